@@ -55,16 +55,27 @@ static void scan_static_batch(checker *c, const rule *r)
                        dim_text(leading_dim(fed.at[i])));
 }
 
-static bool follows_batch(const fact *f)
+/* Whether `d` varies with dim 0 of some input: to nvinfer each of those is the batch. */
+static bool mentions_batch(value_list fed, dim d)
+{
+    for (size_t i = 0; i < fed.count; i++) {
+        dim first = leading_dim(fed.at[i]);
+        if (first && !is_number(first) && dim_mentions(d, first))
+            return true;
+    }
+    return false;
+}
+
+static bool follows_batch(value_list fed, const fact *f)
 {
     for (int i = 0; i < f->rank; i++)
-        if (dim_flags_of(f->dims[i]) & (DIM_BATCH | DIM_FRESH))
+        if (dim_flags_of(f->dims[i]) & DIM_FRESH || mentions_batch(fed, f->dims[i]))
             return true;
     return f->rank < 0;
 }
 
 /* Whether the node's result has a size that cannot grow with the batch. */
-static bool bakes_batch(const checker *c, const osg_node *node, dim batch)
+static bool bakes_batch(const checker *c, const osg_node *node, value_list fed, dim batch)
 {
     const osg_value *x = osg_node_input(node, 0);
     const fact *y = fact_of(osg_node_output(node, 0));
@@ -72,8 +83,8 @@ static bool bakes_batch(const checker *c, const osg_node *node, dim batch)
     if (is_fixed(c, x))
         return false;
     if (!is_number(batch))
-        return fact_of(x)->rank > 0 && dim_flags_of(leading_dim(x)) & DIM_BATCH &&
-               !follows_batch(y);
+        return fact_of(x)->rank > 0 && mentions_batch(fed, leading_dim(x)) &&
+               !follows_batch(fed, y);
     /* The parser works out a Flatten's target from the shape that it sees. */
     if (node_is(node, "Flatten"))
         return y->shape != NULL;
@@ -85,12 +96,13 @@ static bool bakes_batch(const checker *c, const osg_node *node, dim batch)
 
 static void scan_baked_batch(checker *c, const rule *r)
 {
+    value_list fed = fed_inputs(c);
     dim batch = batch_of(c);
 
     for (size_t i = 0; batch && i < c->nodes.count; i++) {
         osg_node *node = c->nodes.at[i];
         if (node_is(node, node->op_type) && has_word(r->shown.operators, node->op_type) &&
-            bakes_batch(c, node, batch))
+            bakes_batch(c, node, fed, batch))
             flag_node(c, r, node, NULL, "%s", node->op_type);
     }
 }
@@ -154,6 +166,7 @@ static void scan_data_sized_outputs(checker *c, const rule *r)
 
 static void scan_unbatched_outputs(checker *c, const rule *r)
 {
+    value_list fed = fed_inputs(c);
     dim batch = batch_of(c);
 
     for (size_t i = 0; batch && i < c->model->graph->outputs.count; i++) {
@@ -165,8 +178,7 @@ static void scan_unbatched_outputs(checker *c, const rule *r)
         if (first && (dim_flags_of(first) & DIM_FRESH) && c->has_unknown_operators)
             continue;
         dim left, right;
-        if (!first || dim_split(&left, &right, first) != DIM_SYMBOL ||
-            !(dim_flags_of(first) & DIM_BATCH))
+        if (!first || dim_split(&left, &right, first) != DIM_SYMBOL || !mentions_batch(fed, first))
             flag_value(c, r, output, "an output");
     }
 }
@@ -245,10 +257,10 @@ const rule nvinfer_rules[] = {
      .cure = "dynamic-batch",
      .advice = "Remove the output, or cut the model before it."},
     {{"open-input-size", ERROR, NULL,
-      "has open extents beside the batch, and infer-dims covers only the first input", BUILDER},
+      "has open dims beside the batch, and infer-dims covers only the first input", BUILDER},
      .scan = scan_open_inputs,
      .advice = "Fix them with set-input-shapes."},
-    {{"open-input-size", WARNING, NULL, "has open extents beside the batch", BUILDER},
+    {{"open-input-size", WARNING, NULL, "has open dims beside the batch", BUILDER},
      .scan = scan_open_image,
      .advice = "Set infer-dims=C;H;W, or fix them with set-input-shapes."},
     {{"input-not-image", WARNING, NULL, "is no batch of images with 1 or 3 channels", CONTEXT},
