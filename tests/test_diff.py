@@ -20,7 +20,8 @@ def diff(tmp_path):
             return command("diff", *paths, *flags).stdout
         done = command("diff", *paths, "--json", *flags)
         got = json.loads(done.stdout)
-        assert done.returncode == (got["verdict"] == "different") == bool(got["changes"])
+        assert done.returncode == (got["verdict"] != "same")
+        assert (got["verdict"] == "different") == bool(got["changes"])
         return got
 
     return run
@@ -137,15 +138,58 @@ def test_the_interface_and_the_header(diff):
     assert change["detail"] == "now at position 0"
 
 
-def test_a_sample_never_proves_sameness(diff):
-    weight = normal(100_000)
+def with_weight(place, weight):
+    tensor = numpy_helper.from_array(weight, "w")
+    node = helper.make_node("Constant", [], ["w"], value=tensor)
+    model = small("y = Add(a, w)")
+    if place == "initializer":
+        model.graph.initializer.append(tensor)
+    elif place == "attribute":
+        model.graph.node.insert(0, helper.make_node("Table", [], ["w"], domain="my", rows=[tensor]))
+    elif place == "function":
+        model.functions.append(helper.make_function("my", "F", [], ["w"], [node], []))
+        model.graph.node.insert(0, helper.make_node("F", [], ["w"], domain="my"))
+    else:
+        body = helper.make_graph([], "body", [], [helper.make_empty_tensor_value_info("w")], [tensor])
+        model.graph.node.insert(0, helper.make_node("Run", [], ["v"], domain="my", body=body))
+        model.graph.node[1].input[1] = "v"
+    model.opset_import.append(helper.make_opsetid("my", 1))
+    return model
+
+
+@pytest.mark.parametrize("place", ["initializer", "attribute", "function", "body"])
+@pytest.mark.parametrize("index", [10_000, 70_003, -1])
+def test_one_edited_element_is_found(diff, place, index):
+    weight = normal(100_003)
     edited = weight.copy()
-    edited[10_000] += 1
-    a, b, scaled = (small("y = Add(a, w)", w=w) for w in (weight, edited, weight * 1.05))
-    assert diff(a, b)["verdict"] == diff(a, a)["verdict"] == "unproven"
-    assert "--weights" in diff(a, b, text=True)
-    assert counts(diff(a, b, "--weights")) == counts(diff(a, scaled)) == (1, 0, 0)
-    assert diff(a, a, "--weights")["verdict"] == "same"
+    edited[index] *= -1
+    a = with_weight(place, weight)
+    assert diff(a, with_weight(place, edited))["verdict"] == "different"
+    assert diff(a, a)["verdict"] == diff(a, a, "--weights")["verdict"] == "same"
+
+
+def test_an_edited_data_file_is_found(tmp_path):
+    paths = [tmp_path / "a.onnx", tmp_path / "b.onnx"]
+    for path in paths:
+        model = with_weight("initializer", normal(100_000))
+        onnx.save(model, path, save_as_external_data=True, location=path.stem)
+    assert command("diff", *paths).returncode == 0
+    with (tmp_path / "b").open("r+b") as data:
+        data.seek(50_000)
+        data.write(b"edit")
+    assert command("diff", *paths).returncode == 1
+
+
+def test_weights_of_an_unknown_type(diff):
+    def holding(**data):
+        model = small("y = Add(a, w)")
+        model.graph.initializer.append(onnx.TensorProto(name="w", data_type=99, dims=[1], **data))
+        return model
+
+    assert diff(holding(raw_data=b"a"), holding(raw_data=b"a"))["verdict"] == "same"
+    assert diff(holding(raw_data=b"a"), holding(raw_data=b"b"))["verdict"] == "different"
+    got = diff(holding(int32_data=[1]), holding(int32_data=[2]))
+    assert (got["verdict"], got["sampled_weights"]) == ("unproven", 1)
 
 
 def sparse(x):

@@ -35,7 +35,7 @@ static void print_change(phrase *p, const change *ch)
 }
 
 /* The nodes come first, since there may be thousands, and a terminal keeps the end. */
-static void print_comparison(job *j, const comparison *result, bool whole)
+static void print_comparison(job *j, const comparison *result)
 {
     phrase line = {j};
 
@@ -46,19 +46,19 @@ static void print_comparison(job *j, const comparison *result, bool whole)
         printf(" (%zu under other names)", result->renamed);
     printf(", %zu changed, %zu removed, %zu added\n", result->changed, result->removed,
            result->added);
-    if (result->sampled)
-        printf("%-11s %" PRIu64 " not read in full%s\n", "weights", result->sampled,
-               whole ? ", since their element type is unknown" : "; --weights compares every byte");
+    if (result->unread)
+        printf("%-11s %" PRIu64 " not compared, since their element type is unknown\n", "weights",
+               result->unread);
     puts(result->changes ? "The models differ."
-         : result->sampled
-             ? "No difference found, but the weights may differ where they were not read."
+         : result->unread
+             ? "No difference found, but the weights that were not compared may differ."
              : "The models are the same.");
 }
 
 static void write_comparison(json *j, const comparison *result)
 {
-    json_text(j, "verdict", result->changes ? "different" : result->sampled ? "unproven" : "same");
-    json_int(j, "sampled_weights", (int64_t)result->sampled);
+    json_text(j, "verdict", result->changes ? "different" : result->unread ? "unproven" : "same");
+    json_int(j, "sampled_weights", (int64_t)result->unread);
     json_open(j, "nodes", '{');
     json_int(j, "same", (int64_t)result->same);
     json_int(j, "renamed", (int64_t)result->renamed);
@@ -90,15 +90,14 @@ static const outline *load_outline(cli *c, job *j, size_t index)
 
 static exit_status diff_models(cli *c, job *j)
 {
-    bool whole = cli_flag(c, "--weights") != NULL;
     const outline *a = load_outline(c, j, 0), *b = load_outline(c, j, 1);
-    comparison result = compare_models(a, b, whole);
+    comparison result = compare_models(a, b);
 
     if (c->wants_json)
         write_comparison(&c->json, &result);
     else
-        print_comparison(j, &result, whole);
-    return result.changes ? EXIT_REFUSED : EXIT_DONE;
+        print_comparison(j, &result);
+    return result.changes || result.unread ? EXIT_REFUSED : EXIT_DONE;
 }
 
 static exit_status diff(cli *c)
@@ -108,11 +107,11 @@ static exit_status diff(cli *c)
 
 const command diff_command = {
     .name = "diff",
-    .usage = "A B [--weights]",
+    .usage = "A B",
     .summary = "Show what changed from one model to another, whatever was renamed or reordered.",
     .flags =
         (const flag[]){
-            {"--weights", NULL, "compare large weights in full, not by a sample"},
+            {"--weights", NULL, "changes nothing: every weight is compared"},
             {NULL},
         },
     .min_operands = 2,

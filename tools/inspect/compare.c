@@ -295,15 +295,14 @@ static void compare_interface(comparer *c, item_role role, const char *kind)
     }
 }
 
-comparison compare_models(const outline *a, const outline *b, bool reads_whole)
+comparison compare_models(const outline *a, const outline *b)
 {
     job *j = a->job;
-    comparer c = {
-        j, {side_new(a, reads_whole), side_new(b, reads_whole)}, .words = {j}, .detail = {j}};
+    comparer c = {j, {side_new(a), side_new(b)}, .words = {j}, .detail = {j}};
 
     c.last = &c.result.changes;
     pair_items(c.sides);
-    c.result.sampled = c.sides[0].sampled;
+    c.result.unread = c.sides[c.sides[1].unread > c.sides[0].unread].unread;
     compare_nodes(&c);
     compare_entries(&c, "operator", list_operators);
     compare_entries(&c, "parameters", list_parameters);

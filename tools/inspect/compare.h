@@ -15,9 +15,9 @@ typedef struct change {
 typedef struct comparison {
     change *changes;                               /* by kind, in the order above */
     size_t same, renamed, changed, removed, added; /* nodes; the renamed are among the same */
-    uint64_t sampled; /* tensors of the first model that were not read in full */
+    uint64_t unread; /* tensors whose elements cannot be read, in the model that has more */
 } comparison;
 
-comparison compare_models(const outline *a, const outline *b, bool reads_whole);
+comparison compare_models(const outline *a, const outline *b);
 
 #endif

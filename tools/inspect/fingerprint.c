@@ -1,12 +1,11 @@
 #include "fingerprint.h"
 
-enum { SAMPLE_PIECES = 4, BUFFER_BYTES = 256 << 10 };
+enum { BUFFER_BYTES = 256 << 10 };
 
-side side_new(const outline *o, bool reads_whole)
+side side_new(const outline *o)
 {
     return (side){o, JOB_ARRAY(o->job, fingerprint, o->count),
-                  JOB_ARRAY(o->job, uint32_t, o->count), reads_whole,
-                  JOB_ARRAY(o->job, char, BUFFER_BYTES)};
+                  JOB_ARRAY(o->job, uint32_t, o->count), JOB_ARRAY(o->job, char, BUFFER_BYTES)};
 }
 
 static uint64_t mix_strings(uint64_t hash, const osg_string *strings, size_t count)
@@ -31,15 +30,11 @@ static uint64_t mix_tensor(uint64_t hash, side *s, osg_tensor *tensor)
 
     hash = mix_bytes(mix(hash, dtype), osg_tensor_dims(tensor),
                      osg_tensor_rank(tensor) * sizeof(int64_t));
-    /* The data of a type that the library does not know cannot be read at all. */
-    s->sampled += dtype < OSG_FLOAT || dtype > OSG_INT2;
-    if (size > SAMPLE_BYTES && !s->reads_whole && dtype != OSG_STRING) {
-        size_t piece = SAMPLE_BYTES / SAMPLE_PIECES;
-        for (int i = 0; i < SAMPLE_PIECES; i++)
-            hash = mix_piece(hash, s, tensor, (size - piece) * i / (SAMPLE_PIECES - 1), piece);
-        s->sampled++;
-        return hash;
-    }
+    /* Only raw data can be read of a type that the library does not know. */
+    bool is_unread = !size && !osg_dtype_bits(dtype);
+    for (int i = 0; i < osg_tensor_rank(tensor); i++)
+        is_unread &= osg_tensor_dims(tensor)[i] != 0;
+    s->unread += is_unread;
     for (uint64_t at = 0; at < size; at += BUFFER_BYTES)
         hash = mix_piece(hash, s, tensor, at, size - at < BUFFER_BYTES ? size - at : BUFFER_BYTES);
     return hash;

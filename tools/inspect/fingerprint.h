@@ -4,9 +4,6 @@
 
 #include "outline.h"
 
-/* A larger tensor is known by its type, its dims and so many bytes, unless it is read whole. */
-enum { SAMPLE_BYTES = 16 << 10 };
-
 /* What two items have in common, from the most to the least. */
 typedef enum likeness {
     SAME_CONTEXT,  /* all that comes before them and after them */
@@ -28,12 +25,11 @@ typedef struct side {
     fingerprint *prints;
     uint32_t *partners; /* in the other model, or 0 */
 
-    bool reads_whole;
     char *buffer;
-    uint64_t sampled; /* tensors that were not read in full */
+    uint64_t unread; /* tensors whose elements cannot be read */
 } side;
 
-side side_new(const outline *o, bool reads_whole);
+side side_new(const outline *o);
 
 /* The models' inputs and outputs must have their partners. */
 void take_fingerprints(side *s, bool is_first);

@@ -121,9 +121,21 @@ uint32_t *lookup_find(const lookup *l, uint64_t key)
 
 uint64_t mix_bytes(uint64_t hash, const void *bytes, size_t size)
 {
+    enum { LANES = 8 };
     uint64_t word, tail = 0;
     size_t at = 0;
 
+    /* Weights are hashed in independent lanes, whose multiplications the processor overlaps. */
+    if (size >= LANES * sizeof word) {
+        uint64_t lanes[LANES] = {0};
+        for (; at + sizeof lanes <= size; at += sizeof lanes)
+            for (size_t i = 0; i < LANES; i++) {
+                memcpy(&word, (const char *)bytes + at + i * sizeof word, sizeof word);
+                lanes[i] = mix(lanes[i], word);
+            }
+        for (size_t i = 0; i < LANES; i++)
+            hash = mix(hash, lanes[i]);
+    }
     for (; at + sizeof word <= size; at += sizeof word) {
         memcpy(&word, (const char *)bytes + at, sizeof word);
         hash = mix(hash, word);
