@@ -278,8 +278,58 @@ def test_exact_leaves_out_the_passes_that_round(bench):
     both = HEAD + f"  - repeat: [{rounding}, flatten-to-reshape]\n"
     bench.write("both.yaml", both)
     assert bench.passes(both) == [rounding, "flatten-to-reshape"]
-    assert bench.passes(both, "--exact") == ["flatten-to-reshape"]
-    assert bench.passes(HEAD + "  - recipe: both.yaml\n    exact: yes\n") == ["flatten-to-reshape"]
+    for text, *flags in ((both, "--exact"), (HEAD + "  - recipe: both.yaml\n    exact: yes\n",)):
+        assert bench.passes(text, *flags) == ["exact", "flatten-to-reshape"]
+        assert "left out fuse-gemm" in json.dumps(bench.steps(text, *flags)[0])
+
+
+@pytest.mark.parametrize(
+    ("entries", "flags"),
+    [
+        ("[]", ["--pass", "fuse-gemm"]),
+        ("[]", ["--pass", "repeat: [fuse-gemm]"]),
+        ("[convert-fp16]", []),
+        ("[set-opset: {version: 13}]", []),
+    ],
+)
+def test_exact_refuses_a_demanded_pass_before_the_model_is_opened(bench, entries, flags):
+    done = bench.attempt(f"{HEAD}  {entries}", *flags, "--exact", source="absent.onnx")
+    assert done.returncode == 2
+    assert "may change rounding, which --exact forbids" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("entry", "words"),
+    [
+        ("set-metadata: {labels: cat,dog}", '"dog" has no value'),
+        ("set-metadata: {labels: cat, dog, a: b}", '"dog" has no value'),
+        ("set-metadata: {count: 1,000}", '"000" has no value'),
+        ("set-metadata: {labels=cat}", "write {key: value}"),
+        ("set-attributes: {nodes: n, attributes: {alpha: 0,5}}", '"5" has no value'),
+        ("{recipe: deepstream, vars: {batch: N,M}}", '"M" has no value'),
+        ("set-metadata:\n      größe: #fff", "ends at the #"),
+        ("set-metadata:\n      note: 🐈 see #12", "ends at the #"),
+        ("set-attributes:\n      nodes: n\n      attributes:\n        a: b #c", "ends at the #"),
+    ],
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_text_is_never_cut(bench, entry, words, encoding):
+    done = bench.attempt(f"{HEAD}  - {entry}\n".encode(encoding))
+    assert done.returncode == 2
+    assert words in done.stderr
+
+
+def test_text_stays_as_written(bench):
+    bench.steps(f"""{HEAD}
+  - set-metadata: {{a: 1.10, b: 007, c: "x,y", d: a#b, e: http://x:1, f: no, gone: x, too: x}}
+  - set-metadata: {{gone: null}} #why
+  - set-metadata:
+      too: ~ #why
+      g: cat,dog  # why
+""")
+    found = {p.key: p.value for p in onnx.load(bench.folder / "out.onnx").metadata_props}
+    texts = ["1.10", "007", "x,y", "a#b", "http://x:1", "no", "cat,dog"]
+    assert found == dict(zip("abcdefg", texts, strict=True))
 
 
 def test_repeat_runs_until_nothing_changes(bench):

@@ -13,7 +13,9 @@ OSG_API void osg_recipe_free(osg_recipe *recipe);
 /* Overrides a variable in all that is added afterwards. `value` is YAML. */
 OSG_API osg_status osg_recipe_set(osg_recipe *recipe, const char *name, const char *value);
 
-/* With true, running the recipe leaves out each pass whose effect is OSG_ROUNDING. */
+/* With true, running the recipe leaves out each pass whose effect is OSG_ROUNDING, and the report's
+ * step "exact" lists them. osg_recipe_check fails instead for one that was added as an entry, and
+ * for set-opset, decompose and convert-fp16 unless they come from an included recipe. */
 OSG_API void osg_recipe_set_exact(osg_recipe *recipe, bool exact);
 
 /* Called after each run of a pass, so in every round of a `repeat`. With false the recipe ends
@@ -37,7 +39,8 @@ OSG_API osg_status osg_recipe_add_entry(osg_recipe *recipe, const char *entry);
 /* The `description` of the last whole recipe that was added, or "". */
 OSG_API const char *osg_recipe_description(const osg_recipe *recipe);
 
-/* Fails if a variable was set that nothing added has. osg_recipe_run checks this too. */
+/* Fails if a variable was set that nothing added has, or if an exact recipe demands a pass that
+ * rounds. osg_recipe_run checks this too. */
 OSG_API osg_status osg_recipe_check(const osg_recipe *recipe);
 
 /* Runs the passes and checks the result. `report` may be NULL; otherwise it is set even on

@@ -20,6 +20,7 @@ typedef struct reader {
     yaml_parser_t parser;
     yaml_event_t event;
     map anchors;
+    yaml_mark_t cursor; /* only moves forwards; its `index` counts code units after the BOM */
 } reader;
 
 typedef VEC(const osg_setting *) setting_list;
@@ -194,6 +195,21 @@ static osg_status check_lookalikes(osg_context *ctx, const osg_setting *s)
     return OSG_OK;
 }
 
+/* YAML reads {labels: cat,dog} as {labels: cat, dog: null}, and {labels cat} as one key. */
+static osg_status check_lone_key(osg_context *ctx, const osg_setting *key,
+                                 const osg_setting *before)
+{
+    if (before && !setting_is_null(before))
+        return setting_fail(ctx, key,
+                            "\"%.200s\" has no value, since a comma ends the value before it. Put "
+                            "text that has a comma in quotes and a list in [], write a fraction "
+                            "with a point, or write \"%.200s: null\" for no value",
+                            key->text, key->text);
+    if (!key->quoted && strpbrk(key->text, " =;"))
+        return setting_fail(ctx, key, "\"%.200s\" has no value; write {key: value}", key->text);
+    return OSG_OK;
+}
+
 static osg_status check_pair(osg_context *ctx, const osg_setting *key, const osg_setting *value)
 {
     const char *name = key->kind == SETTING_SCALAR && !key->quoted ? key->text : "";
@@ -217,6 +233,8 @@ static osg_status read_items(osg_setting *s, reader *r, int depth)
     TRY(advance(r));
     while (r->event.type != YAML_SEQUENCE_END_EVENT && r->event.type != YAML_MAPPING_END_EVENT) {
         const osg_setting *key = &unfinished, *item = &unfinished;
+        bool lacks_colon = r->event.type == YAML_SCALAR_EVENT &&
+                           r->parser.state == YAML_PARSE_FLOW_MAPPING_EMPTY_VALUE_STATE;
 
         if (s->kind == SETTING_MAP) {
             TRY(read_node(&key, r, depth + 1));
@@ -226,6 +244,8 @@ static osg_status read_items(osg_setting *s, reader *r, int depth)
         TRY(read_node(&item, r, depth + 1));
         TRY(s->kind == SETTING_MAP ? check_pair(r->ctx, key, item)
                                    : check_lookalikes(r->ctx, item));
+        if (lacks_colon)
+            TRY(check_lone_key(r->ctx, key, items.count ? items.at[items.count - 1] : NULL));
         if (!vec_push(r->arena, &items, item))
             return OSG_ERR_MEMORY;
     }
@@ -233,6 +253,46 @@ static osg_status read_items(osg_setting *s, reader *r, int depth)
     s->items = items.at;
     s->count = items.count;
     return keys.count ? check_unique_keys(r->ctx, s) : OSG_OK;
+}
+
+/* The code unit at `index`, or 0 past the end. libyaml's marks do not count the BOM. */
+static unsigned unit_at(const reader *r, size_t index)
+{
+    bool is_big = r->parser.encoding == YAML_UTF16BE_ENCODING;
+    bool is_wide = r->parser.encoding != YAML_UTF8_ENCODING;
+    size_t at = is_wide ? 2 + 2 * index : index + (r->bytes[0] == 0xef ? 3 : 0);
+
+    if (at + is_wide >= r->size)
+        return 0;
+    return is_wide ? r->bytes[at + is_big] | r->bytes[at + !is_big] << 8U : r->bytes[at];
+}
+
+/* The index of the code unit at `mark`, which is not before the cursor. */
+static size_t seek(reader *r, yaml_mark_t mark)
+{
+    yaml_mark_t *c = &r->cursor;
+    unsigned trail = r->parser.encoding == YAML_UTF8_ENCODING ? 0x80 >> 6 : 0xdc00 >> 10;
+    unsigned shift = r->parser.encoding == YAML_UTF8_ENCODING ? 6 : 10;
+
+    while (unit_at(r, c->index) &&
+           (c->line < mark.line || (c->line == mark.line && c->column < mark.column))) {
+        bool ends_line = unit_at(r, c->index++) == '\n';
+        c->line += ends_line;
+        c->column = ends_line ? 0 : c->column + 1;
+        while (unit_at(r, c->index) >> shift == trail)
+            c->index++;
+    }
+    return c->index;
+}
+
+/* In `color: #fff` and `note: see #12`, YAML takes the rest of the line for a comment. */
+static bool may_be_cut(reader *r, const osg_setting *s)
+{
+    size_t at = seek(r, r->event.end_mark);
+
+    while (unit_at(r, at) == ' ' || unit_at(r, at) == '\t')
+        at++;
+    return unit_at(r, at) == '#' && (!*s->text || unit_at(r, at + 1) > ' ');
 }
 
 static osg_status read_scalar(osg_setting *s, reader *r)
@@ -245,6 +305,7 @@ static osg_status read_scalar(osg_setting *s, reader *r)
     if (strlen(s->text) != r->event.data.scalar.length)
         return setting_fail(
             r->ctx, s, "text cannot hold a NUL; put text that has a backslash in single quotes");
+    s->may_be_cut = !s->quoted && may_be_cut(r, s);
     return OSG_OK;
 }
 

@@ -8,6 +8,9 @@
 
 enum { RECIPE_VERSION = 1, DEFAULT_ROUNDS = 50, MAX_ROUNDS = 1000 };
 
+/* A recipe without its optimisations is still that recipe, but not one without these. */
+static const char conversions[] = "set-opset decompose convert-fp16";
+
 /* A recipe that is being planned, and what the recipes around it ask of it. */
 typedef struct frame {
     osg_context *ctx;
@@ -139,7 +142,9 @@ static osg_status plan_pass(plan *out, const frame *f, const osg_setting *name,
     TRY(options_check(&entry.options, f->arena, entry.pass, name, options, parse_yaml));
     if (entry.pass->rewrite)
         TRY(inherit_filters(&entry.options, f));
-    return f->exact && entry.pass->effect == OSG_ROUNDING ? OSG_OK : append(out, f, entry);
+    entry.must_be_exact = f->exact;
+    entry.is_demanded = !f->includer && (!f->source->root || has_word(conversions, name->text));
+    return append(out, f, entry);
 }
 
 static osg_status plan_repeat(plan *out, const frame *f, const osg_setting *item)
@@ -308,7 +313,7 @@ osg_status plan_recipe(plan *out, expansion *e, const source *recipe)
 
 osg_status plan_single_entry(plan *out, expansion *e, const source *entry)
 {
-    /* Its name is its text, and no path for an include to start from. */
+    /* An entry is no recipe, and its name is no path for an include to start from. */
     const source nowhere = {.name = ""};
     const osg_setting *item;
     var_scope *scope;

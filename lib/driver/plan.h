@@ -16,6 +16,8 @@ typedef struct plan_entry {
     pass_options options; /* of the pass; for `expect`, `given` has the assertions */
     plan body;            /* of a `repeat` */
     int64_t rounds;
+    bool must_be_exact; /* an including recipe says so */
+    bool is_demanded;   /* leaving the pass out would defeat the request */
 } plan_entry;
 
 /* Each appends to `out`: a whole recipe, or a source that is one entry. */

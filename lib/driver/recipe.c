@@ -2,6 +2,8 @@
 #include "driver/expect.h"
 #include "driver/parse.h"
 #include "driver/plan.h"
+#include "ir/ir.h"
+#include "rewrite/report.h"
 #include "rewrite/run.h"
 
 #include <onnxsurgeon/model.h>
@@ -144,6 +146,26 @@ osg_status osg_recipe_add_entry(osg_recipe *recipe, const char *entry)
     return add(recipe, &from, plan_single_entry);
 }
 
+static bool is_left_out(const osg_recipe *recipe, const plan_entry *entry)
+{
+    return entry->kind == ENTRY_PASS && entry->pass->effect == OSG_ROUNDING &&
+           (recipe->exact || entry->must_be_exact);
+}
+
+static osg_status check_demands(const osg_recipe *recipe, const plan *entries)
+{
+    for (size_t i = 0; i < entries->count; i++) {
+        const plan_entry *entry = &entries->at[i];
+        if (entry->is_demanded && is_left_out(recipe, entry))
+            return setting_fail(recipe->arena.ctx, entry->at,
+                                "%s may change rounding, which --exact forbids. Drop one of the "
+                                "two; \"exact: true\" beside \"recipe:\" limits that recipe alone",
+                                entry->pass->name);
+        TRY(check_demands(recipe, &entry->body));
+    }
+    return OSG_OK;
+}
+
 osg_status osg_recipe_check(const osg_recipe *recipe)
 {
     for (size_t i = 0; i < recipe->overrides.count; i++) {
@@ -161,7 +183,7 @@ osg_status osg_recipe_check(const osg_recipe *recipe)
             fail(ctx, OSG_ERR_RECIPE, "%s; did you mean \"%s\"?", ctx->message, meant.best);
         return OSG_ERR_RECIPE;
     }
-    return OSG_OK;
+    return check_demands(recipe, &recipe->entries);
 }
 
 typedef struct runner {
@@ -222,12 +244,29 @@ static osg_status run_entry(runner *r, const plan_entry *entry)
         return run_repeat(r, entry);
     if (entry->kind == ENTRY_EXPECT)
         return expect_run(r->model, entry->options.given);
-    if (r->recipe->exact && entry->pass->effect == OSG_ROUNDING)
+    if (is_left_out(r->recipe, entry))
         return OSG_OK;
     TRY(pass_execute(&changes, r->report, r->model, entry->pass, &entry->options));
     r->changes += changes;
     if (r->recipe->after_pass)
         r->ended = !r->recipe->after_pass(r->recipe->payload, entry->pass, changes);
+    return OSG_OK;
+}
+
+static osg_status report_left_out(const runner *r, const plan *entries)
+{
+    for (size_t i = 0; i < entries->count; i++) {
+        const plan_entry *entry = &entries->at[i];
+        TRY(report_left_out(r, &entry->body));
+        if (!is_left_out(r->recipe, entry))
+            continue;
+        const char *words = arena_printf(&r->model->arena, "left out %s, which may change rounding",
+                                         entry->pass->name);
+        report_step *step =
+            report_step_for(r->report, r->recipe, "exact", OSG_EXACT, r->model->node_count);
+        if (!words || !step || !report_add(r->report, step, OSG_NOTE_DECLINED, words, NULL))
+            return OSG_ERR_MEMORY;
+    }
     return OSG_OK;
 }
 
@@ -242,7 +281,7 @@ osg_status osg_recipe_run(osg_report **report, const osg_recipe *recipe, osg_mod
     TRY(osg_recipe_check(recipe));
 
     runner r = {report_new(ctx), model, recipe};
-    osg_status status = r.report ? OSG_OK : OSG_ERR_MEMORY;
+    osg_status status = r.report ? report_left_out(&r, &recipe->entries) : OSG_ERR_MEMORY;
     for (size_t i = 0; status == OSG_OK && i < recipe->entries.count; i++)
         status = run_entry(&r, &recipe->entries.at[i]);
     if (status == OSG_OK)

@@ -101,6 +101,7 @@ static osg_status expand_scalar(const osg_setting **out, const var_scope *scope,
     osg_context *ctx = e->arena->ctx;
     text result = {.arena = e->arena};
     const char *rest = s->text;
+    bool may_be_cut = s->may_be_cut;
 
     ctx->failure = OSG_OK;
     for (const char *at; (at = strstr(rest, "${"));) {
@@ -125,6 +126,7 @@ static osg_status expand_scalar(const osg_setting **out, const var_scope *scope,
                                 "%.*s is a list or a mapping, so it cannot be part of a text",
                                 (int)(rest - at), at);
         text_add(&result, "%s", value->text);
+        may_be_cut |= value->may_be_cut;
     }
     text_add(&result, "%s", rest);
 
@@ -132,6 +134,7 @@ static osg_status expand_scalar(const osg_setting **out, const var_scope *scope,
     if (!copy)
         return OSG_ERR_MEMORY;
     copy->text = text_string(&result);
+    copy->may_be_cut = may_be_cut;
     *out = copy;
     return ctx->failure;
 }

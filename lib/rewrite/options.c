@@ -29,6 +29,18 @@ static bool is_text(const osg_setting *value)
     return value->kind == SETTING_SCALAR && !setting_is_null(value);
 }
 
+/* For free text, where nothing else would show that a part is missing. */
+static osg_status check_whole(osg_context *ctx, const osg_setting *value, const char *what)
+{
+    if (!value->may_be_cut || (*value->text && setting_is_null(value)))
+        return OSG_OK;
+    return setting_fail(
+        ctx, value,
+        "the value of \"%s\" ends at the #, which starts a comment. Put the text in "
+        "quotes, with the # if it is part of it, or write null for no value",
+        what);
+}
+
 static osg_status convert_bool(const osg_setting **out, arena *a, const osg_setting *value,
                                const char *what)
 {
@@ -229,7 +241,10 @@ static osg_status convert_attribute(const osg_setting **out, arena *a, const osg
     for (size_t i = 0; i < value->count; i++)
         if (!is_text(value->items[i]))
             return setting_mismatch(a->ctx, value->items[i], what, "numbers or texts in its list");
-    return OSG_OK;
+    for (size_t i = 0; i < value->count; i++)
+        if (!setting_is_number(value->items[i]))
+            TRY(check_whole(a->ctx, value->items[i], what));
+    return setting_is_number(value) ? OSG_OK : check_whole(a->ctx, value, what);
 }
 
 static osg_status convert_mapping(const osg_setting **out, arena *a, const osg_setting *value,
@@ -286,6 +301,7 @@ osg_status setting_convert(const osg_setting **out, arena *a, const osg_setting 
     case OSG_OPTION_TYPE:
         return convert_type(out, a, value, what);
     case OSG_OPTION_TEXT_OR_NULL:
+        TRY(check_whole(a->ctx, value, what));
         if (setting_is_null(value))
             return OSG_OK;
         break;

@@ -13,6 +13,7 @@ struct osg_setting {
     setting_kind kind;
     const char *text; /* of a scalar */
     bool quoted;
+    bool may_be_cut; /* a # follows that could be meant as part of the text */
     size_t count;
     const osg_setting **items;
     const osg_setting **keys;  /* of a mapping: scalars, one for each item */

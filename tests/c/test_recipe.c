@@ -115,6 +115,7 @@ static osg_status count_run(osg_rewriter *rw)
 
 static void an_exact_recipe_leaves_out_a_pass_that_rounds(void **state)
 {
+    static const char yaml[] = "{version: 1, passes: [repeat: [rounds]]}";
     int runs = 0;
     const osg_pass rounds = {OSG_PASS_VERSION, "rounds", .effect = OSG_ROUNDING, .run = count_run,
                              .payload = &runs};
@@ -127,12 +128,14 @@ static void an_exact_recipe_leaves_out_a_pass_that_rounds(void **state)
     OK(osg_pass_register(ctx, &rounds));
     OK(osg_model_new(&model, ctx, 17));
     OK(osg_recipe_new(&recipe, ctx));
-    OK(osg_recipe_add_entry(recipe, "repeat: [rounds]"));
+    OK(osg_recipe_add_text(recipe, "r.yaml", yaml, sizeof yaml - 1));
     for (int exact = 0; exact <= 1; exact++) {
         osg_recipe_set_exact(recipe, exact);
         OK(osg_recipe_run(NULL, recipe, model));
         assert_int_equal(runs, 1);
     }
+    OK(osg_recipe_add_entry(recipe, "rounds"));
+    assert_int_equal(osg_recipe_run(NULL, recipe, model), OSG_ERR_RECIPE);
     osg_recipe_free(recipe);
     osg_model_free(model);
     osg_context_free(ctx);
