@@ -346,6 +346,80 @@ def test_refusals(options, message):
         rewrite(classifier(), f"narrow-int64: {{{options}}}")
 
 
+BIG = 17 * 10**11
+FLOAT = " y = Cast<to = 1>(r)"
+WIDE_USES = {
+    "difference": "r = Sub(t, big)" + FLOAT,
+    "comparison": "r = Greater(t, big)" + FLOAT,
+    "further on": "a = Mul(t, seven) b = Neg(a) r = Mod(b, big)" + FLOAT,
+    "computed constant": "c = Mul(million, million) r = Div(t, c)" + FLOAT,
+    "through another input": "a = Sub(u, big) r = Less(t, u)" + FLOAT,
+    "as a double": "d = Cast<to = 11>(t) e = Neg(d) r = Add(e, epoch)" + FLOAT,
+    "table": "r = ai.onnx.ml.LabelEncoder<keys_int64s = [5000000000], values_int64s = [1]>(t)"
+    + FLOAT,
+    "branch": """y = If(yes) <then_branch = a () => (float[1] p) {
+            r = Sub(t, big) p = Cast<to = 1>(r) },
+        else_branch = b () => (float[1] q) { q = Cast<to = 1>(t) }>""",
+    "loop": """r = Loop(seven, yes, t)
+        <body = b (int64 i, bool c, int64[1] v) => (bool c, int64[1] w) {
+        w = Sub(v, big) }>"""
+    + FLOAT,
+    "function": "r = my.Since(t)" + FLOAT,
+}
+
+
+def using(body):
+    text = f"""g (int64[1] t, int64[1] u, int64[1] ids) => (float[1] y, float[1] row) {{
+        {body} row = Gather(table, ids)
+    }}
+    <domain: "my", opset_import: ["": 17]>
+    Since(p) => (q) {{ c = Constant<value = int64 {{{BIG}}}>() q = Sub(p, c) }}"""
+    numbers = {"big": BIG, "seven": 7, "million": 10**6, "epoch": float(BIG), "yes": True}
+    return build(text, domains=["ai.onnx.ml", "my"], table=normal(9), **numbers)
+
+
+@pytest.mark.parametrize("use", WIDE_USES)
+def test_an_evidently_wide_input_stays_wide(use):
+    model = using(WIDE_USES[use])
+    model.opset_import[1].version = 2
+    feeds = {"t": np.int64([BIG + 5]), "u": np.int64([9]), "ids": np.int64([3])}
+    result = check(model, EDGES, feeds=[feeds])
+    found = types(result.model.graph.input)
+    assert (found["t"], found["ids"]) == ("INT64", "INT32")
+    assert result.said("beyond INT32 at")
+    with pytest.raises(Refused, match='input "t" cannot become INT32: it meets'):
+        rewrite(model, "narrow-int64: {inputs: [t]}")
+
+
+@pytest.mark.parametrize("op", ["Mod", "Div"])
+def test_a_hash_or_a_time_narrows_only_by_name(op):
+    model = using(f"r = {op}(t, million) s = {op}(ids, million)" + FLOAT)
+    found = types(rewrite(model, EDGES).model.graph.input)
+    assert (found["t"], found["ids"]) == ("INT64", "INT32")
+    assert types(rewrite(model, "narrow-int64: {inputs: t}").model.graph.input)["t"] == "INT32"
+
+
+@pytest.mark.parametrize("step", ["Mul(t, million)", "Add(t, u)", "Neg(u)", "Abs(u)", "Sub(t, u)"])
+def test_arithmetic_on_retyped_inputs_does_not_overflow(step):
+    feeds = [
+        {"t": np.int64([2**31 - 1]), "u": np.int64([u]), "ids": np.int64([0])}
+        for u in (-(2**31), 9)
+    ]
+    result = check(using(f"r = {step}" + FLOAT), EDGES, feeds=feeds)
+    assert set(types(result.model.graph.input).values()) == {"INT32"}
+
+
+def test_a_mask_and_an_open_limit_are_no_evidence():
+    model = build(
+        """g (int64[2] mask, int64[2] n) => (float[2] y, int64[2] z) {
+            f = Cast<to = 1>(mask) m = Mul(f, low) y = Add(m, low) z = Min(n, most)
+        }""",
+        low=np.float32(-1e10),
+        most=2**63 - 1,
+    )
+    assert set(types(check(model, EDGES).model.graph.input).values()) == {"INT32"}
+
+
 def test_an_input_that_is_an_output_needs_both_options():
     model = build("g (int64[N] x) => (int64[N] x, int64[2] k) <int64[2] k = {1, 2}> {}")
     assert assert_unchanged(model, "narrow-int64: {inputs: true}").said("it is an output too")

@@ -87,7 +87,7 @@ static osg_status report_retyped(osg_rewriter *rw, const side *s)
     return osg_changed(rw, "made an %s of the model INT32", s->noun);
 }
 
-static osg_status retype_input(osg_rewriter *rw, osg_value *input)
+static osg_status retype_input(osg_rewriter *rw, osg_value *input, evidence e)
 {
     fact fallback = {0};
 
@@ -95,6 +95,11 @@ static osg_status retype_input(osg_rewriter *rw, osg_value *input)
         return keep_wide(rw, &inputs, input, "the model refers to it by name");
     if (input->output_count && !is_chosen(rw, &outputs, input))
         return keep_wide(rw, &inputs, input, "it is an output too, which `outputs` leaves out");
+    if (e.node && !(e.is_hint && osg_setting_count(osg_rewriter_option(rw, inputs.option)))) {
+        text why = {.arena = &rw->scratch};
+        text_add(&why, "it %s at %s", e.what, node_label(&rw->scratch, e.node));
+        return keep_wide(rw, &inputs, input, text_string(&why));
+    }
     if (input->tensor) {
         TRY(fact_read(&fallback, &rw->scratch, rw->pool, input->tensor, INT64_MAX));
         if (!fallback.data || (fallback.count && !fits_int32(data_range(&fallback))))
@@ -113,13 +118,15 @@ static osg_status retype_input(osg_rewriter *rw, osg_value *input)
 osg_status retype_inputs(narrower *n)
 {
     osg_graph *graph = n->rw->model->graph;
+    evidence *found;
 
+    TRY(weigh_inputs(&found, n));
     for (size_t i = 0; i < osg_graph_input_count(graph); i++) {
         osg_value *input = osg_graph_input(graph, i);
         if (!is_wide(input) || osg_value_constant(input))
             continue;
         TRY(focus_on_edge(n->rw, input));
-        TRY(retype_input(n->rw, input));
+        TRY(retype_input(n->rw, input, found[i]));
     }
     return OSG_OK;
 }

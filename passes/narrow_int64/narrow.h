@@ -50,6 +50,13 @@ typedef struct value_plan {
     bool was_narrow; /* and whose input is INT32 */
 } value_plan;
 
+/* A sign that an input holds numbers beyond INT32. */
+typedef struct evidence {
+    const osg_node *node; /* where it shows; NULL for none */
+    const char *what;     /* the input does there: "meets a number beyond INT32" */
+    bool is_hint;         /* the user's word or the model's own use of the input outweighs it */
+} evidence;
+
 typedef struct narrower {
     osg_rewriter *rw;
     bool *left_out; /* by node, for those that the model came with */
@@ -94,6 +101,9 @@ osg_value *fit_for_output(osg_rewriter *rw, osg_value *value);
 
 /* Gives the copy the name of the constant, if that has lost all its uses. */
 void pass_name_on(osg_value *constant, osg_value *copy);
+
+/* evidence.c: `*out` has an entry for each input of the model, in the pass's arena. */
+osg_status weigh_inputs(evidence **out, narrower *n);
 
 /* edges.c */
 osg_status check_edge_names(osg_rewriter *rw);

@@ -113,7 +113,7 @@ const osg_pass pass_narrow_int64 = {
     .options =
         (const osg_option[]){
             {"inputs", OSG_OPTION_NAMES, "false",
-             "Make INT64 inputs INT32, assuming that their values fit: true, or their names."},
+             "Make INT64 inputs INT32, unless they are evidently wide: true, or their names."},
             {"outputs", OSG_OPTION_NAMES, "false",
              "Make INT64 outputs INT32 where they are proven to fit: true, or their names."},
             {0},
