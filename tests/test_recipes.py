@@ -306,6 +306,7 @@ def test_exact_refuses_a_demanded_pass_before_the_model_is_opened(bench, entries
         ("set-metadata: {count: 1,000}", '"000" has no value'),
         ("set-metadata: {labels=cat}", "write {key: value}"),
         ("set-attributes: {nodes: n, attributes: {alpha: 0,5}}", '"5" has no value'),
+        ("set-attributes: {nodes: n, attributes: {id: 007}}", "put 007 in quotes"),
         ("{recipe: deepstream, vars: {batch: N,M}}", '"M" has no value'),
         ("set-metadata:\n      größe: #fff", "ends at the #"),
         ("set-metadata:\n      note: 🐈 see #12", "ends at the #"),

@@ -227,6 +227,18 @@ static osg_status convert_tensor_part(const osg_setting **out, arena *a, const o
     return setting_convert(out, a, value, strcmp(what, "type") ? type : OSG_OPTION_TYPE, what);
 }
 
+/* Its spelling gives an attribute's type, and as a number 007 would lose its zeros. */
+static osg_status check_literal(osg_context *ctx, const osg_setting *value, const char *what)
+{
+    if (value->quoted || !setting_is_number(value))
+        return check_whole(ctx, value, what);
+    if (value->text[0] == '0' && isdigit((unsigned char)value->text[1]))
+        return setting_fail(ctx, value,
+                            "put %.200s in quotes to make \"%s\" a text, or drop the leading zeros",
+                            value->text, what);
+    return OSG_OK;
+}
+
 static osg_status convert_attribute(const osg_setting **out, arena *a, const osg_setting *value,
                                     osg_option_type tensor_type, const char *what)
 {
@@ -242,9 +254,8 @@ static osg_status convert_attribute(const osg_setting **out, arena *a, const osg
         if (!is_text(value->items[i]))
             return setting_mismatch(a->ctx, value->items[i], what, "numbers or texts in its list");
     for (size_t i = 0; i < value->count; i++)
-        if (!setting_is_number(value->items[i]))
-            TRY(check_whole(a->ctx, value->items[i], what));
-    return setting_is_number(value) ? OSG_OK : check_whole(a->ctx, value, what);
+        TRY(check_literal(a->ctx, value->items[i], what));
+    return check_literal(a->ctx, value, what);
 }
 
 static osg_status convert_mapping(const osg_setting **out, arena *a, const osg_setting *value,
