@@ -150,7 +150,9 @@ def with_weight(place, weight):
         model.functions.append(helper.make_function("my", "F", [], ["w"], [node], []))
         model.graph.node.insert(0, helper.make_node("F", [], ["w"], domain="my"))
     else:
-        body = helper.make_graph([], "body", [], [helper.make_empty_tensor_value_info("w")], [tensor])
+        body = helper.make_graph(
+            [], "body", [], [helper.make_empty_tensor_value_info("w")], [tensor]
+        )
         model.graph.node.insert(0, helper.make_node("Run", [], ["v"], domain="my", body=body))
         model.graph.node[1].input[1] = "v"
     model.opset_import.append(helper.make_opsetid("my", 1))

@@ -61,7 +61,6 @@ def test_sizes_become_names():
     assert shapes == {"x": ["B", 3, "W"], "h": ["B", 3, "W"], "y": ["B", 3, "floor(W/2)"]}
     result = rewrite(FIXED, "set-input-shapes: {x: [B, 3, W]}", "set-input-shapes: {x: [B, 3, L]}")
     assert dims(result.model.graph.output[0]) == ["B", 3, "floor(L/2)"]
-    assert result.said("dynamic-batch")
 
 
 def test_minus_one_leaves_a_dim_open():
@@ -155,8 +154,8 @@ BAKED = build(
         (BAKED, "{imgae: [1, 2, 3]}", 'no input "imgae". Did you mean "image"'),
         (BAKED, "{h: [1, 6]}", 'no input "h"'),
         (BAKED, "{image: [2, 3]}", r"has 3 dims, \[1, 2, 3\], but 2 were given"),
-        (BAKED, "{image: [4, 2, 3]}", 'Reshape "flat".*every run.*dynamic-batch'),
-        (BAKED, "{image: [1, 2, 4]}", 'Reshape "flat".*every run. Give sizes'),
+        (BAKED, "{image: [4, 2, 3]}", 'Reshape "flat".*"target".*dynamic-batch'),
+        (PAIR, "{a: [2, 3], b: [2, 3], c: [4]}", "Sum.*every run"),
         (BAKED, "{image: [1, 2, 3000000000]}", "past the limit"),
         (BAKED, "{bias: [1]}", "has a default"),
         (PAIR, "{a: [2, 3], b: [2, 1]}", '"T" was given two.*input "c"'),

@@ -3,12 +3,16 @@
  *   image [N, 3, H, W], mask [N, H, W] -> y [N, 10]     with {image: [1, 3, 720, 1280]}
  *   image [1, 3, 720, 1280], mask [1, 720, 1280] -> y [1, 10]
  *
- * No node changes. The analysis believes declarations behind unknown operators, so what may have
- * gone stale is struck out before it runs again. */
-#include "rewrite/rewriter.h"
+ * A fixed dim changes only if no constant may hold its old size: see trace.h. The analysis believes
+ * declarations behind unknown operators, so what may have gone stale is struck out first. */
+#include "trace.h"
 
 #include <inttypes.h>
 #include <string.h>
+
+#define VOUCHED "keep-constants"
+
+extern const osg_pass pass_inline_functions;
 
 static const osg_dim open_dim = {-1, NULL};
 
@@ -32,11 +36,18 @@ typedef struct reshaper {
     VEC(declaration) undo;
     size_t changed_inputs;
     bool changes_batch;
+    bool changes_size; /* of any dim that was fixed */
+    tracer tracer;
 } reshaper;
 
 static bool has_name(osg_dim d)
 {
     return d.size < 0 && !is_placeholder(d.name);
+}
+
+static bool is_changed_size(osg_dim old, osg_dim now)
+{
+    return old.size >= 0 && old.size != now.size;
 }
 
 static osg_status declare(reshaper *r, osg_value *value, const ir_type *type)
@@ -118,6 +129,7 @@ static osg_status read_shape(reshaper *r, const char *name, const osg_setting *s
         if (dims[i].size > DIM_MAX)
             return osg_refuse(rw, "input \"%s\": %" PRId64 " is past the limit of %d for a dim",
                               name, dims[i].size, DIM_MAX);
+        r->changes_size |= is_changed_size(was, dims[i]);
         TRY(note_fate(r, was, dims[i]));
     }
     map_put(&r->wanted, pointer_key(input), (void *)with_dims(r, old, dims, rank));
@@ -261,6 +273,86 @@ static osg_status refuse_failing_node(const reshaper *r)
                           : "Give sizes that the model can take, or export it again with these");
 }
 
+/* Constants that hold an old size */
+
+/* Dims that were equal and stay so share a symbol. */
+static osg_status declare_symbols(reshaper *r, osg_value *input, const ir_type *old)
+{
+    const ir_type *type = value_type(input);
+    osg_dim dims[OSG_MAX_RANK];
+
+    for (int i = 0; i < old->rank; i++) {
+        dims[i] = type->dims[i];
+        if (!is_changed_size(old->dims[i], dims[i]))
+            continue;
+        changed_dim changed = {arena_printf(&r->rw->model->arena, "%" PRId64 " to %" PRId64 " %s",
+                                            old->dims[i].size, dims[i].size,
+                                            dims[i].name ? dims[i].name : ""),
+                               old->dims[i].size};
+        if (!changed.name || !vec_push(&r->rw->arena, &r->tracer.changed, changed))
+            return OSG_ERR_MEMORY;
+        dims[i] = (osg_dim){-1, changed.name};
+    }
+    return old->rank < 0 ? OSG_OK : declare(r, input, with_dims(r, type, dims, type->rank));
+}
+
+static osg_status refuse_suspect(const reshaper *r, suspect s)
+{
+    osg_rewriter *rw = r->rw;
+    const char *label = s.node ? node_label(&rw->scratch, s.node) : "the model";
+
+    if (s.value && s.value->input && !s.value->tensor && !s.value->graph->owner)
+        return osg_refuse(rw, "%s: the input \"%s\" %s. Give that input a new shape too", label,
+                          s.value->name, s.why);
+    text culprit = {.arena = &rw->scratch};
+    if (s.value)
+        text_add(&culprit, "the %s \"%s\" ", is_baked(&r->tracer, s.value) ? "constant" : "tensor",
+                 s.value->name);
+    return osg_refuse(rw,
+                      "%s: %s%s. %sExport the model again at the new size or with these dims "
+                      "dynamic. If you know that it is right at the new size, add \"%s\" to `%s`",
+                      label, text_string(&culprit), s.why,
+                      r->changes_batch ? "To change the batch, keep the export's here and then run "
+                                         "dynamic-batch. "
+                                       : "",
+                      s.value ? s.value->name : selection_name(s.node), VOUCHED);
+}
+
+static void undo_since(reshaper *r, size_t count)
+{
+    while (r->undo.count > count) {
+        declaration d = r->undo.at[--r->undo.count];
+        value_set_type(d.value, d.type);
+    }
+}
+
+static osg_status refuse_old_sizes(reshaper *r)
+{
+    size_t declared = r->undo.count;
+    suspect found;
+
+    /* The inputs were declared first. */
+    for (size_t i = 0; i < r->changed_inputs; i++)
+        TRY(declare_symbols(r, r->undo.at[i].value, r->undo.at[i].type));
+    TRY(rewriter_assume_extents(r->rw, 1));
+    TRY(find_suspect(&found, &r->tracer));
+    if (found.why)
+        return refuse_suspect(r, found);
+    undo_since(r, declared);
+    return rewriter_status(r->rw);
+}
+
+/* The dims are followed into bodies, but not into functions. */
+static osg_status prepare_trace(reshaper *r)
+{
+    if (r->rw->model->functions.count) {
+        TRY(rewriter_run(r->rw, &pass_inline_functions));
+        TRY(analyse_model(r->rw->model));
+    }
+    r->tracer = (tracer){r->rw, .vouched = osg_rewriter_option(r->rw, VOUCHED)};
+    return remember_old_facts(&r->tracer);
+}
+
 static osg_status reshape_inputs(reshaper *r)
 {
     osg_model *model = r->rw->model;
@@ -268,25 +360,24 @@ static osg_status reshape_inputs(reshaper *r)
     size_t inputs = osg_graph_input_count(model->graph), declared = 0;
 
     for (size_t i = 0; i < osg_setting_count(shapes); i++)
-        TRY(read_shape(r, osg_setting_key(shapes, i), osg_setting_at(shapes, i)));
+        if (strcmp(osg_setting_key(shapes, i), VOUCHED))
+            TRY(read_shape(r, osg_setting_key(shapes, i), osg_setting_at(shapes, i)));
     for (size_t i = 0; i < inputs; i++)
         TRY(follow(r, osg_graph_input(model->graph, i)));
+    TRY(r->changes_size ? prepare_trace(r) : OSG_OK);
     for (size_t i = 0; i < inputs; i++)
         TRY(change_input(r, osg_graph_input(model->graph, i)));
     if (!r->changed_inputs)
         return OSG_OK;
-    bool was_resized = r->resized.count;
     TRY(strike_stale(r, model->graph));
     TRY(rewriter_status(r->rw)); /* before the analysis clears it */
+    TRY(r->changes_size ? refuse_old_sizes(r) : OSG_OK);
     discard_analysis(model);
     TRY(analyse_model(model));
     r->rw->pool = model->analysis->pool;
     TRY(refuse_failing_node(r));
     r->undo.count = 0;
     TRY(annotate_model(&declared, model, REFINE_DECLARED));
-    if (was_resized)
-        osg_assume(r->rw, "no constant in the graph stands for a size that was fixed before "
-                          "(dynamic-batch proves that for the batch)");
     for (size_t i = 0; i < r->changed_inputs; i++)
         TRY(osg_changed(r->rw, "set the shape of an input"));
     return OSG_OK;
@@ -295,10 +386,7 @@ static osg_status reshape_inputs(reshaper *r)
 /* A caller of the library can try other shapes on the same model. */
 static void take_back(reshaper *r)
 {
-    while (r->undo.count) {
-        declaration d = r->undo.at[--r->undo.count];
-        value_set_type(d.value, d.type);
-    }
+    undo_since(r, 0);
     discard_analysis(r->rw->model);
     r->rw->accounted_edits = r->rw->model->edits;
 }
@@ -326,6 +414,9 @@ const osg_pass pass_set_input_shapes = {
     .options =
         (const osg_option[]){
             {"*", OSG_OPTION_SHAPE, NULL, "An input's name, with its shape: [N, 3, 224, 224]."},
+            {VOUCHED, OSG_OPTION_NAMES, "false",
+             "Constants, or nodes for their attributes, that you know to be right at the new "
+             "size."},
             {0},
         },
     .run = set_input_shapes,

@@ -1,0 +1,83 @@
+/* Whether a Reshape's shape suits every size.
+ *
+ *   [1, C, H, W] -> [1, 2, C/2, -1]   does: it regroups fixed dims, and joins the varying ones
+ *   [1, C, H, W] -> [1, -1, 28]       does not, even if 28 divides C: it cuts through W */
+#include "trace.h"
+
+static dim product(const tracer *t, const fact *f, int from, int to)
+{
+    return dim_product(t->rw->pool, f->dims + from, to - from);
+}
+
+/* Whether a cut after `before` elements lies between the dims of x, or within a run of dims that do
+ * not vary, or takes a whole factor of one that does. */
+static bool is_clean_cut(const tracer *t, const osg_value *x, dim before)
+{
+    const fact *f = fact_of(x);
+    dim quotient;
+
+    for (int start = 0, end = 1; start < f->rank; start = end++) {
+        while (end < f->rank && !varies(t, x, start) && !varies(t, x, end))
+            end++;
+        if (dim_divides(&quotient, before, product(t, f, 0, start)) &&
+            dim_divides(&quotient, product(t, f, 0, end), before))
+            return true;
+    }
+    return false;
+}
+
+static bool regroups_cleanly(const tracer *t, const osg_value *x, const fact *y)
+{
+    for (int i = 1; i < y->rank; i++)
+        if (!is_clean_cut(t, x, product(t, y, 0, i)))
+            return false;
+    return dim_equal(product(t, fact_of(x), 0, fact_of(x)->rank), product(t, y, 0, y->rank)) == YES;
+}
+
+/* Whether a 1 at `place` of the result stands where x has a varying dim that was 1. */
+static bool replaces_dim(const tracer *t, const osg_value *x, const fact *y, int place)
+{
+    const fact *f = fact_of(x);
+
+    for (int i = 0; i < f->rank; i++) {
+        if (!varies(t, x, i) || old_dim(t, x, i) != 1)
+            continue;
+        bool is_kept = false;
+        for (int k = 0; k < y->rank; k++)
+            is_kept |= y->dims[k] == f->dims[i];
+        if (product(t, y, 0, place) == product(t, f, 0, i) ||
+            (!is_kept && product(t, y, place + 1, y->rank) == product(t, f, i + 1, f->rank)))
+            return true;
+    }
+    return false;
+}
+
+static bool has_old_factor(const tracer *t, const osg_value *x, int64_t n)
+{
+    for (int i = 0; n > 1 && i < fact_of(x)->rank; i++)
+        if (varies(t, x, i) && old_dim(t, x, i) > 1 && n % old_dim(t, x, i) == 0)
+            return true;
+    return is_old_size(t, n);
+}
+
+suspect check_reshape(const tracer *t, const osg_node *node)
+{
+    const osg_value *x = node->inputs[0].value, *shape = node->inputs[1].value;
+    const fact *y = output_fact(node, 0);
+
+    if (!varying_axes(t, x) || y->rank < 0)
+        return (suspect){0};
+    bool is_clean = regroups_cleanly(t, x, y);
+    /* A computed shape may cut windows out of a dim, so there only its numbers can be wrong. */
+    bool is_stale = !is_clean && is_baked(t, shape);
+    int64_t n;
+    for (int i = 0; i < y->rank && !is_stale; i++) {
+        dim entry = fact_element(t->rw->pool, fact_of(shape), i);
+        if (entry && dim_as_int(&n, entry))
+            is_stale = n == 1 ? replaces_dim(t, x, y, i) : !is_clean && has_old_factor(t, x, n);
+    }
+    if (!is_stale)
+        return (suspect){0};
+    return accuse(t, node, shape, "is a shape made for the old size of \"%s\", %s", x->name,
+                  fact_shape_text(&t->rw->scratch, trail_of(t, x)->old));
+}
