@@ -14,8 +14,8 @@ foreach(source ${programs})
 endforeach()
 
 target_link_libraries(test_threads PRIVATE -pthread)
-foreach(call access close fallocate64 fchmod fchown fstat64 fsync lstat64 open64 pread64 realpath
-             rename stat64 unlink write)
+foreach(call access close fallocate64 fchmod fchown fstat64 fsync linkat lstat64 open64 pread64
+             realpath rename stat64 unlink write)
   target_link_options(test_io_faults PRIVATE LINKER:--wrap=${call})
 endforeach()
 

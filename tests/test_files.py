@@ -221,17 +221,14 @@ def test_unedited_external_data_stays_as_it_is_in_place(one_file):
     assert snapshot() == before
 
 
-def test_unedited_external_data_is_copied_under_another_name():
+def test_unedited_external_data_goes_along_under_another_name():
     write_external(layer())
     os.mkdir("über all")
     copy(target="über all/out.onnx")
-    expected = onnx.load("in.onnx", load_external_data=False)
-    for tensor in expected.graph.initializer:
-        tensor.external_data[0].value = "out.onnx.1.data"
-    assert snapshot("über all") == {
-        "out.onnx": expected.SerializeToString(),
-        "out.onnx.1.data": read("in.data"),
-    }
+    location = entries("über all/out.onnx")["location"]
+    assert entries("über all/out.onnx", "shape")["location"] == location
+    assert sorted(os.listdir("über all")) == ["out.onnx", location]
+    assert onnx.load("über all/out.onnx") == onnx.load("in.onnx")
 
 
 @pytest.mark.parametrize("target", ["in.onnx", "out.onnx"])
@@ -277,39 +274,6 @@ def test_running_again_gives_the_same_files():
     os.remove("out.onnx")
     copy()
     assert snapshot() == first
-
-
-def test_a_file_with_the_data_files_name_is_not_overwritten():
-    write_external(layer())
-    other = write(bytes(len(read("in.data"))), "out.onnx.1.data")
-    copy()
-    copy()
-    assert read("out.onnx.1.data") == other
-    assert_is_layer("out.onnx")
-
-
-def test_the_data_of_the_source_and_of_an_exporter_is_never_removed():
-    write_external(layer(), "out.onnx", location="out.onnx.data")
-    copy("out.onnx", "in.onnx")
-    copy()
-    shutil.copy("out.onnx", "backup.onnx")
-    write(unsorted(onnx.load("backup.onnx", load_external_data=False)), "backup.onnx")
-    copy("backup.onnx")
-    assert {"out.onnx.data", "out.onnx.1.data", "out.onnx.2.data"} <= set(os.listdir())
-    assert_is_layer("out.onnx")
-
-
-@pytest.mark.parametrize("backup", ["backup.onnx", "out.onnx.bak"])
-def test_a_copy_of_an_earlier_result_keeps_its_data(backup):
-    write_external(layer())
-    copy()
-    shutil.copy("out.onnx", backup)
-    write(layer())
-    copy()
-    assert_is_layer(backup)
-    os.replace(backup, "out.onnx")
-    copy()
-    assert "out.onnx.1.data" not in os.listdir()
 
 
 def test_the_sources_data_file_is_no_output():
@@ -533,23 +497,8 @@ def test_each_name_is_defined_once(body, words):
     assert words in refusal()
 
 
-def test_a_replaced_file_keeps_its_mode_and_a_link_is_followed():
-    write(WHOLE)
-    write(b"old", "real.onnx")
-    os.chmod("real.onnx", 0o640)
-    os.symlink("real.onnx", "out.onnx")
-    copy()
-    assert os.path.islink("out.onnx") and read("real.onnx") == WHOLE
-    assert os.stat("real.onnx").st_mode & 0o777 == 0o640
-
-
 def test_an_output_that_cannot_be_written_is_refused():
     write_external(layer())
     os.mkdir("folder")
-    write(b"old", "folder/real.onnx")
-    os.symlink("folder/real.onnx", "away.onnx")
-    os.symlink("gone.onnx", "dangling.onnx")
     assert "it is a folder" in refusal(target="folder")
     assert "folder does not exist" in refusal(target="gone/out.onnx")
-    assert "link to a missing file" in refusal(target="dangling.onnx")
-    assert "link into another folder" in refusal(target="away.onnx")

@@ -15,10 +15,18 @@ OSG_API osg_status osg_model_load(osg_model **out, osg_context *ctx, const char 
 OSG_API osg_status osg_model_load_memory(osg_model **out, osg_context *ctx, const void *bytes,
                                          size_t size, const char *folder);
 
-/* Sorts the nodes, runs osg_model_check and writes the model. Weights that were external, or that
- * do not fit in 2 GiB, go to a data file beside it. On failure an existing file stays whole.
- * `path` may be the file that the model was loaded from. */
+/* Sorts the nodes and writes the model. An edited model that is not valid ONNX is refused; stale
+ * value_info is corrected, and an output's missing shape filled in. Weights that were external, or
+ * that do not fit in 2 GiB, go to a data file beside it (see file.h). On failure an existing file
+ * stays whole. `path` may be the file that the model was loaded from. */
 OSG_API osg_status osg_model_save(osg_model *model, const char *path);
+
+/* Fails as osg_model_save would before it starts to write, and writes nothing. */
+OSG_API osg_status osg_model_check_save(osg_model *model, const char *path);
+
+/* As osg_model_save, but only osg_model_check must pass: for a draft, or a runtime that takes more
+ * than ONNX allows. */
+OSG_API osg_status osg_model_save_unchecked(osg_model *model, const char *path);
 
 /* As osg_model_save, with all weights inline. Free the bytes with osg_bytes_free. */
 OSG_API osg_status osg_model_save_memory(void **bytes, size_t *size, osg_model *model);

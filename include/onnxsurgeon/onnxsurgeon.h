@@ -7,6 +7,7 @@
 #include "common.h"
 #include "context.h"
 #include "explain.h"
+#include "file.h"
 #include "fix.h"
 #include "graph.h"
 #include "infer.h"

@@ -25,6 +25,7 @@ struct osg_context {
      * emitters) relies on its caller to clear this before and to look at it after. */
     osg_status failure;
     struct registry *registry;
+    struct protected_file *protected_files;
     osg_progress *progress;
     void *progress_payload;
 };

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "builtin.h"
 #include "driver/registry.h"
+#include "io/destination.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -63,6 +64,7 @@ void osg_context_free(osg_context *ctx)
         return;
     if (ctx->registry)
         arena_free(&ctx->registry->arena);
+    forget_protected_files(ctx);
     heap_free(ctx, ctx->registry);
     heap_free(ctx, ctx);
 }

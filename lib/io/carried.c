@@ -1,6 +1,26 @@
-/* The public view of what the IR only carries in the messages that it was loaded from. */
+/* What the IR only carries in the messages that it was loaded from. */
+#include "io/carried.h"
+
 #include "io/message.h"
-#include "ir/ir.h"
+
+int loaded_opset(const osg_model *model)
+{
+    const Onnx__ModelProto *proto = model->origin;
+
+    for (size_t i = proto ? proto->n_opset_import : 0; i-- > 0;)
+        if (!*plain_domain(proto->opset_import[i]->domain))
+            return (int)proto->opset_import[i]->version;
+    return proto && !proto->n_opset_import;
+}
+
+bool port_came_without_shape(const ir_port *port)
+{
+    const Onnx__ValueInfoProto *proto = port->origin;
+
+    return proto &&
+           (!proto->type || proto->type->value_case != ONNX__TYPE_PROTO__VALUE_TENSOR_TYPE ||
+            !proto->type->tensor_type->shape);
+}
 
 const char *osg_model_producer(const osg_model *model)
 {

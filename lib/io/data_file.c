@@ -19,12 +19,6 @@ static bool climbs(const char *location)
     return false;
 }
 
-static bool lies_under(const char *path, const char *folder)
-{
-    size_t size = folder ? strlen(folder) : 0;
-    return folder && !strncmp(path, folder, size) && (size == 1 || path[size] == '/');
-}
-
 /* A Hugging Face cache links both the model and its data into one other folder, so the folder of
  * the model's real file counts as its own too. */
 static osg_status resolve(const char **out, osg_model *model, const char *location)

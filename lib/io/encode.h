@@ -25,7 +25,6 @@ typedef struct encoder {
     int depth, deepest;             /* of subgraphs */
 
     bool writes_data, reuses_data; /* a new data file, or the source's own */
-    const input *copied;           /* the source's data file, if the output's is a copy of it */
     uint64_t data_size;
     size_t size; /* of the packed model, or more if `location` has since become shorter */
 } encoder;

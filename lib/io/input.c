@@ -46,6 +46,12 @@ const char *path_folder(arena *a, const char *path)
     return folder;
 }
 
+bool lies_under(const char *path, const char *folder)
+{
+    size_t size = folder ? strlen(folder) : 0;
+    return folder && !strncmp(path, folder, size) && (size == 1 || path[size] == '/');
+}
+
 bool same_file(const struct stat *a, const struct stat *b)
 {
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
@@ -109,6 +115,7 @@ static osg_status spool(input *in)
         return fail_errno(in->ctx, "keep a temporary copy of", in->name);
     osg_status status = drain(copy, in);
     input_close(in);
+    in->is_spooled = true;
     if (status == OSG_OK) {
         in->fd = fcntl(fileno(copy), F_DUPFD_CLOEXEC, 0);
         if (in->fd < 0 || fflush(copy) || fstat(in->fd, &in->status))

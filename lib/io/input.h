@@ -17,9 +17,12 @@ typedef struct input {
     const char *location; /* of a data file, as the model spells it */
     const uint8_t *bytes; /* instead of a file, while a model is loaded from memory */
     int fd;               /* -1 if the file is opened for each read */
+    bool is_spooled;      /* `fd` is our copy of a pipe */
     uint64_t size;
     struct stat status; /* when it was first opened */
 } input;
+
+typedef VEC(const char *) path_list;
 
 typedef struct io_state {
     input file;
@@ -28,6 +31,7 @@ typedef struct io_state {
     VEC(input *) data_files;
     map by_location;
     uint64_t external_bytes; /* of the large tensors in data files */
+    path_list needed, left;  /* the data files around the latest save */
 } io_state;
 
 /* input.c */
@@ -42,6 +46,7 @@ bool same_file(const struct stat *a, const struct stat *b);
 const char *path_resolve(arena *a, const char *path);
 const char *path_folder(arena *a, const char *path);
 const char *path_name(const char *path);
+bool lies_under(const char *path, const char *folder); /* which may be NULL */
 
 /* Records "cannot VERB PATH: reason" from errno. */
 osg_status fail_errno(osg_context *ctx, const char *verb, const char *path);

@@ -1,6 +1,8 @@
-#define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier): for fallocate
+#define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier): for fallocate and O_TMPFILE
 
 #include "io/output.h"
+
+#include <onnxsurgeon/file.h>
 
 #include <errno.h>
 #include <fcntl.h>
@@ -40,36 +42,134 @@ osg_status sink_put(sink *out, const void *bytes, size_t size)
     return sink_pull(out, read_memory, bytes, size);
 }
 
-osg_status output_create(output *out, arena *a, const char *path, const struct stat *like)
-{
-    const char *name = path_name(path), *partial;
-    unsigned attempt = 0;
+static const int ending_signals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGPIPE, SIGALRM,
+                                     SIGTERM, SIGXCPU, SIGXFSZ, SIGUSR1, SIGUSR2};
 
-    *out = (output){.ctx = a->ctx, .path = path, .fd = -1};
-    do {
-        /* Not a hidden name, so that one left by a killed process gets noticed. */
-        partial =
-            arena_printf(a, "%.*s%.200s.partial%u", (int)(name - path), path, name, ++attempt);
-        if (!partial)
-            return OSG_ERR_MEMORY;
-        out->fd = open(partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, like ? 0600 : 0666);
-    } while (out->fd < 0 && errno == EEXIST);
-    if (out->fd < 0)
-        return fail_errno(a->ctx, "write", path);
-    out->partial = partial;
-    if (!like)
+static osg_status fail_to_write(const output *out)
+{
+    return fail_errno(out->arena->ctx, "write", out->to->given);
+}
+
+/* They arrive once output_discard has cleaned up. Signals that the program handles stay its own. */
+static void defer_signals(output *out)
+{
+    struct sigaction action;
+    sigset_t blocked;
+
+    if (out->defers || sigprocmask(SIG_BLOCK, NULL, &blocked))
+        return;
+    sigemptyset(&out->deferred);
+    for (size_t i = 0; i < COUNT(ending_signals); i++)
+        if (!sigaction(ending_signals[i], NULL, &action) && action.sa_handler == SIG_DFL &&
+            !sigismember(&blocked, ending_signals[i]))
+            sigaddset(&out->deferred, ending_signals[i]);
+    out->defers = !sigprocmask(SIG_BLOCK, &out->deferred, NULL);
+}
+
+static osg_status heed_signals(const output *out)
+{
+    sigset_t pending;
+
+    if (!out->defers || sigpending(&pending))
         return OSG_OK;
-    /* Only root may give a file away, and some file systems have neither owners nor modes. */
-    if (fchown(out->fd, like->st_uid, like->st_gid))
-        (void)!fchown(out->fd, (uid_t)-1, like->st_gid);
-    (void)fchmod(out->fd, like->st_mode & 0777);
+    for (size_t i = 0; i < COUNT(ending_signals); i++)
+        if (sigismember(&pending, ending_signals[i]) &&
+            sigismember(&out->deferred, ending_signals[i]))
+            return fail(out->arena->ctx, OSG_ERR_CANCELLED, "save was interrupted");
     return OSG_OK;
 }
 
-osg_status output_open_stream(output *out, osg_context *ctx, const char *path)
+/* Not a hidden name, so that one left by a killed process gets noticed. */
+static const char *partial_name(const output *out, unsigned attempt)
 {
-    *out = (output){.ctx = ctx, .path = path, .fd = open(path, O_WRONLY | O_CLOEXEC)};
-    return out->fd < 0 ? fail_errno(ctx, "write", path) : OSG_OK;
+    const destination *to = out->to;
+    return arena_printf(out->arena, "%s/%.200s.partial%u", to->folder, path_name(to->path),
+                        attempt);
+}
+
+enum { FD_PATH_SIZE = 32 };
+
+static const char *path_of(char buffer[FD_PATH_SIZE], int fd)
+{
+    (void)snprintf(buffer, FD_PATH_SIZE, "/proc/self/fd/%d", fd);
+    return buffer;
+}
+
+static bool link_to(const output *out, const char *path)
+{
+    char own[FD_PATH_SIZE];
+    return !linkat(AT_FDCWD, path_of(own, out->fd), AT_FDCWD, path, AT_SYMLINK_FOLLOW);
+}
+
+/* A file without a name goes with the process, however that ends. Some file systems, such as NFS,
+ * have no such files, and naming one later takes /proc. */
+static osg_status create(output *out, mode_t mode)
+{
+    char own[FD_PATH_SIZE];
+
+    out->fd = open(out->to->folder, O_RDWR | O_TMPFILE | O_CLOEXEC, mode);
+    if (out->fd >= 0 && !access(path_of(own, out->fd), F_OK))
+        return OSG_OK;
+    output_discard(out);
+    defer_signals(out);
+    for (unsigned attempt = 1;; attempt++) {
+        const char *partial = partial_name(out, attempt);
+        if (!partial)
+            return OSG_ERR_MEMORY;
+        out->fd = open(partial, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+        if (out->fd >= 0) {
+            out->partial = partial;
+            return OSG_OK;
+        }
+        if (errno != EEXIST)
+            return fail_to_write(out);
+    }
+}
+
+/* An empty file shows what the umask and the folder's default ACL give a new one. The real one
+ * starts private, since whoever opened it earlier could read on. */
+static osg_status read_usual_rights(rights *usual, output *out)
+{
+    TRY(create(out, 0666));
+    TRY(rights_read(usual, out->arena, out->fd, out->to->given));
+    output_discard(out);
+    return OSG_OK;
+}
+
+static osg_status open_stream(output *out, const rights_list *limits)
+{
+    const destination *to = out->to;
+    bool is_file = to->exists && S_ISREG(to->old.st_mode);
+    rights old;
+
+    /* A socket cannot be opened again, and a file would lose O_APPEND. */
+    if (to->descriptor >= 0 && (is_file || !to->exists || S_ISSOCK(to->old.st_mode)))
+        out->fd = fcntl(to->descriptor, F_DUPFD_CLOEXEC, 0);
+    else
+        out->fd = open(to->path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+    if (out->fd < 0)
+        return fail_to_write(out);
+    if (!is_file)
+        return OSG_OK;
+    if (!(fcntl(out->fd, F_GETFL) & O_APPEND) &&
+        (ftruncate(out->fd, 0) || lseek(out->fd, 0, SEEK_SET)))
+        return fail_to_write(out);
+    TRY(rights_read(&old, out->arena, out->fd, to->given));
+    return rights_apply(out->arena, out->fd, &old, limits);
+}
+
+osg_status output_open(output *out, arena *a, const destination *to, const rights_list *limits)
+{
+    rights like;
+
+    *out = (output){a, to, .fd = -1};
+    if (to->is_stream)
+        return open_stream(out, limits);
+    /* What a link leads to is not being replaced, and may be read-only or someone else's. */
+    TRY(to->exists && !to->is_link ? rights_read(&like, a, -1, to->path)
+                                   : read_usual_rights(&like, out));
+    TRY(create(out, 0600));
+    return rights_apply(a, out->fd, &like, limits);
 }
 
 /* Where the file system cannot, or has no room, the writes will tell. */
@@ -83,34 +183,112 @@ osg_status output_write(void *out, const uint8_t *bytes, size_t size)
 {
     output *file = out;
 
-    TRY(report_progress(file->ctx, "save", file->written, file->size));
+    TRY(heed_signals(file));
+    TRY(report_progress(file->arena->ctx, "save", file->written, file->size));
     file->written += size;
     for (size_t done = 0; done < size;) {
         ssize_t wrote = write(file->fd, bytes + done, size - done);
         if (wrote >= 0)
             done += (size_t)wrote;
         else if (errno != EINTR)
-            return fail_errno(file->ctx, "write", file->path);
+            return fail_to_write(file);
     }
     return OSG_OK;
 }
 
-osg_status output_close(output *out, bool durable)
+osg_status output_finish(output *out, bool durable)
 {
-    int fd = out->fd;
+    if (durable && fsync(out->fd))
+        return fail_to_write(out);
+    /* NFS reports a failed write when a descriptor is closed, and ours must stay open. */
+    int copy = fcntl(out->fd, F_DUPFD_CLOEXEC, 0);
+    return copy < 0 || close(copy) ? fail_to_write(out) : heed_signals(out);
+}
 
-    if (durable && fsync(fd))
-        return fail_errno(out->ctx, "write", out->path);
-    out->fd = -1;
-    return close(fd) ? fail_errno(out->ctx, "write", out->path) : OSG_OK;
+static osg_status compare(bool *equal, output *out, const input *other)
+{
+    enum { PART = 128 << 10 };
+    input own = {.ctx = out->arena->ctx, .name = out->to->given, .fd = out->fd};
+    uint8_t *ours = arena_alloc(out->arena, PART), *theirs = arena_alloc(out->arena, PART);
+
+    if (!ours || !theirs)
+        return OSG_ERR_MEMORY;
+    if (fstat(out->fd, &own.status))
+        return fail_to_write(out);
+    *equal = other->size == out->written;
+    for (uint64_t at = 0; *equal && at < other->size; at += PART) {
+        size_t size = (size_t)MIN(other->size - at, PART);
+        TRY(heed_signals(out));
+        TRY(report_progress(own.ctx, "save", out->written, out->size));
+        TRY(input_read(ours, &own, at, size));
+        TRY(input_read(theirs, other, at, size));
+        *equal = !memcmp(ours, theirs, size);
+    }
+    return OSG_OK;
+}
+
+osg_status output_equals(bool *equal, output *out, const char *path)
+{
+    struct stat file;
+    input other;
+
+    *equal = false;
+    if (stat(path, &file))
+        return errno == ENOENT ? OSG_OK : fail_errno(out->arena->ctx, "read", path);
+    if (!S_ISREG(file.st_mode))
+        return OSG_OK;
+    if (access(path, R_OK))
+        return errno == EACCES ? OSG_OK : fail_errno(out->arena->ctx, "read", path);
+    osg_status status = input_open(&other, out->arena, path);
+    if (status == OSG_OK)
+        status = compare(equal, out, &other);
+    input_close(&other);
+    return status;
+}
+
+static osg_status rename_to(output *out, const char *path)
+{
+    if (rename(out->partial, path))
+        return fail_to_write(out);
+    out->partial = NULL;
+    return OSG_OK;
+}
+
+osg_status output_claim(bool *claimed, output *out, const char *path)
+{
+    struct stat file;
+
+    if (!out->partial) {
+        *claimed = link_to(out, path);
+        return *claimed || errno == EEXIST ? OSG_OK : fail_to_write(out);
+    }
+    *claimed = lstat(path, &file) != 0;
+    if (*claimed && errno != ENOENT)
+        return fail_to_write(out);
+    return *claimed ? rename_to(out, path) : OSG_OK;
 }
 
 osg_status output_publish(output *out)
 {
-    if (out->partial && rename(out->partial, out->path))
-        return fail_errno(out->ctx, "write", out->path);
-    out->partial = NULL;
-    return OSG_OK;
+    const destination *to = out->to;
+    bool done = to->is_stream;
+
+    if (!done && !to->exists)
+        TRY(output_claim(&done, out, to->path));
+    if (done)
+        return OSG_OK;
+    /* Only a rename replaces a file in one step, and it needs a name to start from. */
+    defer_signals(out);
+    for (unsigned attempt = 1; !out->partial; attempt++) {
+        const char *partial = partial_name(out, attempt);
+        if (!partial)
+            return OSG_ERR_MEMORY;
+        if (link_to(out, partial))
+            out->partial = partial;
+        else if (errno != EEXIST)
+            return fail_to_write(out);
+    }
+    return rename_to(out, to->path);
 }
 
 void output_discard(output *out)
@@ -119,5 +297,45 @@ void output_discard(output *out)
         close(out->fd);
     if (out->partial)
         unlink(out->partial);
-    *out = (output){.fd = -1};
+    if (out->defers)
+        sigprocmask(SIG_UNBLOCK, &out->deferred, NULL);
+    *out = (output){out->arena, out->to, .fd = -1};
+}
+
+static osg_status write_file(output *out, const void *bytes, size_t size, bool replace)
+{
+    const destination *to = out->to;
+    bool done = false;
+
+    output_reserve(out, size);
+    TRY(output_write(out, bytes, size));
+    TRY(output_finish(out, false));
+    if (to->is_stream)
+        return OSG_OK;
+    TRY(output_claim(&done, out, to->path));
+    if (!done)
+        TRY(output_equals(&done, out, to->path));
+    if (done || replace)
+        return done ? OSG_OK : output_publish(out);
+    return fail(out->arena->ctx, OSG_ERR_REFUSED, "%s exists, and has other contents", to->given);
+}
+
+osg_status osg_file_write(osg_context *ctx, const char *path, const void *bytes, size_t size,
+                          bool replace, const osg_model *source)
+{
+    arena scratch = {.ctx = ctx};
+    output out = {.fd = -1};
+    destination to;
+
+    osg_status status = destination_find(&to, &scratch, path, source);
+    if (status == OSG_OK && destination_is_source(&to, source))
+        status = fail(ctx, OSG_ERR_IO, "cannot write %s: it is the model %s; give another name",
+                      path, source->io->file.name);
+    if (status == OSG_OK)
+        status = output_open(&out, &scratch, &to, &(rights_list){0});
+    if (status == OSG_OK)
+        status = write_file(&out, bytes, size, replace);
+    output_discard(&out);
+    arena_free(&scratch);
+    return status;
 }

@@ -1,8 +1,11 @@
-/* Writing: a buffer on the way to a file, and a file that appears whole or not at all. */
+/* The one writer: a buffer on the way to a file, and a file that appears whole or not at all. */
 #ifndef IO_OUTPUT_H
 #define IO_OUTPUT_H
 
-#include "io/input.h"
+#include "io/destination.h"
+#include "io/rights.h"
+
+#include <signal.h>
 
 /* Holds bytes until `drain` takes them. One that is large enough for all needs no `drain`. */
 typedef struct sink {
@@ -20,23 +23,35 @@ osg_status sink_put(sink *out, const void *bytes, size_t size);
 osg_status sink_pull(sink *out, sink_source *read, const void *source, uint64_t size);
 osg_status sink_flush(sink *out);
 
-/* Start as {.fd = -1}, and end with output_discard whatever happened. */
+/* Start as {.fd = -1}, and end with output_discard whatever happened, the latest first. */
 typedef struct output {
-    osg_context *ctx;
-    const char *path;
-    const char *partial; /* the name that it has until it is published; NULL for a device or pipe */
+    arena *arena;
+    const destination *to;
     int fd;
+    const char *partial; /* its name until it is published, while it has one */
+    bool defers;
+    sigset_t deferred; /* the signals that would end the process and leave `partial` behind */
     uint64_t written, size;
 } output;
 
-/* Takes the mode and, if allowed, the owner of `like`, unless that is NULL. */
-osg_status output_create(output *out, arena *a, const char *path, const struct stat *like);
-osg_status output_open_stream(output *out, osg_context *ctx, const char *path);
+/* Opens a stream, or makes a file in the destination's folder. That takes after the file that is
+ * there, if any, but is no more open than any of `limits`. */
+osg_status output_open(output *out, arena *a, const destination *to, const rights_list *limits);
 
 /* Allocating the blocks at once is faster than letting each write, and the rename, do it. */
 void output_reserve(output *out, uint64_t size);
 osg_status output_write(void *out, const uint8_t *bytes, size_t size);
-osg_status output_close(output *out, bool durable);
+
+/* After the last write. With `durable`, waits for the disk. */
+osg_status output_finish(output *out, bool durable);
+
+/* Whether `path` leads to a regular file that has what was written. */
+osg_status output_equals(bool *equal, output *out, const char *path);
+
+/* Gives the file the name `path`, unless something has that name. */
+osg_status output_claim(bool *claimed, output *out, const char *path);
+
+/* Puts the file in the destination's place. */
 osg_status output_publish(output *out);
 void output_discard(output *out);
 

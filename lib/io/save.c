@@ -1,21 +1,21 @@
-/* Saving, in an order that a failure or a kill can interrupt anywhere: both files are written
- * under other names, the data file takes a name that nothing has, the model takes the output's,
- * and only then does the data file of the replaced model go. */
+/* Saving, in an order that a failure, a kill or another save can interrupt anywhere: both files are
+ * written without a name, the data file takes the name of its contents, and the model takes the
+ * output's. No data file is replaced or deleted, so every model that was ever there stays whole. */
+#include "io/save.h"
+
+#include "io/data_name.h"
 #include "io/encode.h"
 
+#include <onnxsurgeon/file.h>
+
 #include <dirent.h>
-#include <errno.h>
 #include <limits.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-enum {
-    /* Small enough to stay in the processor's cache between the read and the write. */
-    BLOCK_SIZE = 256 << 10,
-    NAME_SIZE = 256,
-    LONGEST_STEM = 230,
-};
+/* Small enough to stay in the processor's cache between the read, the hash and the write. */
+enum { BLOCK_SIZE = 256 << 10 };
 
 typedef struct saver {
     encoder encoder;
@@ -23,76 +23,34 @@ typedef struct saver {
     osg_context *ctx;
     uint8_t *block;
 
-    const char *given;  /* the output, as the caller names it */
-    const char *path;   /* without links */
-    const char *folder; /* of `path` */
-    struct stat old;
-    bool replaces, is_stream, in_place;
-    bool linked_away; /* `given` is a link into another folder */
-
-    char location[NAME_SIZE];
+    destination to;
+    bool in_place;
+    rights_list limits;
     output model_file, data_file;
-    const char *data_path;
-    VEC(const char *) superseded;
+
+    digest digest;
+    char location[DATA_NAME_SIZE];
+    bool data_exists; /* an equal file has that name already */
+    path_list needed, left;
 } saver;
 
-static osg_status find_new_target(saver *s, const char *folder)
+static const char *beside(saver *s, const char *name)
 {
-    struct stat link;
-
-    if (!lstat(s->given, &link))
-        return fail(s->ctx, OSG_ERR_IO, "cannot write %s: it is a link to a missing file",
-                    s->given);
-    if (!path_name(s->given)[0])
-        return fail(s->ctx, OSG_ERR_IO, "cannot write \"%s\": give a file's name", s->given);
-    s->folder = folder;
-    s->path = arena_printf(&s->arena, "%s/%s", folder, path_name(s->given));
-    return s->path ? OSG_OK : OSG_ERR_MEMORY;
+    return arena_printf(&s->arena, "%s/%s", s->to.folder, name);
 }
 
-/* As with cp, a link is followed, and a device or a pipe is written to and not replaced. */
-static osg_status find_target(saver *s)
+/* Whether the saved model would find its source's data files. Behind a link to the model, as in a
+ * cache, they may lie in another folder. */
+static bool data_files_are_beside(saver *s)
 {
     const io_state *io = s->encoder.model->io;
-    const char *folder = path_resolve(&s->arena, path_folder(&s->arena, s->given));
-
-    if (!folder && errno == ENOENT)
-        return fail(s->ctx, OSG_ERR_IO, "cannot write %s: its folder does not exist", s->given);
-    if (!folder)
-        return fail_errno(s->ctx, "write", s->given);
-    if (stat(s->given, &s->old))
-        return errno == ENOENT ? find_new_target(s, folder) : fail_errno(s->ctx, "write", s->given);
-    if (S_ISDIR(s->old.st_mode))
-        return fail(s->ctx, OSG_ERR_IO, "cannot write %s: it is a folder, so add a file's name",
-                    s->given);
-    s->is_stream = !S_ISREG(s->old.st_mode);
-    if (s->is_stream)
-        return OSG_OK;
-    if (access(s->given, W_OK) || !(s->path = path_resolve(&s->arena, s->given)) ||
-        !(s->folder = path_folder(&s->arena, s->path)))
-        return fail_errno(s->ctx, "write", s->given);
-    s->replaces = true;
-    s->linked_away = strcmp(folder, s->folder) != 0;
-    s->in_place = io && io->file.path && !strcmp(io->file.path, s->path);
-    return OSG_OK;
-}
-
-static bool uses_data_file(const osg_model *model, const struct stat *file)
-{
-    for (size_t i = 0; model->io && i < model->io->data_files.count; i++)
-        if (same_file(&model->io->data_files.at[i]->status, file))
-            return true;
-    return false;
-}
-
-/* An earlier save of this model may have removed them. */
-static bool data_files_remain(const io_state *io)
-{
     struct stat now;
 
     for (size_t i = 0; i < io->data_files.count; i++) {
         const input *file = io->data_files.at[i];
-        if (!file->path || stat(file->path, &now) || !same_file(&now, &file->status))
+        const char *path = beside(s, file->location);
+        if (!path || !file->path || !lies_under(file->path, s->to.folder) || lstat(path, &now) ||
+            !same_file(&now, &file->status))
             return false;
     }
     return true;
@@ -100,226 +58,172 @@ static bool data_files_remain(const io_state *io)
 
 static osg_status verify_inputs(const io_state *io)
 {
-    for (size_t i = 0; io && i < io->data_files.count; i++)
+    for (size_t i = 0; i < io->data_files.count; i++)
         TRY(input_verify(io->data_files.at[i]));
-    return io ? input_verify(&io->file) : OSG_OK;
+    return input_verify(&io->file);
 }
 
-/* The location is a protobuf string, so a long name is cut between UTF-8 characters. */
-static size_t stem_size(const char *name)
+static osg_status hash_and_write(void *payload, const uint8_t *bytes, size_t size)
 {
-    size_t size = strnlen(name, LONGEST_STEM);
+    saver *s = payload;
 
-    while (size && (name[size] & 0xc0) == 0x80)
-        size--;
-    return size;
-}
-
-/* NAME.1.data, NAME.2.data and so on: the number tells our files from exporters' NAME.data. */
-static void name_data_file(char name[NAME_SIZE], const saver *s, unsigned number)
-{
-    const char *stem = path_name(s->path);
-    (void)snprintf(name, NAME_SIZE, "%.*s.%u.data", (int)stem_size(stem), stem, number);
-}
-
-static bool is_our_name(const saver *s, const char *name)
-{
-    const char *stem = path_name(s->path);
-    size_t size = stem_size(stem);
-
-    if (strncmp(name, stem, size) || name[size] != '.')
-        return false;
-    size_t digits = strspn(name + size + 1, "0123456789");
-    return digits && !strcmp(name + size + 1 + digits, ".data");
-}
-
-typedef struct comparison {
-    input file;
-    uint64_t at;
-    uint8_t *block;
-} comparison;
-
-static osg_status compare(void *payload, const uint8_t *bytes, size_t size)
-{
-    comparison *c = payload;
-
-    TRY(input_read(c->block, &c->file, c->at, size));
-    c->at += size;
-    return memcmp(c->block, bytes, size) ? OSG_ERR_REFUSED : OSG_OK;
-}
-
-/* Whether the existing file is the very data file that we would write. */
-static osg_status holds_our_data(bool *equal, saver *s, const struct stat *file)
-{
-    /* ONNX refuses a data file that is a link of either kind. */
-    if (!S_ISREG(file->st_mode) || file->st_nlink != 1 ||
-        (uint64_t)file->st_size != s->encoder.data_size || access(s->data_path, R_OK))
-        return OSG_OK;
-    comparison c = {.block = arena_alloc(&s->arena, BLOCK_SIZE)};
-    sink out = {s->block, 0, BLOCK_SIZE, compare, &c};
-    if (!c.block)
-        return OSG_ERR_MEMORY;
-    osg_status status = input_open(&c.file, &s->arena, s->data_path);
-    if (status == OSG_OK)
-        status = write_data(&out, &s->encoder);
-    if (status == OSG_OK)
-        status = sink_flush(&out);
-    input_close(&c.file);
-    *equal = status == OSG_OK;
-    return status == OSG_ERR_REFUSED ? OSG_OK : status;
+    digest_add(&s->digest, bytes, size);
+    return output_write(&s->data_file, bytes, size);
 }
 
 static osg_status fill(saver *s, output *file, uint64_t size,
-                       osg_status (*write)(sink *out, const encoder *e))
+                       osg_status (*write)(sink *out, const encoder *e), sink out)
 {
-    sink out = {s->block, 0, BLOCK_SIZE, output_write, file};
-
+    TRY(output_open(file, &s->arena, &s->to, &s->limits));
     output_reserve(file, size);
     TRY(write(&out, &s->encoder));
     TRY(sink_flush(&out));
     /* Waiting for the disk takes several times as long, and pays only if the input is lost. */
-    return output_close(file, s->in_place);
+    return output_finish(file, s->in_place);
 }
 
-/* An existing file is never overwritten, since any model might use it. One that is equal serves as
- * it is, so running a command again gives the same bytes and no second file. */
+/* Whether the data file can have the name in `location`: it is free, or an equal file has it. */
+static osg_status try_location(bool *usable, saver *s)
+{
+    const char *path = beside(s, s->location);
+    struct stat file;
+
+    if (!path)
+        return OSG_ERR_MEMORY;
+    *usable = lstat(path, &file) != 0;
+    /* ONNX refuses a data file that is a link of either kind. */
+    if (!*usable && S_ISREG(file.st_mode) && file.st_nlink == 1)
+        TRY(output_equals(&s->data_exists, &s->data_file, path));
+    *usable |= s->data_exists;
+    return OSG_OK;
+}
+
 static osg_status save_data(saver *s)
 {
-    struct stat file;
+    char digits[DIGEST_DIGITS + 1];
+    bool usable = false;
 
-    if (s->linked_away)
-        return fail(s->ctx, OSG_ERR_IO,
-                    "cannot write %s: it is a link into another folder, and the model needs a data "
-                    "file beside it; write to a path that is no link",
-                    s->given);
-    for (unsigned number = 1;; number++) {
-        bool equal = false;
-        name_data_file(s->location, s, number);
-        s->data_path = arena_printf(&s->arena, "%s/%s", s->folder, s->location);
-        if (!s->data_path)
-            return OSG_ERR_MEMORY;
-        if (lstat(s->data_path, &file))
-            break;
-        TRY(holds_our_data(&equal, s, &file));
-        if (equal)
-            return OSG_OK;
+    digest_start(&s->digest);
+    TRY(fill(s, &s->data_file, s->encoder.data_size, write_data,
+             (sink){s->block, 0, BLOCK_SIZE, hash_and_write, s}));
+    digest_finish(digits, &s->digest);
+    for (unsigned attempt = 1; !usable; attempt++) {
+        data_name(s->location, path_name(s->to.path), digits, attempt);
+        TRY(try_location(&usable, s));
     }
-    if (errno != ENOENT)
-        return fail_errno(s->ctx, "write", s->data_path);
-    TRY(output_create(&s->data_file, &s->arena, s->data_path, s->replaces ? &s->old : NULL));
-    return fill(s, &s->data_file, s->encoder.data_size, write_data);
-}
-
-/* Numbers are given from 1 up, so without these two the replaced model need not be read. */
-static bool may_have_our_data(const saver *s)
-{
-    char name[NAME_SIZE], path[PATH_MAX + NAME_SIZE];
-
-    for (unsigned number = 1; number <= 2; number++) {
-        name_data_file(name, s, number);
-        (void)snprintf(path, sizeof path, "%s/%s", s->folder, name);
-        if (!access(path, F_OK))
-            return true;
-    }
-    return false;
-}
-
-static bool is_superseded(const saver *s, const input *file)
-{
-    if (!is_our_name(s, file->location) || !file->path ||
-        strcmp(path_name(file->path), file->location))
-        return false;
-    if (s->data_path && !strcmp(file->location, s->location))
-        return false;
-    return !uses_data_file(s->encoder.model, &file->status) ||
-           (s->in_place && !s->encoder.reuses_data);
-}
-
-/* A file that is no model leaves `*out` NULL, and does not fail the save. */
-static osg_status load_if_model(osg_model **out, osg_context *ctx, const char *path)
-{
-    osg_status earlier = ctx->failure;
-    osg_status status = osg_model_load(out, ctx, path);
-
-    if (status == OSG_ERR_MEMORY || status == OSG_ERR_CANCELLED)
-        return status;
-    ctx->failure = earlier;
     return OSG_OK;
 }
 
-/* Takes the files that the model at `path`, if it is one, uses off the list of those to delete. */
-static osg_status spare_data_of(saver *s, const char *path)
+/* An equal file serves as ours would have: no more open than the sources, and in place on disk. */
+static osg_status adopt_data(saver *s, const char *path)
 {
-    osg_model *other = NULL;
-    struct stat file;
-    size_t kept = 0;
+    input file;
+    rights old;
 
-    if (lstat(path, &file) || !S_ISREG(file.st_mode) || same_file(&file, &s->old))
-        return OSG_OK;
-    TRY(load_if_model(&other, s->ctx, path));
-    for (size_t i = 0; i < s->superseded.count; i++)
-        if (!other || stat(s->superseded.at[i], &file) || !uses_data_file(other, &file))
-            s->superseded.at[kept++] = s->superseded.at[i];
-    s->superseded.count = kept;
-    osg_model_free(other);
-    return OSG_OK;
-}
-
-/* A copy of the replaced model, such as a backup, names the same data file. If the folder
- * cannot be listed, nothing is deleted. */
-static osg_status spare_data_of_neighbours(saver *s)
-{
-    DIR *folder = s->superseded.count ? opendir(s->folder) : NULL;
-    osg_status status = OSG_OK;
-
-    if (!folder) {
-        s->superseded.count = 0;
-        return OSG_OK;
-    }
-    for (const struct dirent *entry;
-         status == OSG_OK && s->superseded.count && (entry = readdir(folder));) {
-        const char *path = arena_printf(&s->arena, "%s/%s", s->folder, entry->d_name);
-        if (!path)
-            status = OSG_ERR_MEMORY;
-        else if (!is_our_name(s, entry->d_name) && strcmp(path, s->model_file.partial))
-            status = spare_data_of(s, path);
-    }
-    closedir(folder);
+    osg_status status = input_open(&file, &s->arena, path);
+    if (status == OSG_OK)
+        status = rights_read(&old, &s->arena, file.fd, path);
+    if (status == OSG_OK)
+        status = rights_apply(&s->arena, file.fd, &old, &s->limits);
+    if (status == OSG_OK && s->in_place && fsync(file.fd))
+        status = fail_errno(s->ctx, "write", path);
+    input_close(&file);
     return status;
 }
 
-/* The data files that we wrote for the model that is about to be replaced. */
-static osg_status find_superseded(saver *s)
+static osg_status publish_data(saver *s)
 {
-    osg_model *old = NULL;
-    bool listed = true;
+    const char *path = beside(s, s->location);
+    bool claimed = false;
 
-    /* A hard link keeps that model alive under another name. */
-    if (!s->replaces || s->old.st_nlink > 1 || !may_have_our_data(s))
-        return OSG_OK;
-    TRY(load_if_model(&old, s->ctx, s->path));
-    for (size_t i = 0; old && listed && i < old->io->data_files.count; i++) {
-        const input *file = old->io->data_files.at[i];
-        if (!is_superseded(s, file))
-            continue;
-        const char *path = arena_printf(&s->arena, "%s/%s", s->folder, file->location);
-        listed = path && vec_push(&s->arena, &s->superseded, path);
-    }
-    osg_model_free(old);
-    return listed ? spare_data_of_neighbours(s) : OSG_ERR_MEMORY;
+    if (!path)
+        return OSG_ERR_MEMORY;
+    if (!s->data_exists)
+        TRY(output_claim(&claimed, &s->data_file, path));
+    /* Another save of the same weights may have come first. */
+    if (!claimed && !s->data_exists)
+        TRY(output_equals(&s->data_exists, &s->data_file, path));
+    if (!claimed && !s->data_exists)
+        return fail(s->ctx, OSG_ERR_IO, "cannot write %s: something else took that name; try again",
+                    path);
+    return claimed ? OSG_OK : adopt_data(s, path);
 }
 
 static osg_status publish(saver *s)
 {
-    bool new_data = s->data_file.partial != NULL;
-
-    TRY(output_publish(&s->data_file));
+    if (!s->encoder.writes_data)
+        return output_publish(&s->model_file);
+    TRY(publish_data(s));
     osg_status status = output_publish(&s->model_file);
-    if (status != OSG_OK && new_data)
-        unlink(s->data_path);
-    for (size_t i = 0; status == OSG_OK && i < s->superseded.count; i++)
-        unlink(s->superseded.at[i]);
+    if (status == OSG_OK || s->data_exists)
+        return status;
+    /* From the moment that it has its name, another save may rely on it. */
+    return fail(s->ctx, status, "%s; its data file %s is left", s->ctx->message, s->location);
+}
+
+/* Spelled as the caller spells the output, and kept with the model. */
+static osg_status list_file(path_list *list, saver *s, const char *name)
+{
+    arena *a = &s->encoder.model->arena;
+    const char *given = s->to.given;
+    const char *path = arena_printf(a, "%.*s%s", (int)(path_name(given) - given), given, name);
+
+    return path && vec_push(a, list, path) ? OSG_OK : OSG_ERR_MEMORY;
+}
+
+static bool is_source_data(const io_state *io, const char *path)
+{
+    struct stat file;
+
+    for (size_t i = 0; i < io->data_files.count; i++)
+        if (!stat(path, &file) && same_file(&file, &io->data_files.at[i]->status))
+            return true;
+    return false;
+}
+
+/* Going by their names spares reading the model that is replaced. */
+static osg_status list_earlier_data(saver *s)
+{
+    DIR *folder = opendir(s->to.folder);
+    osg_status status = OSG_OK;
+
+    for (const struct dirent *entry; folder && status == OSG_OK && (entry = readdir(folder));) {
+        const char *name = entry->d_name;
+        if (!is_data_name_of(name, path_name(s->to.path)) || !strcmp(name, s->location))
+            continue;
+        const char *path = beside(s, name);
+        if (!path)
+            status = OSG_ERR_MEMORY;
+        else if (!is_source_data(s->encoder.model->io, path))
+            status = list_file(&s->left, s, name);
+    }
+    if (folder)
+        closedir(folder);
     return status;
+}
+
+static int by_text(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static osg_status list_data_files(saver *s)
+{
+    const encoder *e = &s->encoder;
+    const io_state *io = e->model->io;
+
+    if (e->writes_data)
+        TRY(list_file(&s->needed, s, s->location));
+    for (size_t i = 0; s->in_place && i < io->data_files.count; i++) {
+        const char *location = io->data_files.at[i]->location;
+        if (strcmp(location, s->location))
+            TRY(list_file(e->reuses_data ? &s->needed : &s->left, s, location));
+    }
+    if (s->to.exists && !s->to.is_stream)
+        TRY(list_earlier_data(s));
+    if (s->left.count)
+        qsort(s->left.at, s->left.count, sizeof *s->left.at, by_text);
+    return OSG_OK;
 }
 
 static osg_status require_size(const encoder *e, const char *remark)
@@ -330,49 +234,62 @@ static osg_status require_size(const encoder *e, const char *remark)
                 "the result has %zu bytes, past protobuf's limit of 2 GiB, %s", e->size, remark);
 }
 
-static osg_status save_file(saver *s)
+/* All that can be decided, and refused, before anything is written. */
+static osg_status plan(saver *s, const char *path)
 {
     static const char inline_remark[] = "so it must be saved to a regular file";
     encoder *e = &s->encoder;
-    const io_state *io = e->model->io;
+    char digits[DIGEST_DIGITS + 1] = "";
 
-    TRY(model_prepare(e->model));
-    TRY(find_target(s));
-    if (s->replaces && uses_data_file(e->model, &s->old))
-        return fail(s->ctx, OSG_ERR_IO, "cannot write %s: it holds the weights of %s", s->given,
-                    io->file.name);
+    if (!e->model->io)
+        TRY(io_attach(e->model));
+    TRY(destination_find(&s->to, &s->arena, path, e->model));
+    s->in_place = destination_is_source(&s->to, e->model);
     TRY(encode_model(e));
-    if (!s->is_stream)
-        name_data_file(s->location, s, UINT32_MAX); /* the longest, while sizes are decided */
-    TRY(place_weights(e, s->is_stream ? NULL : s->location, s->in_place && data_files_remain(io)));
+    /* The longest name, while sizes are decided. */
+    data_name(s->location, path_name(path), memset(digits, '0', DIGEST_DIGITS), UINT_MAX);
+    s->ctx->failure = OSG_OK;
+    bool reuse = s->in_place && data_files_are_beside(s);
+    TRY(s->ctx->failure);
+    TRY(place_weights(e, s->to.is_stream ? NULL : s->location, reuse));
     if (e->model->storage == STORE_INLINE)
         TRY(require_size(e, "so its weights cannot be stored inline"));
-    TRY(require_size(e, s->is_stream ? inline_remark : "even without its large tensors"));
-    if (!(s->block = heap_alloc(s->ctx, BLOCK_SIZE)))
-        return OSG_ERR_MEMORY;
-    if (e->writes_data)
-        TRY(save_data(s));
-    if (s->is_stream)
-        TRY(output_open_stream(&s->model_file, s->ctx, s->given));
-    else
-        TRY(output_create(&s->model_file, &s->arena, s->path, s->replaces ? &s->old : NULL));
-    TRY(fill(s, &s->model_file, e->size, write_model));
-    TRY(find_superseded(s));
-    TRY(verify_inputs(io));
-    return publish(s);
+    return require_size(e, s->to.is_stream ? inline_remark : "even without its large tensors");
 }
 
-osg_status osg_model_save(osg_model *model, const char *path)
+static osg_status save_file(saver *s)
+{
+    encoder *e = &s->encoder;
+    io_state *io = e->model->io;
+
+    if (!(s->block = heap_alloc(s->ctx, BLOCK_SIZE)))
+        return OSG_ERR_MEMORY;
+    TRY(verify_inputs(io));
+    TRY(rights_of_sources(&s->limits, &s->arena, e->model));
+    if (e->writes_data)
+        TRY(save_data(s));
+    TRY(fill(s, &s->model_file, e->size, write_model,
+             (sink){s->block, 0, BLOCK_SIZE, output_write, &s->model_file}));
+    TRY(list_data_files(s));
+    TRY(verify_inputs(io));
+    TRY(publish(s));
+    io->needed = s->needed;
+    io->left = s->left;
+    return OSG_OK;
+}
+
+osg_status model_save(osg_model *model, const char *path, save_mode mode)
 {
     osg_context *ctx = model->ctx;
     saver s = {.encoder = {.model = model, .arena = &s.arena, .streamed = {.ctx = ctx}},
                .arena = {.ctx = ctx},
                .ctx = ctx,
-               .given = path,
                .model_file = {.fd = -1},
                .data_file = {.fd = -1}};
 
-    osg_status status = save_file(&s);
+    osg_status status = plan(&s, path);
+    if (status == OSG_OK && mode == SAVE_WRITE)
+        status = save_file(&s);
     output_discard(&s.model_file);
     output_discard(&s.data_file);
     heap_free(ctx, s.block);
@@ -381,9 +298,18 @@ osg_status osg_model_save(osg_model *model, const char *path)
     return status;
 }
 
+const char *osg_model_data_file(const osg_model *model, size_t index)
+{
+    return model->io && index < model->io->needed.count ? model->io->needed.at[index] : NULL;
+}
+
+const char *osg_model_left_file(const osg_model *model, size_t index)
+{
+    return model->io && index < model->io->left.count ? model->io->left.at[index] : NULL;
+}
+
 static osg_status save_memory(sink *out, encoder *e)
 {
-    TRY(model_prepare(e->model));
     TRY(encode_model(e));
     TRY(place_weights(e, NULL, false));
     TRY(require_size(e, "so it must be saved to a file"));
@@ -391,7 +317,7 @@ static osg_status save_memory(sink *out, encoder *e)
     return out->buffer ? write_model(out, e) : OSG_ERR_MEMORY;
 }
 
-osg_status osg_model_save_memory(void **bytes, size_t *size, osg_model *model)
+osg_status model_save_memory(void **bytes, size_t *size, osg_model *model)
 {
     arena scratch = {.ctx = model->ctx};
     encoder e = {.model = model, .arena = &scratch, .streamed = {.ctx = model->ctx}};

@@ -84,24 +84,6 @@ static osg_status refer(encoder *e, const weight *w, const char *location, uint6
     return OSG_OK;
 }
 
-/* Keeps the origin's entries, which hold for a copy of its file too. */
-static osg_status refer_to_copy(encoder *e, const weight *w, char *location)
-{
-    Onnx__TensorProto *p = w->proto;
-
-    p->external_data = arena_copy(e->arena, p->external_data, p->n_external_data * sizeof(void *));
-    for (size_t i = 0; p->external_data && i < p->n_external_data; i++) {
-        Onnx__StringStringEntryProto **entry = &p->external_data[i];
-        if (strcmp(or_empty((*entry)->key), "location"))
-            continue;
-        *entry = arena_copy(e->arena, *entry, sizeof **entry);
-        if (!*entry)
-            return OSG_ERR_MEMORY;
-        (*entry)->value = location;
-    }
-    return p->external_data ? OSG_OK : OSG_ERR_MEMORY;
-}
-
 /* Whether the source's data files hold just what is to be external, small tensors aside. */
 static bool data_is_as_loaded(const encoder *e)
 {
@@ -127,9 +109,7 @@ static uint64_t allot(encoder *e, uint64_t size)
 
 static osg_status settle(encoder *e, char *location, bool reuse)
 {
-    bool as_loaded = data_is_as_loaded(e);
-    bool kept = as_loaded && reuse;
-    bool copied = as_loaded && !e->model->edits && e->model->io->data_files.count == 1;
+    bool kept = reuse && data_is_as_loaded(e);
 
     for (size_t i = 0; i < e->weights.count; i++) {
         weight *w = &e->weights.at[i];
@@ -138,10 +118,6 @@ static osg_status settle(encoder *e, char *location, bool reuse)
         } else if (kept) {
             if (!w->tensor->origin)
                 TRY(refer(e, w, data_file_of(w->tensor)->location, w->tensor->offset));
-        } else if (copied) {
-            TRY(refer_to_copy(e, w, location));
-            e->copied = data_file_of(w->tensor);
-            e->data_size = e->copied->size;
         } else {
             w->offset = allot(e, w->tensor->size);
             TRY(refer(e, w, location, w->offset));
@@ -169,7 +145,6 @@ osg_status place_weights(encoder *e, char *location, bool reuse)
         return OSG_OK;
 
     e->reuses_data = false;
-    e->copied = NULL;
     e->data_size = 0;
     for (size_t i = 0; i < e->weights.count; i++) {
         weight *w = &e->weights.at[i];
@@ -189,18 +164,11 @@ static osg_status read_tensor(void *buffer, const void *tensor, uint64_t offset,
     return osg_tensor_read(buffer, (osg_tensor *)tensor, offset, size);
 }
 
-static osg_status read_file(void *buffer, const void *file, uint64_t offset, size_t size)
-{
-    return input_read(buffer, file, offset, size);
-}
-
 osg_status write_data(sink *out, const encoder *e)
 {
     static const uint8_t zeros[1024];
     uint64_t at = 0;
 
-    if (e->copied)
-        return sink_pull(out, read_file, e->copied, e->copied->size);
     for (size_t i = 0; i < e->weights.count; i++) {
         const weight *w = &e->weights.at[i];
         if (!w->external)

@@ -1,6 +1,9 @@
 /* Loading and saving through the C API. tests/test_files.py has what the command can show. */
+#include "io/digest.h"
 #include "io/message.h"
 #include "ir/ir.h"
+
+#include <onnxsurgeon/file.h>
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -58,6 +61,20 @@ static const char *files(void)
         free(entries[i]);
     }
     free(entries);
+    return names;
+}
+
+/* The same, with each digest as a "#". */
+static const char *outline(void)
+{
+    char *names = (char *)files();
+
+    for (char *end = names; (end = strstr(end, ".data ")); end++) {
+        char *digits = end - DIGEST_DIGITS;
+        memmove(digits + 1, end, strlen(end) + 1);
+        *digits = '#';
+        end = digits + 1;
+    }
     return names;
 }
 
@@ -292,22 +309,45 @@ static void a_reshaped_weight_is_saved_without_being_loaded(void **state)
         assert_ramp(model, 5);
         osg_model_free(model);
     }
-    assert_string_equal(files(), "m m.1.data ");
+    assert_string_equal(outline(), "m m.#.data ");
 }
 
-static void editing_in_place_leaves_one_data_file(void **state)
+static void editing_in_place_leaves_and_lists_the_earlier_data_files(void **state)
 {
     (void)state;
     save_and_free(adder(0, true), "m");
     for (int i = 1; i < 4; i++) {
         osg_model *model = load("m");
         OK(osg_value_set_tensor(find(model, "w"), ramp(model, i)));
-        save_and_free(model, "m");
-        assert_string_equal(files(), i % 2 ? "m m.2.data " : "m m.1.data ");
+        OK(osg_model_save(model, "m"));
+        assert_int_equal(access(osg_model_data_file(model, 0), R_OK), 0);
+        assert_null(osg_model_data_file(model, 1));
+        assert_int_equal(access(osg_model_left_file(model, i - 1), R_OK), 0);
+        assert_null(osg_model_left_file(model, i));
+        osg_model_free(model);
         assert_saved_ramp("m", i);
     }
     save_and_free(adder(9, false), "m");
-    assert_string_equal(files(), "m ");
+    assert_string_equal(outline(), "m m.#.data m.#.data m.#.data m.#.data ");
+}
+
+static void a_file_is_written_over_nothing_that_must_stay(void **state)
+{
+    (void)state;
+    save_and_free(adder(0, false), "m");
+    osg_model *model = load("m");
+    FAILS(osg_file_write(ctx, "./m", "a", 1, true, model), OSG_ERR_IO, "it is the model");
+    OK(osg_file_write(ctx, "r", "a", 1, false, model));
+    OK(osg_file_write(ctx, "r", "a", 1, false, NULL));
+    FAILS(osg_file_write(ctx, "r", "b", 1, false, NULL), OSG_ERR_REFUSED, "other contents");
+    OK(osg_file_write(ctx, "r", "b", 1, true, NULL));
+    OK(osg_file_write(ctx, "r", "b", 1, false, NULL));
+    OK(osg_context_protect(ctx, "r"));
+    FAILS(osg_file_write(ctx, "r", "c", 1, true, NULL), OSG_ERR_IO, "it is the input");
+    FAILS(osg_model_check_save(model, "r"), OSG_ERR_IO, "it is the input");
+    OK(osg_model_check_save(model, "other"));
+    assert_string_equal(files(), "m r ");
+    osg_model_free(model);
 }
 
 static void a_model_saves_after_its_files_were_replaced(void **state)
@@ -318,7 +358,7 @@ static void a_model_saves_after_its_files_were_replaced(void **state)
     save_and_free(adder(2, true), "m");
     save_and_free(model, "m");
     assert_saved_ramp("m", 1);
-    assert_string_equal(files(), "m m.1.data ");
+    assert_string_equal(outline(), "m m.#.data m.#.data ");
 }
 
 static void an_input_that_changed_is_noticed(void **state)
@@ -328,8 +368,9 @@ static void an_input_that_changed_is_noticed(void **state)
 
     (void)state;
     for (int external = 0; external < 2; external++) {
-        const char *changing = external ? "m.1.data" : "m";
-        save_and_free(adder(0, external), "m");
+        osg_model *saved = adder(0, external);
+        OK(osg_model_save(saved, "m"));
+        const char *changing = external ? osg_model_data_file(saved, 0) : "m";
         assert_int_equal(utimensat(AT_FDCWD, changing, long_ago, 0), 0);
         osg_model *model = load("m");
         int fd = open(changing, O_WRONLY);
@@ -339,7 +380,8 @@ static void an_input_that_changed_is_noticed(void **state)
         FAILS(osg_model_save(model, "out"), OSG_ERR_IO, "changed while it was open");
         assert_int_equal(truncate(changing, 10), 0);
         FAILS(osg_model_save(model, "out"), OSG_ERR_IO, "changed while it was open");
-        assert_string_equal(files(), external ? "m m.1.data " : "m ");
+        assert_string_equal(outline(), external ? "m m.#.data " : "m ");
+        osg_model_free(saved);
         osg_model_free(model);
     }
 }
@@ -358,7 +400,7 @@ static void a_failed_write_leaves_the_old_output(void **state)
         osg_status status = osg_model_save(model, "m");
         setrlimit(RLIMIT_FSIZE, &usual);
         FAILS(status, OSG_ERR_IO, "cannot write");
-        assert_string_equal(files(), "m m.1.data ");
+        assert_string_equal(outline(), "m m.#.data ");
         assert_saved_ramp("m", 1);
         osg_model_free(model);
     }
@@ -397,11 +439,11 @@ static void each_failed_allocation_comes_back(void **state)
             break;
         }
         assert_int_equal(status, OSG_ERR_MEMORY);
-        assert_string_equal(files(), "in in.1.data out out.1.data ");
+        assert_string_equal(outline(), "in in.#.data out out.#.data ");
         assert_saved_ramp("out", 7);
     }
     allocations_left = -1;
-    assert_string_equal(files(), "in in.1.data out out.2.data ");
+    assert_string_equal(outline(), "in in.#.data out out.#.data out.#.data ");
     assert_saved_ramp("out", 0);
 }
 
@@ -474,7 +516,7 @@ static void what_could_not_be_loaded_is_not_saved(void **state)
         OK(osg_node_new(&node, graph, NULL, "", "If", NULL, 0, 1));
         OK(osg_node_set_graph(&graph, node, "then_branch"));
     }
-    FAILS(osg_model_save(model, "m"), OSG_ERR_MODEL, "100 nested");
+    FAILS(osg_model_save_unchecked(model, "m"), OSG_ERR_MODEL, "100 nested");
     model->spoiled = true;
     FAILS(osg_model_save(model, "m"), OSG_ERR_ARGUMENT, "load the model again");
     assert_string_equal(files(), "");
@@ -529,7 +571,8 @@ int main(void)
         TEST(typed_fields_read_in_the_raw_layout),
         TEST(the_fields_win_over_an_origin_that_moved),
         TEST(a_reshaped_weight_is_saved_without_being_loaded),
-        TEST(editing_in_place_leaves_one_data_file),
+        TEST(editing_in_place_leaves_and_lists_the_earlier_data_files),
+        TEST(a_file_is_written_over_nothing_that_must_stay),
         TEST(a_model_saves_after_its_files_were_replaced),
         TEST(an_input_that_changed_is_noticed),
         TEST(a_failed_write_leaves_the_old_output),

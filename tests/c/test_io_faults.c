@@ -9,6 +9,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -23,10 +24,18 @@
 
 #define OK(call) assert_int_equal(call, OSG_OK)
 
-typedef enum fault { FAIL_ONCE, FAIL_FROM_THEN_ON, FILL_THE_DISK, INTERRUPT, KILL } fault;
+typedef enum fault {
+    FAIL_ONCE,
+    FAIL_FROM_THEN_ON,
+    FILL_THE_DISK,
+    INTERRUPT,
+    KILL,
+    TERMINATE
+} fault;
 
 static struct {
     bool armed;
+    bool needs_names; /* the file system has no O_TMPFILE */
     fault kind;
     long calls, doomed;
     const char *struck; /* the first call that failed */
@@ -44,8 +53,10 @@ static bool fails(const char *call)
     bool lasts = plan.kind == FAIL_FROM_THEN_ON || plan.kind == FILL_THE_DISK;
     if (lasts ? index < plan.doomed : index != plan.doomed)
         return false;
-    if (plan.kind == KILL)
-        raise(SIGKILL);
+    if (plan.kind >= KILL) {
+        raise(plan.kind == KILL ? SIGKILL : SIGTERM);
+        return false;
+    }
     plan.struck = plan.struck ? plan.struck : call;
     errno = plan.kind == FILL_THE_DISK ? ENOSPC : plan.kind == INTERRUPT ? EINTR : EIO;
     return true;
@@ -71,6 +82,8 @@ WRAP(int, -1, fchmod, (int fd, mode_t mode), (fd, mode))
 WRAP(int, -1, fchown, (int fd, uid_t user, gid_t group), (fd, user, group))
 WRAP(int, -1, fstat64, (int fd, struct stat64 *out), (fd, out))
 WRAP(int, -1, fsync, (int fd), (fd))
+WRAP(int, -1, linkat, (int a, const char *from, int b, const char *to, int flags),
+     (a, from, b, to, flags))
 WRAP(int, -1, lstat64, (const char *path, struct stat64 *out), (path, out))
 WRAP(ssize_t, -1, pread64, (int fd, void *to, size_t size, off64_t at), (fd, to, part(size), at))
 WRAP(char *, NULL, realpath, (const char *path, char *out), (path, out))
@@ -85,8 +98,13 @@ int __wrap_open64(const char *path, int flags, ...)
     va_list rest;
 
     va_start(rest, flags);
-    mode_t mode = flags & O_CREAT ? va_arg(rest, mode_t) : 0;
+    bool nameless = (flags & O_TMPFILE) == O_TMPFILE;
+    mode_t mode = nameless || flags & O_CREAT ? va_arg(rest, mode_t) : 0;
     va_end(rest);
+    if (nameless && plan.needs_names) {
+        errno = EOPNOTSUPP;
+        return -1;
+    }
     return fails("open64") ? -1 : __real_open64(path, flags, mode);
 }
 
@@ -180,6 +198,15 @@ static int count_entries(const char *path, bool remove)
     return count;
 }
 
+static size_t count_matches(const char *pattern)
+{
+    glob_t found = {0};
+    size_t count = glob(pattern, 0, NULL, &found) ? 0 : found.gl_pathc;
+
+    globfree(&found);
+    return count;
+}
+
 static void set_scene(const scene *s)
 {
     count_entries(".", true);
@@ -213,7 +240,7 @@ static void kill_an_edit(const scene *s)
     if (child == 0)
         _exit(edit(s));
     assert_int_equal(waitpid(child, &status, 0), child);
-    assert_true(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
+    assert_true(WIFSIGNALED(status) && WTERMSIG(status) == (plan.kind == KILL ? SIGKILL : SIGTERM));
 }
 
 /* Returns the number of faults. */
@@ -227,6 +254,7 @@ static long sweep(const scene *s, fault kind, long stride)
     OK(edit(s));
     int64_t after = contents(s->output);
     long calls = plan.calls, faults = 0;
+    size_t partials = 0;
     bool as_set = false;
 
     /* From the end, where the files change their names, and there without a stride. */
@@ -234,7 +262,7 @@ static long sweep(const scene *s, fault kind, long stride)
         if (!as_set)
             set_scene(s);
         osg_status status = OSG_OK;
-        if (kind == KILL)
+        if (kind >= KILL)
             kill_an_edit(s);
         else
             status = edit(s);
@@ -242,13 +270,17 @@ static long sweep(const scene *s, fault kind, long stride)
             if (status != OSG_ERR_IO || kind == INTERRUPT ||
                 !strstr(osg_context_error(ctx), strerror(kind == FILL_THE_DISK ? ENOSPC : EIO)))
                 fail_msg("after %s: %s", plan.struck, osg_context_error(ctx));
+            bool left = strstr(osg_context_error(ctx), "is left");
             if (kind != FAIL_FROM_THEN_ON) /* or nothing can be deleted either */
-                assert_int_equal(count_entries(".", false), files);
+                assert_int_equal(count_entries(".", false), files + left);
         }
-        if (status == OSG_OK && kind != KILL && kind != INTERRUPT)
-            assert_null(strstr("write fsync rename", plan.struck));
+        /* Without names, only a kill just before the rename leaves one. */
+        if (kind == TERMINATE || (kind == KILL && !plan.needs_names))
+            partials += count_matches("*.partial*");
+        if (status == OSG_OK && kind < KILL && kind != INTERRUPT)
+            assert_null(strstr("write fsync linkat rename", plan.struck));
         int64_t now = contents(s->output);
-        if (kind == KILL)
+        if (kind >= KILL)
             assert_true(now == before || now == after);
         else
             assert_int_equal(now, status == OSG_OK ? after : before);
@@ -257,6 +289,7 @@ static long sweep(const scene *s, fault kind, long stride)
         assert_int_equal(count_entries("/proc/self/fd", false), descriptors);
         as_set = now == before && before != after && count_entries(".", false) == files;
     }
+    assert_true(partials <= (kind == KILL));
     return faults;
 }
 
@@ -264,8 +297,10 @@ static void no_fault_damages_a_file(void **state)
 {
     long faults = 0;
 
-    for (size_t i = 0; i < COUNT(scenes); i++)
-        faults += sweep(&scenes[i], *(fault *)*state, getenv("ALL_FAULTS") ? 1 : 7);
+    for (size_t i = 0; i < 2 * COUNT(scenes); i++) {
+        plan.needs_names = i % 2;
+        faults += sweep(&scenes[i / 2], *(fault *)*state, getenv("ALL_FAULTS") ? 1 : 17);
+    }
     print_message("%ld faults\n", faults);
     assert_true(faults > 0);
 }
@@ -298,7 +333,8 @@ static int tear_down(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(FAIL_ONCE), TEST(FAIL_FROM_THEN_ON), TEST(FILL_THE_DISK), TEST(INTERRUPT), TEST(KILL),
+        TEST(FAIL_ONCE), TEST(FAIL_FROM_THEN_ON), TEST(FILL_THE_DISK), TEST(INTERRUPT),
+        TEST(KILL),      TEST(TERMINATE),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

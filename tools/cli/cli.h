@@ -34,6 +34,10 @@ typedef struct cli {
     bool wants_json;
     json json;
 
+    /* From prepare_outputs: where to write, or NULL. */
+    const char *model_path, *recipe_path;
+    char stdout_path[24];
+
     double started, drawn; /* for progress.c, in seconds */
 } cli;
 
@@ -70,6 +74,9 @@ void print_help(cli *c);
 #define PLUGIN_FLAG "--plugin", "FILE", "load the passes of a shared object", .repeats = true
 exit_status load_plugins(cli *c);
 
+/* outputs.c: for a command that writes, before it prints anything. */
+exit_status prepare_outputs(cli *c);
+
 /* progress.c: a line on stderr while the library works, if that is a terminal. */
 void show_progress(cli *c);
 osg_progress draw_progress;  /* its payload is the cli */
@@ -83,7 +90,7 @@ void print_schema(cli *c);
 
 /* report.c. `report` may be NULL. */
 void print_report(cli *c, const osg_report *report);
-void print_outcome(cli *c, const char *written); /* NULL after a dry run */
+void print_outcome(cli *c, const osg_model *model); /* once it is saved, or after a dry run */
 const char *effect_name(osg_effect effect);
 
 /* findings.c. Prints those of at least that severity, or adds them to the JSON object as `key`. */

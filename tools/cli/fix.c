@@ -2,10 +2,8 @@
 #include "terminal.h"
 #include "verify.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/stat.h>
 
 static void print_tensor(const char *heading, const osg_value *value)
 {
@@ -105,14 +103,18 @@ static void print_fix(cli *c, const osg_fix *fix, const osg_target *target)
         json_text(&c->json, "recipe", model ? osg_fix_recipe(fix) : NULL);
 }
 
-static exit_status write_recipe(cli *c, const char *path, const char *recipe)
+static exit_status write_recipe(cli *c, const osg_fix *fix)
 {
-    FILE *file = fopen(path, "w");
-    bool written = file && fputs(recipe, file) >= 0;
+    const char *recipe = osg_fix_recipe(fix);
+    osg_status status = osg_file_write(c->ctx, c->recipe_path, recipe, strlen(recipe),
+                                       cli_flag(c, "--overwrite-recipe"), osg_fix_model(fix));
 
-    if ((file && fclose(file)) || !written)
-        return cli_fail(c, OSG_ERR_IO, "cannot write %s: %s", path, strerror(errno));
-    return EXIT_DONE;
+    if (status != OSG_ERR_REFUSED)
+        return cli_check(c, status);
+    return cli_fail(c, OSG_ERR_IO,
+                    "%s; nothing was written. Give --emit-recipe another name, or add "
+                    "--overwrite-recipe",
+                    osg_context_error(c->ctx));
 }
 
 static exit_status verify_fix(cli *c, verifier *v, const osg_fix *fix)
@@ -130,34 +132,28 @@ static exit_status verify_fix(cli *c, verifier *v, const osg_fix *fix)
     return result;
 }
 
-/* The recipe comes first, so that no failure follows the writing of OUT. */
+/* The recipe comes first, so that no failure follows the writing of OUT, but only once OUT is known
+ * not to be refused. */
 static exit_status deliver(cli *c, verifier *v, const osg_fix *fix)
 {
-    const char *output = cli_flag(c, "--dry-run") ? NULL : cli_flag(c, "--output");
-    const char *recipe = cli_flag(c, "--emit-recipe");
+    osg_model *model = osg_fix_model(fix);
     exit_status status = cli_flag(c, "--verify") ? verify_fix(c, v, fix) : EXIT_DONE;
 
-    if (status == EXIT_DONE && recipe)
-        status = write_recipe(c, recipe, osg_fix_recipe(fix));
-    if (status == EXIT_DONE && output)
-        status = cli_check(c, osg_model_save(osg_fix_model(fix), output));
+    if (status == EXIT_DONE && c->recipe_path && c->model_path)
+        status = cli_check(c, osg_model_check_save(model, c->model_path));
+    if (status == EXIT_DONE && c->recipe_path)
+        status = write_recipe(c, fix);
+    if (status == EXIT_DONE && c->model_path)
+        status = cli_check(c, osg_model_save(model, c->model_path));
+    clear_progress(c);
     if (status == EXIT_DONE)
-        print_outcome(c, output);
+        print_outcome(c, model);
     return status;
-}
-
-static bool is_same_file(const char *a, const char *b)
-{
-    struct stat first, second;
-
-    return a && b &&
-           (!strcmp(a, b) || (!stat(a, &first) && !stat(b, &second) &&
-                              first.st_dev == second.st_dev && first.st_ino == second.st_ino));
 }
 
 static exit_status fix_file(cli *c, verifier *v)
 {
-    const char *input = cli_operand(c, 0), *recipe = cli_flag(c, "--emit-recipe");
+    const char *input = cli_operand(c, 0);
     bool may_cut = cli_flag(c, "--cut") != NULL;
     const osg_target *target;
     osg_fix *fix = NULL;
@@ -166,8 +162,8 @@ static exit_status fix_file(cli *c, verifier *v)
         return cli_usage_error(c, "give a --target; the command \"targets\" lists them");
     if (!cli_flag(c, "--output") && !cli_flag(c, "--dry-run"))
         return cli_usage_error(c, "give -o OUT, which may be IN, or --dry-run");
-    if (is_same_file(recipe, input) || is_same_file(recipe, cli_flag(c, "--output")))
-        return cli_usage_error(c, "--emit-recipe needs a file of its own, not the model's");
+    if (cli_flag(c, "--overwrite-recipe") && !c->recipe_path)
+        return cli_usage_error(c, "--overwrite-recipe needs --emit-recipe");
 
     osg_status status = osg_target_find(&target, c->ctx, cli_flag(c, "--target"));
     if (status == OSG_OK)
@@ -187,9 +183,11 @@ static exit_status fix_file(cli *c, verifier *v)
 
 static exit_status fix_model(cli *c)
 {
-    verifier v;
-    exit_status status = open_verifier(&v, c);
+    verifier v = {0};
+    exit_status status = prepare_outputs(c);
 
+    if (status == EXIT_DONE)
+        status = open_verifier(&v, c);
     if (status == EXIT_DONE)
         status = fix_file(c, &v);
     close_verifier(&v);
@@ -201,6 +199,7 @@ static const flag flags[] = {
     {"--target", "T", "the runtime to fix the model for; see the command targets"},
     {"--cut", NULL, "if errors remain, keep the largest part that the target can run"},
     {"--emit-recipe", "FILE", "write the recipe that gives the same bytes"},
+    {"--overwrite-recipe", NULL, "let --emit-recipe replace a file that has other contents"},
     {"--dry-run", NULL, "run and report, but write no model"},
     VERIFY_FLAGS,
     {NULL},

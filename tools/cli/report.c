@@ -101,11 +101,38 @@ void print_report(cli *c, const osg_report *report)
     json_close(&c->json, ']');
 }
 
-void print_outcome(cli *c, const char *written)
+typedef const char *file_list(const osg_model *model, size_t index);
+
+static void write_files(json *j, const char *key, const osg_model *model, file_list *file)
 {
+    json_open(j, key, '[');
+    for (size_t i = 0; model && file(model, i); i++)
+        json_text(j, NULL, file(model, i));
+    json_close(j, ']');
+}
+
+static void print_files(const char *before, const osg_model *model, file_list *file,
+                        const char *after)
+{
+    for (size_t i = 0; file(model, i); i++) {
+        fputs(before, stdout);
+        put_text(stdout, file(model, i));
+        puts(after);
+    }
+}
+
+void print_outcome(cli *c, const osg_model *model)
+{
+    const char *written = c->model_path ? cli_flag(c, "--output") : NULL;
+
     if (c->wants_json) {
         json_text(&c->json, "output", written);
+        write_files(&c->json, "data_files", written ? model : NULL, osg_model_data_file);
+        write_files(&c->json, "left_files", written ? model : NULL, osg_model_left_file);
     } else if (written) {
+        print_files("left ", model, osg_model_left_file,
+                    ": the result does not use it; delete it if no other model does");
+        print_files("the weights are in ", model, osg_model_data_file, "");
         fputs("wrote ", stdout);
         put_text(stdout, written);
         putchar('\n');

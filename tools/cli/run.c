@@ -40,7 +40,6 @@ static exit_status build_recipe(cli *c, osg_recipe *recipe)
 
 static exit_status rewrite_file(cli *c, osg_recipe *recipe, verifier *v)
 {
-    const char *output = cli_flag(c, "--dry-run") ? NULL : cli_flag(c, "--output");
     osg_model *model = NULL;
     osg_report *report = NULL;
     osg_status status = osg_model_load(&model, c->ctx, cli_operand(c, 0));
@@ -52,11 +51,11 @@ static exit_status rewrite_file(cli *c, osg_recipe *recipe, verifier *v)
     exit_status result = cli_check(c, status);
     if (result == EXIT_DONE)
         result = verify_result(c, v, recipe, model);
-    if (result == EXIT_DONE && output)
-        result = cli_check(c, osg_model_save(model, output));
+    if (result == EXIT_DONE && c->model_path)
+        result = cli_check(c, osg_model_save(model, c->model_path));
     clear_progress(c);
     if (result == EXIT_DONE)
-        print_outcome(c, output);
+        print_outcome(c, model);
     osg_report_free(report);
     osg_model_free(model);
     return result;
@@ -64,7 +63,7 @@ static exit_status rewrite_file(cli *c, osg_recipe *recipe, verifier *v)
 
 static exit_status run(cli *c)
 {
-    osg_recipe *recipe;
+    osg_recipe *recipe = NULL;
     verifier v = {0};
 
     if (!cli_flag(c, "--output") && !cli_flag(c, "--dry-run"))
@@ -73,7 +72,9 @@ static exit_status run(cli *c)
         return cli_usage_error(c, "give a --recipe or a --pass; the commands \"recipes\" and "
                                   "\"passes\" list them");
 
-    exit_status status = cli_check(c, osg_recipe_new(&recipe, c->ctx));
+    exit_status status = prepare_outputs(c);
+    if (status == EXIT_DONE)
+        status = cli_check(c, osg_recipe_new(&recipe, c->ctx));
     if (status == EXIT_DONE)
         status = build_recipe(c, recipe);
     if (status == EXIT_DONE)

@@ -1,0 +1,256 @@
+/* An operator that we do not know, or an edge without a shape, passes if the model came with it:
+ * runtimes take such models, and an edit elsewhere makes them no worse. */
+#include "analysis/valid.h"
+
+#include "analysis/analysis.h"
+#include "io/carried.h"
+#include "io/type_text.h"
+#include "ops/signature.h"
+
+#include <onnxsurgeon/infer.h>
+
+enum { OLDEST_OPSET = 7, DEEPEST_CALL = 32, TYPE_TEXT_SIZE = 400 };
+
+typedef struct validator {
+    osg_model *model;
+    arena scratch;
+    map types;      /* facts of the values in functions, with element types alone */
+    map checked;    /* functions */
+    bool new_opset; /* of the default domain */
+    int depth;      /* of calls */
+} validator;
+
+static osg_status check_graph(validator *v, const osg_graph *graph, bool in_function);
+
+static osg_status refuse_node(validator *v, const osg_node *node, const char *problem)
+{
+    const char *label = node_label(&v->scratch, node);
+
+    if (!problem)
+        return OSG_ERR_MEMORY;
+    return fail(v->model->ctx, OSG_ERR_MODEL, "%s %s", label, problem);
+}
+
+/* The table starts at opset 7, so below that it can only tell what came later still. */
+static osg_status check_exists(validator *v, const osg_node *node)
+{
+    if (node->op || *node->domain || node->opset > NEWEST_OPSET ||
+        op_find("", node->op_type, MAX(node->opset, OLDEST_OPSET)))
+        return OSG_OK;
+    bool is_standard = op_find("", node->op_type, NEWEST_OPSET) || op_find("", node->op_type, 9);
+    bool is_new = !node->origin && (is_standard || node->opset >= OLDEST_OPSET);
+    if (!is_new && !(is_standard && v->new_opset))
+        return OSG_OK;
+    return refuse_node(v, node,
+                       arena_printf(&v->scratch, "is no operator of opset %d: %s", node->opset,
+                                    is_standard ? "convert the model with the pass set-opset"
+                                                : "correct it, or give a plugin its own domain"));
+}
+
+static const fact *type_of(validator *v, const osg_value *value, bool in_function)
+{
+    const fact *f = in_function ? map_get(&v->types, pointer_key(value)) : fact_of(value);
+    return !value ? NULL : f ? f : &unknown_fact;
+}
+
+static osg_status note_type(validator *v, const osg_value *value, const fact *f)
+{
+    if (!value || !f || f->kind != KIND_TENSOR)
+        return OSG_OK;
+    fact typed = fact_of_type(f->type);
+    fact *kept = arena_copy(&v->scratch, &typed, sizeof typed);
+    return kept && map_put(&v->types, pointer_key(value), kept) ? OSG_OK : OSG_ERR_MEMORY;
+}
+
+static void try_signature(op_call *c)
+{
+    jmp_buf here;
+
+    c->escape = &here;
+    if (!setjmp(here))
+        check_signature(c);
+    c->escape = NULL;
+}
+
+/* The analysis keeps no facts in functions, so their nodes are held to their signatures here. */
+static osg_status check_in_function(validator *v, const osg_node *node)
+{
+    const fact **in = NEW_ARRAY(&v->scratch, const fact *, node->input_count);
+    fact *out = NEW_ARRAY(&v->scratch, fact, node->output_count);
+
+    if (!in || !out)
+        return OSG_ERR_MEMORY;
+    for (size_t i = 0; i < node->attrs.count; i++)
+        if (node->attrs.at[i]->reference)
+            return OSG_OK;
+    for (size_t i = 0; i < node->input_count; i++)
+        in[i] = type_of(v, node->inputs[i].value, true);
+
+    op_call c = {.node = node,
+                 .opset = node->opset,
+                 .arena = &v->scratch,
+                 .in = in,
+                 .in_count = node->input_count,
+                 .out = out,
+                 .out_count = node->output_count};
+    try_signature(&c);
+    if (c.problem)
+        return refuse_node(v, node, arena_printf(&v->scratch, "%s: correct the node", c.problem));
+    const osg_tensor *constant = node_constant(node);
+    if (constant && node->output_count)
+        out[0] = fact_of_type(constant->type);
+    for (size_t i = 0; i < node->output_count; i++)
+        TRY(note_type(v, node->outputs[i], &out[i]));
+    return v->model->ctx->failure;
+}
+
+/* Once, with the types of its first call, or with none if `call` is NULL. */
+static osg_status check_function(validator *v, const ir_function *function, const osg_node *call)
+{
+    const osg_graph *body = function->body;
+    int opset = graph_opset(body, "");
+
+    if (map_get(&v->checked, pointer_key(function)) || v->depth == DEEPEST_CALL)
+        return OSG_OK;
+    if (!map_put(&v->checked, pointer_key(function), v))
+        return OSG_ERR_MEMORY;
+    if (v->new_opset && opset && opset != osg_model_opset(v->model, ""))
+        return fail(v->model->ctx, OSG_ERR_MODEL,
+                    "the function \"%s\" is still of opset %d: convert the model with the pass "
+                    "set-opset",
+                    body->name, opset);
+    for (size_t i = 0; call && i < call->input_count; i++)
+        TRY(note_type(v, osg_graph_input(body, i), type_of(v, call->inputs[i].value, v->depth)));
+    v->depth++;
+    osg_status status = check_graph(v, body, true);
+    v->depth--;
+    return status;
+}
+
+static osg_status check_call(validator *v, const osg_node *node, const ir_function *function)
+{
+    if (node->input_count > osg_graph_input_count(function->body) ||
+        node->output_count > function->body->outputs.count)
+        return refuse_node(v, node, "has more inputs or outputs than its function: correct it");
+    return check_function(v, function, node);
+}
+
+static osg_status check_graph(validator *v, const osg_graph *graph, bool in_function)
+{
+    EACH_NODE (node, graph) {
+        if (in_function)
+            bind_operator(node);
+        const ir_function *function = node->op ? NULL : node_function(node);
+        TRY(function ? check_call(v, node, function) : check_exists(v, node));
+        if (in_function && node->op && !node->op->domain)
+            TRY(check_in_function(v, node));
+        EACH_SUBGRAPH (body, node)
+            TRY(check_graph(v, body, in_function));
+    }
+    return OSG_OK;
+}
+
+static osg_status check_operators(osg_model *model)
+{
+    osg_context *ctx = model->ctx;
+    validator v = {model,
+                   {.ctx = ctx},
+                   {.ctx = ctx},
+                   {.ctx = ctx},
+                   .new_opset = osg_model_opset(model, "") != loaded_opset(model)};
+
+    osg_status status = check_graph(&v, model->graph, false);
+    for (size_t i = 0; status == OSG_OK && i < model->functions.count; i++)
+        status = check_function(&v, model->functions.at[i], NULL);
+    map_free(&v.types);
+    map_free(&v.checked);
+    arena_free(&v.scratch);
+    return status;
+}
+
+const char *declaration_contradicts(const ir_type *type, const fact *f)
+{
+    if (!type || type->kind == KIND_UNKNOWN || f->kind == KIND_UNKNOWN)
+        return NULL;
+    if (type->kind != f->kind || (type->dtype && f->type && type->dtype != f->type))
+        return "type";
+    if (f->kind != KIND_TENSOR)
+        return f->item ? declaration_contradicts(type->item, f->item) : NULL;
+    if (type->rank < 0 || f->rank < 0)
+        return NULL;
+    if (type->rank != f->rank)
+        return "rank";
+    for (int i = 0; i < f->rank; i++) {
+        int64_t size = type->dims[i].size;
+        if (size >= 0 && dim_equal(f->dims[i], dim_const(dim_pool_of(f->dims[i]), size)) == NO)
+            return "shape";
+    }
+    return NULL;
+}
+
+static osg_status check_output(osg_context *ctx, const ir_port *port)
+{
+    const osg_value *value = port->use.value;
+    char declared[TYPE_TEXT_SIZE], proven[TYPE_TEXT_SIZE];
+
+    /* Without a type, the fact is no more than a guess from around an unknown operator. */
+    if ((fact_of(value)->kind == KIND_TENSOR && !fact_of(value)->type) ||
+        !declaration_contradicts(port->type, fact_of(value)))
+        return OSG_OK;
+    type_text(declared, sizeof declared, port->type);
+    osg_inferred_type_text(proven, sizeof proven, value);
+    return fail(ctx, OSG_ERR_MODEL,
+                "the output \"%s\" is declared as %s, but is %s: declare it anew, or run the pass "
+                "infer-shapes",
+                value->name, declared, proven);
+}
+
+static osg_status check_default(osg_context *ctx, const ir_port *port)
+{
+    const osg_tensor *tensor = port->use.value->tensor;
+    const ir_type *type = port->type;
+
+    if (!tensor || (tensor->origin && type->origin))
+        return OSG_OK;
+    bool fits = type->kind == KIND_TENSOR && type->dtype == tensor->type &&
+                (type->rank < 0 || type->rank == tensor->rank);
+    for (int i = 0; fits && i < type->rank; i++)
+        fits = type->dims[i].size < 0 || type->dims[i].size == tensor->dims[i];
+    if (fits)
+        return OSG_OK;
+    return fail(ctx, OSG_ERR_MODEL,
+                "the input \"%s\" is declared with another type or shape than its initializer has: "
+                "declare it anew",
+                port->use.value->name);
+}
+
+static osg_status check_shaped(osg_context *ctx, const port_list *ports, const char *what)
+{
+    for (size_t i = 0; i < ports->count; i++) {
+        const ir_port *port = ports->at[i];
+        if (port->type->kind == KIND_TENSOR && port->type->rank < 0 && !port->type->origin &&
+            !port_came_without_shape(port))
+            return fail(ctx, OSG_ERR_MODEL,
+                        "the %s \"%s\" has no shape, and ONNX requires at least its rank: "
+                        "declare it",
+                        what, port->use.value->name);
+    }
+    return OSG_OK;
+}
+
+osg_status require_valid(osg_model *model)
+{
+    const port_list *inputs = graph_inputs(model->graph), *outputs = &model->graph->outputs;
+    osg_context *ctx = model->ctx;
+    size_t corrected;
+
+    TRY(osg_model_infer(model));
+    TRY(check_operators(model));
+    for (size_t i = 0; i < inputs->count; i++)
+        TRY(check_default(ctx, inputs->at[i]));
+    for (size_t i = 0; i < outputs->count; i++)
+        TRY(check_output(ctx, outputs->at[i]));
+    TRY(annotate_model(&corrected, model, CORRECT_INVALID));
+    TRY(check_shaped(ctx, inputs, "input"));
+    return check_shaped(ctx, outputs, "output");
+}

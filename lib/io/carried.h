@@ -1,0 +1,11 @@
+/* How the model was when it was loaded, which tells its own faults from those of an edit. */
+#ifndef IO_CARRIED_H
+#define IO_CARRIED_H
+
+#include "ir/ir.h"
+
+/* Of the default domain; 0 for a model that was not loaded. */
+int loaded_opset(const osg_model *model);
+bool port_came_without_shape(const ir_port *port);
+
+#endif
