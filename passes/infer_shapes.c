@@ -5,6 +5,8 @@ static osg_status infer_shapes(osg_rewriter *rw)
 {
     size_t changed = 0;
 
+    /* First, so that what comes out of a branch is declared too. */
+    TRY(remove_failing_bodies(rw));
     TRY(annotate_model(&changed, rw->model, ANNOTATE_ALL));
     while (changed--)
         TRY(osg_changed(rw, "declared a value's type and shape"));

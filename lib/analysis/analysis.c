@@ -18,6 +18,7 @@ static void release(void *payload)
 
     dim_pool_free(an->pool);
     arena_free(&an->scratch);
+    arena_free(&an->sensitive_memory);
     map_free(&an->symbols);
     map_free(&an->rows);
 }
@@ -31,6 +32,7 @@ static osg_status start(osg_model *model)
     if (!pool)
         return OSG_ERR_MEMORY;
     *an = (analysis){model, pool, {.ctx = ctx}, {.ctx = ctx}, {.ctx = ctx}};
+    an->sensitive_memory.ctx = ctx;
     /* Each node rewinds the scratch arena. A first object keeps a block from being freed each time.
      */
     if (!arena_alloc(&an->scratch, 1) || !model_on_free(model, release, an)) {
@@ -200,6 +202,7 @@ static const fact *infer_outputs(analysis *an, osg_node *node)
     }
     node->problem = c.problem ? arena_strdup(&an->model->arena, c.problem) : NULL;
     node->malformed = c.malformed;
+    an->has_failing_body |= c.problem && node->graph->owner;
     return c.out;
 }
 
@@ -285,6 +288,7 @@ osg_status analyse_as_it_is(osg_model *model)
     if (model->reanalyse)
         drop_facts(model->graph);
     model->ctx->failure = OSG_OK;
+    model->analysis->sensitive = NULL;
     /* The inputs come first, so that declarations further on can refer to their dims. */
     for (size_t i = 0; i < osg_graph_input_count(model->graph); i++)
         if (!osg_graph_input(model->graph, i)->tensor)

@@ -18,7 +18,14 @@ typedef struct analysis {
     int depth;            /* of the loops being analysed */
     int demands;          /* nested calls of fact_of */
     const fact *recent[256];
-    bool call_ran_out; /* of its budget */
+    bool call_ran_out;     /* of its budget */
+    bool has_failing_body; /* some node of a subgraph was found to fail in every run */
+
+    /* sensitivity.c: an entry for each value, made when first asked for. */
+    struct sensitivity *sensitive;
+    size_t sensitive_count;
+    arena sensitive_memory;
+    bool knows_noise;
 } analysis;
 
 /* Sorts and checks the model, and analyses its stale nodes. Contradictions stay on their nodes. */

@@ -1,6 +1,7 @@
 /* Facts from what a model declares. */
 #include "analysis/analysis.h"
 
+#include <string.h>
 #include <strings.h>
 
 bool is_placeholder(const char *name)
@@ -27,6 +28,48 @@ dim input_symbol(analysis *an, const char *name, dim_flags flags)
     if (name)
         map_put(&an->symbols, name_key(NULL, name), (void *)symbol);
     return symbol;
+}
+
+static bool has_dim(const ir_type *type, const char *name)
+{
+    for (int i = 0; i < type->rank; i++)
+        if (type->dims[i].size < 0 && type->dims[i].name && !strcmp(type->dims[i].name, name))
+            return true;
+    return false;
+}
+
+static bool says_batch(const char *name)
+{
+    for (; name && *name; name++)
+        if (!strncasecmp(name, "batch", strlen("batch")))
+            return true;
+    return false;
+}
+
+/* Whether dim 0 of this input evidently counts samples: it is called so, or all inputs have it and
+ * its name says nothing else. Exporters number the names that they make up, as in s0 or unk__12.
+ * Any other dim 0, such as the length of a cache, may be 0. */
+static bool is_batch(const osg_model *model, const ir_type *input)
+{
+    const char *name = input->dims[0].name;
+    bool nameless = is_placeholder(name);
+
+    /* A name that has its symbol already is not asked about again. */
+    if (input->dims[0].size >= 0 ||
+        (!nameless && map_get(&model->analysis->symbols, name_key(NULL, name))))
+        return false;
+    if (says_batch(name))
+        return true;
+    if (!nameless && !has_word("N n B b BS bs", name) && !strpbrk(name, "0123456789"))
+        return false;
+    for (size_t i = 0; i < osg_graph_input_count(model->graph); i++) {
+        const osg_value *value = osg_graph_input(model->graph, i);
+        const ir_type *other = value_type(value);
+        if (other && other != input && other->rank > 0 && !value->tensor &&
+            (nameless || !has_dim(other, name)))
+            return false;
+    }
+    return true;
 }
 
 /* NULL for an extent of which nothing is known. */
@@ -61,7 +104,9 @@ static const fact *convert(analysis *an, const ir_type *type, bool is_input, boo
         if (type->dims[i].size < 0)
             return f;
     for (int i = 0; i < type->rank; i++)
-        dims[i] = declared_dim(an, type->dims[i], is_input && !i ? DIM_BATCH : 0, is_input);
+        dims[i] =
+            declared_dim(an, type->dims[i],
+                         is_input && !i && is_batch(an->model, type) ? DIM_BATCH : 0, is_input);
     f->rank = type->rank;
     f->dims = dims;
     if (!fact_settle(f, a, an->pool))

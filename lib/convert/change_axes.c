@@ -119,7 +119,7 @@ static osg_status along_flattened(osg_rewriter *rw, osg_node *node, const draft 
     put_int(rw, node, "axis", 1);
     put_input(rw, node, 0, flat);
     emit_at(rw, node->graph, node->next);
-    osg_value *y = emit(rw, "Reshape", node->outputs[0], shape);
+    osg_value *y = emit_literal_reshape(rw, node->outputs[0], shape, &d->zeros);
     if (f->count < 1 && d->to >= 14)
         put_int(rw, node_of(y), "allowzero", 1);
     return osg_replace(rw, node, y);
@@ -141,7 +141,8 @@ static void softmax(draft *d)
     if (d->to < d->from)
         need_rank(&d->q, x);
     else if (d->to == 13 && x->count < 1)
-        d->q.assumption = "the input of a Softmax over several axes is not empty";
+        d->zeros = plan_zeros(&d->q, &(fact){.rank = axis == 1 && x->rank > 0, .dims = x->dims},
+                              x->dims, x->rank);
     d->finish = d->to < d->from ? along_last_axis : along_flattened;
 }
 

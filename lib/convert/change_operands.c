@@ -25,31 +25,38 @@ static void constant_node(draft *d)
     d->finish = finish_constant;
 }
 
-/* Without allowzero, a 0 in the target copies the input's extent. */
+static osg_status without_allowzero(osg_rewriter *rw, osg_node *node, const draft *d)
+{
+    return osg_replace(
+        rw, node,
+        emit_literal_reshape(rw, node->inputs[0].value, node->inputs[1].value, &d->zeros));
+}
+
+/* Without allowzero, a 0 in the shape copies the input's dim. */
 static void reshape(draft *d)
 {
-    const fact *x = d->q.x, *target = input_fact(d->q.node, 1);
+    const fact *shape = input_fact(d->q.node, 1);
+    dim dims[OSG_MAX_RANK];
 
     if (d->to > d->from) {
         draft_int(d, "allowzero", 0);
         return;
     }
     drop_slots(d, "allowzero");
-    if (!attr_int(d->q.node, "allowzero") || target->range.low > 0)
+    if (!attr_int(d->q.node, "allowzero") || shape->range.low > 0 || !shape->count)
         return;
-    if (target->count < 0 || (target->count && !target->data && !target->elems))
-        object(&d->q, "it has allowzero, and its target may hold a 0");
-    for (int64_t i = 0; i < target->count && !d->q.obstacle; i++) {
-        dim extent = fact_element(d->q.node->graph->model->analysis->pool, target, i);
-        if (dim_bounds(extent).low > 0 || dim_is(extent, -1) ||
-            (i < x->rank && dim_equal(extent, x->dims[i]) == YES))
-            continue;
-        if (dim_positive_given_batch(extent) ||
-            !(dim_is(extent, 0) || dim_flags_of(extent) & (DIM_DATA | DIM_FRESH)))
-            d->q.assumption = "no extent that follows from the inputs' shapes is 0";
-        else
-            object(&d->q, "it has allowzero, and its target may hold a 0");
+    if (shape->count < 0 || shape->count > OSG_MAX_RANK || (!shape->data && !shape->elems)) {
+        object(&d->q, "it has allowzero, and its shape may hold a 0");
+        return;
     }
+    for (int64_t i = 0; i < shape->count; i++) {
+        dims[i] = fact_element(d->q.node->graph->model->analysis->pool, shape, i);
+        /* Beside a -1, allowzero forbids a 0. */
+        if (dim_is(dims[i], -1))
+            return;
+    }
+    d->zeros = plan_zeros(&d->q, d->q.x, dims, (int)shape->count);
+    d->finish = d->zeros.handling == ZEROS_COPY ? NULL : without_allowzero;
 }
 
 /* Without sizes the parts are equal, unless num_outputs lets the last be smaller. */

@@ -3,7 +3,7 @@
 #ifndef CONVERT_DRAFT_H
 #define CONVERT_DRAFT_H
 
-#include "convert/inquiry.h"
+#include "convert/zeros.h"
 
 /* A value of the graph, or a literal, which becomes an attribute or a new constant. */
 typedef struct slot {
@@ -25,8 +25,9 @@ struct draft {
 
     /* Runs on the node once it has its new form, to emit what must surround it. */
     osg_status (*finish)(osg_rewriter *rw, osg_node *node, const draft *d);
-    const osg_attr *axes; /* these two are for `finish` */
+    const osg_attr *axes; /* these are for `finish` */
     osg_tensor *tensor;
+    zero_plan zeros;
 };
 
 draft draft_node(arena *a, const osg_node *node, int opset);

@@ -113,7 +113,7 @@ const form activation_forms[] = {
     {"Mish", "Mul Tanh Softplus", mish},
     {"HardSwish", "Mul HardSigmoid", hard_swish},
     {"Celu", "Mul Elu", celu, vet_celu},
-    {"ThresholdedRelu", "Greater Where", thresholded_relu},
-    {"Shrink", "Add Sub Less Greater Where", shrink, vet_shrink},
+    {"ThresholdedRelu", "Greater Where", thresholded_relu, .exact = true},
+    {"Shrink", "Add Sub Less Greater Where", shrink, vet_shrink, .exact = true},
     {0},
 };

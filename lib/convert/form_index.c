@@ -152,10 +152,10 @@ static osg_value *split_by_sizes(expansion *e)
 }
 
 const form index_forms[] = {
-    {"Trilu", "Where", trilu, vet_trilu},
-    {"OneHot", "Cast", one_hot, vet_one_hot},
-    {"Hardmax", "ArgMax", hardmax, vet_hardmax},
-    {"Shape", "", part_of_shape, vet_shape, .attributes = "start end"},
-    {"Split", "Split", split_by_sizes, vet_split, .attributes = "num_outputs"},
+    {"Trilu", "Where", trilu, vet_trilu, .exact = true},
+    {"OneHot", "Cast", one_hot, vet_one_hot, .exact = true},
+    {"Hardmax", "ArgMax", hardmax, vet_hardmax, .exact = true},
+    {"Shape", "", part_of_shape, vet_shape, .attributes = "start end", .exact = true},
+    {"Split", "Split", split_by_sizes, vet_split, .attributes = "num_outputs", .exact = true},
     {0},
 };

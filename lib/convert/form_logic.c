@@ -145,12 +145,12 @@ static osg_value *cast_like(expansion *e)
 }
 
 const form logic_forms[] = {
-    {"Xor", "", exclusive_or},
-    {"GreaterOrEqual", "Greater Less", or_equal, vet_or_equal},
-    {"LessOrEqual", "Greater Less", or_equal, vet_or_equal},
-    {"IsNaN", "Equal", is_nan},
-    {"IsInf", "Greater Less", is_inf},
-    {"Mod", "", mod, vet_mod},
-    {"CastLike", "", cast_like, vet_cast_like},
+    {"Xor", "", exclusive_or, .exact = true},
+    {"GreaterOrEqual", "Greater Less", or_equal, vet_or_equal, .exact = true},
+    {"LessOrEqual", "Greater Less", or_equal, vet_or_equal, .exact = true},
+    {"IsNaN", "Equal", is_nan, .exact = true},
+    {"IsInf", "Greater Less", is_inf, .exact = true},
+    {"Mod", "", mod, vet_mod, .exact = true},
+    {"CastLike", "", cast_like, vet_cast_like, .exact = true},
     {0},
 };

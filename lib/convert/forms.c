@@ -1,5 +1,6 @@
 #include "convert/forms.h"
 
+#include "analysis/sensitivity.h"
 #include "convert/convert.h"
 
 #include <float.h>
@@ -57,6 +58,12 @@ static inquiry vet(arena *a, const osg_node *node, int opset)
     need_operators(&q, f->uses, q.x->type);
     if (f->vet && !q.obstacle)
         f->vet(&q);
+    const osg_node *jump = f->exact ? NULL : rounding_matters_to(node, FOR_A_RUNTIME);
+    if (jump)
+        object(&q,
+               "simpler operators would round otherwise, and its last bit can decide the "
+               "result of %s",
+               jump->op_type);
     return q;
 }
 

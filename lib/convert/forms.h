@@ -23,6 +23,7 @@ typedef struct form {
     void (*vet)(inquiry *q);           /* further conditions, or NULL */
     const char *domain;                /* as in the operator's row */
     const char *attributes;            /* if not NULL, only for nodes that set one of these */
+    bool exact;                        /* it gives the operator's very bits */
 } form;
 
 #define MICROSOFT .domain = "com.microsoft"

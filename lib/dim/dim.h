@@ -20,7 +20,7 @@ typedef const struct dim_node *dim;
 typedef enum truth { NO, YES, UNKNOWN } truth;
 
 typedef enum dim_flags {
-    DIM_BATCH = 1, /* dim 0 of a graph input */
+    DIM_BATCH = 1, /* counts the samples of the whole model */
     DIM_DATA = 2,  /* an element of a tensor, not an extent */
     DIM_FRESH = 4, /* has no name in the model; set by dim_symbol */
 } dim_flags;

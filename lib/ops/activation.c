@@ -220,17 +220,22 @@ static void range_of_dropout(op_call *c)
     c->out[1].range = (interval){1, 1};
 }
 
+#define ACTIVATION_RULES(function)                                                    \
+    .infer = infer_like_first, .eval = eval_activation, .detail = &(const activation) \
+    {                                                                                 \
+        function                                                                      \
+    }
 #define ACTIVATION(op, first_opset, operands, allowed, function)                         \
     .name = op, .since = first_opset, .traits = ELEMENTWISE, operands, .types = allowed, \
-    .infer = infer_like_first, .eval = eval_activation, .detail = &(const activation)    \
-    {                                                                                    \
-        function                                                                         \
-    }
+    ACTIVATION_RULES(function)
+#define THRESHOLD(op, first_opset, operands, allowed, function)                   \
+    .name = op, .since = first_opset, .traits = ELEMENTWISE | COMPARES, operands, \
+    .types = allowed, ACTIVATION_RULES(function)
 #define ALPHA(fallback) .attrs = ATTRS({FLOAT_ATTR("alpha", fallback)})
 
 const op_def activation_ops[] = {
     {ACTIVATION("LeakyRelu", 6, X_TO_Y, FLOAT_TYPES(16), leaky_relu), ALPHA(0.01F)},
-    {ACTIVATION("ThresholdedRelu", 10, X_TO_Y, FLOAT_TYPES(22), thresholded_relu), ALPHA(1)},
+    {THRESHOLD("ThresholdedRelu", 10, X_TO_Y, FLOAT_TYPES(22), thresholded_relu), ALPHA(1)},
     {ACTIVATION("Elu", 6, X_TO_Y, FLOAT_TYPES(22), elu), ALPHA(1)},
     {ACTIVATION("Selu", 6, X_TO_Y, FLOAT_TYPES(22), selu),
      .attrs = ATTRS({FLOAT_ATTR("alpha", 1.67326319F)}, {FLOAT_ATTR("gamma", 1.05070102F)})},
@@ -243,7 +248,7 @@ const op_def activation_ops[] = {
     {ACTIVATION("Softplus", 1, X_TO_Y, FLOAT_TYPES(22), softplus)},
     {ACTIVATION("Softsign", 1, INPUT_TO_OUTPUT, FLOAT_TYPES(22), softsign)},
     {ACTIVATION("Mish", 18, X_TO_Y, FLOAT_TYPES(22), mish)},
-    {ACTIVATION("Shrink", 9, INPUT_TO_OUTPUT, TYPES({T, NUMBERS}), shrink),
+    {THRESHOLD("Shrink", 9, INPUT_TO_OUTPUT, TYPES({T, NUMBERS}), shrink),
      .attrs = ATTRS({FLOAT_ATTR("bias", 0)}, {FLOAT_ATTR("lambd", 0.5F)})},
     {
         .name = "Gelu",
@@ -258,7 +263,7 @@ const op_def activation_ops[] = {
     {
         .name = "Clip",
         .since = 6,
-        .traits = ELEMENTWISE,
+        .traits = ELEMENTWISE | SELECTS,
         .inputs = OPERANDS({"input", T}, {"min", T, CONTROL, OPTIONAL, 11},
                            {"max", T, CONTROL, OPTIONAL, 11}),
         .outputs = OPERANDS({"output", T}),

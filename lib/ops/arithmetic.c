@@ -195,24 +195,27 @@ static const op_types summed_types[] = {{T, FLOATS}, {T, BFLOAT, 13}, {0}};
     .name = op, .since = 7, .traits = ELEMENTWISE | (more_traits), .inputs = a_and_b, \
     .outputs = OPERANDS({"C", T}), .types = arithmetic_types, .infer = infer_broadcast
 
-#define VARIADIC(op, output, allowed)                                               \
-    .name = op, .since = 6, .traits = ELEMENTWISE | COMMUTES, .inputs = any_number, \
-    .outputs = OPERANDS({output, T}), .types = allowed, .infer = infer_broadcast
+#define VARIADIC(op, output, allowed, more_traits)                            \
+    .name = op, .since = 6, .traits = ELEMENTWISE | COMMUTES | (more_traits), \
+    .inputs = any_number, .outputs = OPERANDS({output, T}), .types = allowed, \
+    .infer = infer_broadcast
 
 const op_def arithmetic_ops[] = {
     {ARITHMETIC("Add", COMMUTES), BINARY_RULES(add_reals, add_ints, term_add)},
     {ARITHMETIC("Sub", 0), BINARY_RULES(subtract_reals, subtract_ints, term_sub)},
     {ARITHMETIC("Mul", COMMUTES), BINARY_RULES(multiply_reals, multiply_ints, term_mul)},
     {ARITHMETIC("Div", 0), BINARY_RULES(divide_reals, divide_ints, divide_terms)},
-    {VARIADIC("Min", "min", ordered_types), BINARY_RULES(lesser_real, lesser_int, term_min)},
-    {VARIADIC("Max", "max", ordered_types), BINARY_RULES(greater_real, greater_int, term_max)},
-    {VARIADIC("Sum", "sum", summed_types), BINARY_RULES(add_reals)},
-    {VARIADIC("Mean", "mean", summed_types), .eval = eval_mean,
+    {VARIADIC("Min", "min", ordered_types, SELECTS),
+     BINARY_RULES(lesser_real, lesser_int, term_min)},
+    {VARIADIC("Max", "max", ordered_types, SELECTS),
+     BINARY_RULES(greater_real, greater_int, term_max)},
+    {VARIADIC("Sum", "sum", summed_types, 0), BINARY_RULES(add_reals)},
+    {VARIADIC("Mean", "mean", summed_types, 0), .eval = eval_mean,
      .detail = &(const binary_op){add_reals}},
     {
         .name = "Mod",
         .since = 10,
-        .traits = ELEMENTWISE,
+        .traits = ELEMENTWISE | ROUNDS,
         .inputs = a_and_b,
         .outputs = OPERANDS({"C", T}),
         .types = TYPES({T, NUMBERS}, {T, BFLOAT, 13}),

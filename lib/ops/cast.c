@@ -239,7 +239,7 @@ const op_def cast_ops[] = {
     {
         .name = "Cast",
         .since = 6,
-        .traits = ELEMENTWISE,
+        .traits = ELEMENTWISE | ROUNDS | CONVERTS,
         .inputs = OPERANDS({"input", T1}),
         .outputs = OPERANDS({"output", T2}),
         .types = cast_types,
@@ -253,6 +253,7 @@ const op_def cast_ops[] = {
         /* Not ELEMENTWISE, since its second input is not broadcast. */
         .name = "CastLike",
         .since = 15,
+        .traits = ROUNDS | CONVERTS,
         .inputs = OPERANDS({"input", T1}, {"target_type", T2, TYPE_ONLY}),
         .outputs = OPERANDS({"output", T2}),
         .types = cast_types,

@@ -118,7 +118,7 @@ static void infer_block_gather(op_call *c)
 const op_def contrib_quantized_ops[] = {
     {
         CONTRIB("QuantizeLinear"),
-        .traits = QUANTIZES,
+        .traits = QUANTIZES | CONVERTS,
         .inputs = OPERANDS({"x", T}, {"y_scale", T}, MAYBE("y_zero_point", T1)),
         .outputs = OPERANDS({"y", T1}),
         .types = TYPES({T, ANY_FLOAT}, {T1, STORED_INTS}),

@@ -448,6 +448,7 @@ const op_def convolution_ops[] = {
     {
         .name = "Conv",
         .since = 1,
+        .traits = LAYER,
         .inputs = OPERANDS({"X", T}, {"W", T}, {"B", T, DATA, OPTIONAL}),
         .outputs = OPERANDS({"Y", T}),
         .types = TYPES(LAYER_FLOATS(T)),
@@ -459,6 +460,7 @@ const op_def convolution_ops[] = {
     {
         .name = "ConvTranspose",
         .since = 1,
+        .traits = LAYER,
         .inputs = OPERANDS({"X", T}, {"W", T}, {"B", T, DATA, OPTIONAL}),
         .outputs = OPERANDS({"Y", T}),
         .types = TYPES(LAYER_FLOATS(T)),
@@ -471,6 +473,7 @@ const op_def convolution_ops[] = {
     {
         .name = "DeformConv",
         .since = 19,
+        .traits = LAYER,
         .inputs = OPERANDS({"X", T}, {"W", T}, {"offset", T}, {"B", T, DATA, OPTIONAL},
                            {"mask", T, DATA, OPTIONAL}),
         .outputs = OPERANDS({"Y", T}),

@@ -335,6 +335,6 @@ const op_def lane_ops[] = {
      .range = range_of_cum_prod},
     {SOFTMAX("Softmax"), .eval = eval_softmax},
     {SOFTMAX("LogSoftmax"), .eval = eval_log_softmax},
-    {SOFTMAX("Hardmax"), .eval = eval_hardmax},
+    {SOFTMAX("Hardmax"), .traits = COMPARES, .eval = eval_hardmax},
     {0},
 };

@@ -173,7 +173,7 @@ static const op_types integers[] = {{T, INTS}, {0}};
 
 const op_def logic_ops[] = {
     {
-        OF_TWO("Equal", 7, COMMUTES,
+        OF_TWO("Equal", 7, COMMUTES | ROUNDS,
                TYPES({T, INDEX_INTS | ONLY(OSG_BOOL)}, {T, NUMBERS, 11}, {T, BFLOAT, 13},
                      {T, ONLY(OSG_STRING), 19}),
                OSG_BOOL),
@@ -208,7 +208,7 @@ const op_def logic_ops[] = {
     {
         .name = "Where",
         .since = 9,
-        .traits = ELEMENTWISE,
+        .traits = ELEMENTWISE | SELECTS,
         .inputs = OPERANDS({"condition", OSG_BOOL, CONTROL}, {"X", T}, {"Y", T}),
         .outputs = OPERANDS({"output", T}),
         .types = TYPES({T, CLASSIC}, {T, BFLOAT, 16}),

@@ -342,6 +342,7 @@ const op_def matmul_ops[] = {
     {
         .name = "MatMul",
         .since = 1,
+        .traits = LAYER,
         .inputs = OPERANDS({"A", T}, {"B", T}),
         .outputs = OPERANDS({"Y", T}),
         .types = PRODUCT_TYPES,
@@ -352,6 +353,7 @@ const op_def matmul_ops[] = {
     {
         .name = "Gemm",
         .since = 7,
+        .traits = LAYER,
         .inputs = OPERANDS({"A", T}, {"B", T}, {"C", T, .until = 11},
                            {"C", T, DATA, OPTIONAL, .since = 11}),
         .outputs = OPERANDS({"Y", T}),

@@ -79,6 +79,7 @@ const op_def ml_ops[] = {
     },
     {
         ML("Binarizer", 1),
+        .traits = COMPARES,
         .inputs = OPERANDS({"X", T}),
         .outputs = OPERANDS({"Y", T}),
         .types = TYPES({T, WIDE_FLOATS | INDEX_INTS}),
@@ -86,6 +87,7 @@ const op_def ml_ops[] = {
     },
     {
         ML("LabelEncoder", 2),
+        .traits = ROUNDS,
         .inputs = OPERANDS({"X", T1}),
         .outputs = OPERANDS({"Y", T2}),
         .types = TYPES({T1, LABELS}, {T2, LABELS}),
@@ -94,6 +96,7 @@ const op_def ml_ops[] = {
     },
     {
         ML("TreeEnsemble", 5),
+        .traits = COMPARES,
         .inputs = OPERANDS({"X", T}),
         .outputs = OPERANDS({"Y", T}),
         .types = TYPES({T, FLOATS}),

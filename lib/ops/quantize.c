@@ -190,7 +190,7 @@ const op_def quantize_ops[] = {
     {
         .name = "QuantizeLinear",
         .since = 10,
-        .traits = QUANTIZES,
+        .traits = QUANTIZES | CONVERTS,
         .inputs = OPERANDS({"x", T1}, {"y_scale", OSG_FLOAT, .until = 19},
                            {"y_scale", T1, .since = 19, .until = 23}, {"y_scale", T2, .since = 23},
                            {"y_zero_point", T3, DATA, OPTIONAL}),
@@ -219,6 +219,7 @@ const op_def quantize_ops[] = {
     {
         .name = "DynamicQuantizeLinear",
         .since = 11,
+        .traits = CONVERTS,
         .inputs = OPERANDS({"x", OSG_FLOAT}),
         .outputs = OPERANDS({"y", OSG_UINT8}, {"y_scale", OSG_FLOAT}, {"y_zero_point", OSG_UINT8}),
         .infer = infer_dynamic_quantize,

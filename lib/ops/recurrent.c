@@ -274,8 +274,8 @@ static void eval_recurrent(op_call *c)
     {"activation_alpha", OSG_ATTR_FLOATS}, {"activation_beta", OSG_ATTR_FLOATS},                  \
     {"activations", OSG_ATTR_STRINGS}, {"clip", OSG_ATTR_FLOAT}, {"hidden_size", OSG_ATTR_INT},   \
     {TEXT_ATTR("direction", "forward")}, {INT_ATTR("layout", 0), .since = 14}
-#define RECURRENT                                              \
-    .since = 7, .types = TYPES({T, FLOATS}, {T, BFLOAT, 22}),  \
+#define RECURRENT \
+    .traits = LAYER, .since = 7, .types = TYPES({T, FLOATS}, {T, BFLOAT, 22}),  \
     .infer = infer_recurrent, .eval = eval_recurrent
 /* clang-format on */
 

@@ -20,6 +20,11 @@ typedef enum op_traits {
     RANDOM = 1 << 5,      /* two runs may differ; a kernel gives up unless this node's cannot */
     QUANTIZES = 1 << 6,   /* marks a quantised region for the runtime: Q and DQ */
     HAS_BODY = 1 << 7,    /* runs a subgraph */
+    LAYER = 1 << 8,       /* sums products of its first two inputs, of which one may be weights */
+    SELECTS = 1 << 9,     /* an element of the output is often a copy of one operand's */
+    COMPARES = 1 << 10,   /* its floats jump at a threshold, as results of other types always do */
+    ROUNDS = 1 << 11,     /* its result jumps at whole numbers, or where two are equal */
+    CONVERTS = 1 << 12,   /* gives the input's numbers in another type, as near as that has them */
 } op_traits;
 
 /* What an input is to its operator. */

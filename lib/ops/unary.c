@@ -133,12 +133,17 @@ static void eval_is_inf(op_call *c)
 static const op_types numbers[] = {{T, NUMBERS}, {T, BFLOAT, 13}, {0}};
 
 #define X_TO_TRUTH .inputs = OPERANDS({"X", T}), .outputs = OPERANDS({"Y", OSG_BOOL})
+#define UNARY_RULES(...)                                                       \
+    .infer = infer_like_first, .eval = eval_unary, .detail = &(const unary_op) \
+    {                                                                          \
+        __VA_ARGS__                                                            \
+    }
 #define UNARY(op, first_opset, operands, allowed, ...)                                   \
     .name = op, .since = first_opset, .traits = ELEMENTWISE, operands, .types = allowed, \
-    .infer = infer_like_first, .eval = eval_unary, .detail = &(const unary_op)           \
-    {                                                                                    \
-        __VA_ARGS__                                                                      \
-    }
+    UNARY_RULES(__VA_ARGS__)
+#define ROUNDING(op, first_opset, operands, allowed, ...)                                         \
+    .name = op, .since = first_opset, .traits = ELEMENTWISE | ROUNDS, operands, .types = allowed, \
+    UNARY_RULES(__VA_ARGS__)
 #define TERM_RULES .carry = carry_unary, .range = range_of_unary
 
 const op_def unary_ops[] = {
@@ -146,15 +151,15 @@ const op_def unary_ops[] = {
     {UNARY("Neg", 6, X_TO_Y, TYPES({T, FLOATS | SIGNED_INTS}, {T, BFLOAT, 13}), negate_real,
            negate_int, negate_term),
      TERM_RULES},
-    {UNARY("Sign", 9, INPUT_TO_OUTPUT, numbers, sign_of, NULL, sign_of_term), TERM_RULES},
+    {ROUNDING("Sign", 9, INPUT_TO_OUTPUT, numbers, sign_of, NULL, sign_of_term), TERM_RULES},
     {UNARY("Relu", 6, X_TO_Y, TYPES({T, FLOATS}, {T, BFLOAT, 13}, {T, SIGNED_INTS, 14}),
            rectify_real, rectify_int, rectify_term),
      TERM_RULES},
     {UNARY("Not", 1, X_TO_Y, TYPES({T, ONLY(OSG_BOOL)}), is_false, NULL, invert_term), TERM_RULES},
     {UNARY("BitwiseNot", 18, X_TO_Y, TYPES({T, INTS}), NULL, invert_bits, invert_term), TERM_RULES},
-    {UNARY("Ceil", 6, X_TO_Y, FLOAT_TYPES(13), ceil)},
-    {UNARY("Floor", 6, X_TO_Y, FLOAT_TYPES(13), floor)},
-    {UNARY("Round", 11, X_TO_Y, FLOAT_TYPES(22), nearbyint)},
+    {ROUNDING("Ceil", 6, X_TO_Y, FLOAT_TYPES(13), ceil)},
+    {ROUNDING("Floor", 6, X_TO_Y, FLOAT_TYPES(13), floor)},
+    {ROUNDING("Round", 11, X_TO_Y, FLOAT_TYPES(22), nearbyint)},
     {UNARY("Sqrt", 6, X_TO_Y, FLOAT_TYPES(13), sqrt)},
     {UNARY("Reciprocal", 6, X_TO_Y, FLOAT_TYPES(13), reciprocal)},
     {UNARY("Exp", 6, INPUT_TO_OUTPUT, FLOAT_TYPES(13), exp)},

@@ -211,6 +211,7 @@ const op_def unique_ops[] = {
     {
         .name = "Unique",
         .since = 11,
+        .traits = ROUNDS,
         .inputs = OPERANDS({"X", T}),
         .outputs = OPERANDS({"Y", T}, {"indices", OSG_INT64, DATA, OPTIONAL},
                             {"inverse_indices", OSG_INT64, DATA, OPTIONAL},

@@ -28,18 +28,6 @@ osg_status rewriter_status(const osg_rewriter *rw)
     return rw->model->ctx->failure;
 }
 
-const char *selection_name(const osg_node *node)
-{
-    const osg_value *output = osg_node_output(node, 0);
-    return *node->name || !output ? node->name : output->name;
-}
-
-bool rewriter_allows(const osg_rewriter *rw, const osg_node *node)
-{
-    return (!rw->only || osg_setting_selects(rw->only, selection_name(node))) &&
-           !(rw->except && osg_setting_selects(rw->except, selection_name(node)));
-}
-
 static void add_note(osg_rewriter *rw, osg_note_kind kind, const char *format, va_list args)
 {
     char words[MESSAGE_SIZE];

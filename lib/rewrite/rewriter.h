@@ -34,7 +34,7 @@ struct osg_rewriter {
     map flatness;                             /* what is_flat has found */
     size_t changes;
     size_t ticks;
-    bool replaced, unreported;
+    bool replaced, unreported, minds_rounding;
     bool halfway; /* `run` has edited the model, which need not be right again before it returns */
 };
 
@@ -56,9 +56,16 @@ osg_status rewriter_tick(osg_rewriter *rw);
 /* Emits before `before`, or at the end of `graph` if that is NULL. */
 void emit_at(osg_rewriter *rw, osg_graph *graph, osg_node *before);
 
-/* Whether `only` and `except` let the pass touch the node. The driver asks for the node that it
- * visits; a rewrite asks for any other that it changes or absorbs. */
+/* guard.c: whether the pass may touch the node. `only` and `except` must let it and, if its effect
+ * is OSG_ROUNDING, the node's last bit must decide nothing. A rewrite asks for each node that it
+ * changes or absorbs, other than the one that it visits. */
 bool rewriter_allows(const osg_rewriter *rw, const osg_node *node);
+
+/* The same for the node that the driver is about to visit, with the reason in the report. */
+osg_status rewriter_admit(bool *admitted, osg_rewriter *rw, osg_node *node);
+
+/* The `run` of a pass that asks analysis/sensitivity.h itself, since few of its rewrites round. */
+osg_status mind_rounding(osg_rewriter *rw);
 
 /* What those globs are matched against: a nameless node goes by its first output. */
 const char *selection_name(const osg_node *node);
@@ -77,5 +84,8 @@ void rewriter_count_change(osg_rewriter *rw);
 
 /* inline.c: replaces an If by one of its branches, and commits. */
 osg_status inline_branch(osg_rewriter *rw, osg_node *node, const osg_graph *branch);
+
+/* failing_bodies.c: what the driver does after a pass that changed the model. */
+osg_status remove_failing_bodies(osg_rewriter *rw);
 
 #endif

@@ -22,10 +22,8 @@ static bool is_root(const osg_rewriter *rw, const osg_node *node)
 {
     const char *roots = rw->pass->roots;
 
-    if (node->problem ||
-        (roots && (!node->op || node->op->domain || !has_word(roots, node->op->name))))
-        return false;
-    return rewriter_allows(rw, node);
+    return !node->problem &&
+           (!roots || (node->op && !node->op->domain && has_word(roots, node->op->name)));
 }
 
 /* In order, so that the nodes after them find their facts current however many were emitted. */
@@ -43,7 +41,11 @@ static osg_status visit(osg_rewriter *rw, osg_node *node)
 {
     uint32_t first_id = rw->model->node_ids;
     size_t changes = rw->changes;
+    bool admitted;
 
+    TRY(rewriter_admit(&admitted, rw, node));
+    if (!admitted)
+        return OSG_OK;
     TRY(rewriter_focus(rw, node));
     TRY(rw->pass->rewrite(rw, node));
     if (rw->changes > changes && !node->removed)
@@ -179,6 +181,8 @@ osg_status pass_execute(size_t *changes, osg_report *report, osg_model *model, c
     note_unreached(&rw);
     model->tracks_orphans = true;
     osg_status status = run_to_end(&rw);
+    if (status == OSG_OK && rw.changes)
+        status = remove_failing_bodies(&rw);
     if (status != OSG_OK && !ctx->failure)
         fail(ctx, status, "%s failed without a message", pass->name);
     model->spoiled = status != OSG_OK && (rw.halfway || rw.accounted_edits != model->edits);

@@ -3,42 +3,20 @@
  *     y = Add(Conv(x, w, zeros), 0)    ->    y = Conv(x, w)
  *     y = GRU(x, w, r, b, _, zeros)    ->    y = GRU(x, w, r, b)
  */
+#include "analysis/sensitivity.h"
 #include "fill.h"
 #include "rewrite/emit.h"
 
-enum { MOST_READERS = 64, MOST_MOVES = 4 };
-
-static bool divides_by(const osg_use *use)
-{
-    const osg_node *node = use->node;
-    double exponent = 0;
-
-    if (node_is(node, "Pow"))
-        return !osg_use_index(use) &&
-               !(is_uniform(&exponent, node->inputs[1].value) && exponent >= 0);
-    return node_is(node, "Reciprocal") || (node_is(node, "Div") && osg_use_index(use) == 1);
-}
-
-/* A division turns the sign of a zero into that of an infinity. This follows the value through the
- * nearest nodes that could hand a zero on. */
-static bool reaches_division(const osg_value *value, int *budget)
-{
-    for (const osg_use *use = value ? value->uses : NULL; use && --*budget > 0; use = use->next)
-        if (divides_by(use) || (node_has(use->node, ELEMENTWISE | MOVES | RESHAPES) &&
-                                reaches_division(use->node->outputs[0], budget)))
-            return true;
-    return false;
-}
+enum { MOST_MOVES = 4 };
 
 /* Declines if so. */
 static bool sign_matters(osg_rewriter *rw, const osg_node *node)
 {
-    if (reaches_division(node->outputs[0], &(int){MOST_READERS})) {
+    bool matters = sign_of_zero_matters(node);
+
+    if (matters)
         osg_decline(rw, "adding 0 turns -0 into +0, and the result is a divisor");
-        return true;
-    }
-    osg_assume(rw, "the sign of a zero does not matter");
-    return false;
+    return matters;
 }
 
 /* The optional input that is added, and counts as zeros when it is left out. */
@@ -73,9 +51,8 @@ static osg_status remove_states(osg_rewriter *rw, osg_node *node)
     static const char *const states[] = {"initial_c", "initial_h"};
 
     for (size_t i = !node_is(node, "LSTM"); i < COUNT(states); i++) {
-        if (!is_zero_state(rw, named_input(node, states[i])))
+        if (!is_zero_state(rw, named_input(node, states[i])) || sign_matters(rw, node))
             continue;
-        osg_assume(rw, "the sign of a zero does not matter");
         put_input(rw, node, input_position(node, states[i]), NULL);
         TRY(osg_changed(rw, "removed an initial state of zeros from %s", node->op_type));
     }
@@ -101,5 +78,6 @@ const osg_pass pass_remove_zero_addends = {
     .summary = "Remove x + 0 and biases of zeros, which may leave -0 where there was +0.",
     .effect = OSG_ROUNDING,
     .roots = "Add Sub Conv ConvTranspose Gemm LSTM GRU RNN",
+    .run = mind_rounding,
     .rewrite = remove_zero_addend,
 };

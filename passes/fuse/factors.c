@@ -12,50 +12,6 @@ typedef struct scaling {
     bool divides;
 } scaling;
 
-static bool makes_steps(const osg_node *node, const osg_use *use)
-{
-    const op_operand *input = input_def(node, (size_t)(use - node->inputs));
-
-    return (input && input->role != DATA && input->role != SHAPE_ONLY) ||
-           has_word("Floor Ceil Round Sign Mod Range", node->op_type) ||
-           !has_type(osg_node_output(node, 0), FLOATS | BFLOAT);
-}
-
-/* Whether the last bit of the value can decide a whole number, as in floor(height * scale). The
- * search is short, and UNKNOWN if it runs out of steps. */
-static truth reaches_a_step(const osg_value *value, int *steps)
-{
-    EACH_USE (use, value) {
-        const osg_node *node = use->node;
-        if (--*steps < 0)
-            return UNKNOWN;
-        if (!node || !node->op || node_is(node, "Shape"))
-            continue;
-        if (makes_steps(node, use))
-            return YES;
-        truth found = node_has(node, ELEMENTWISE | MOVES | RESHAPES | REDUCES) && node->outputs[0]
-                          ? reaches_a_step(node->outputs[0], steps)
-                          : NO;
-        if (found != NO)
-            return found;
-    }
-    return NO;
-}
-
-/* Sizes are computed in scalars and lists, so those get no benefit of the doubt. */
-static bool must_keep_rounding(const osg_node *node)
-{
-    int steps = 32;
-    truth found = reaches_a_step(node->outputs[0], &steps);
-
-    return found == YES || (found == UNKNOWN && output_fact(node, 0)->rank < 2);
-}
-
-static osg_status decline_step(osg_rewriter *rw)
-{
-    return osg_decline(rw, "the result is rounded or compared, so its last bit may matter");
-}
-
 static bool match_scaling(scaling *s, const osg_node *node)
 {
     s->divides = node_is(node, "Div");
@@ -88,8 +44,6 @@ static osg_status merge_scalings(osg_rewriter *rw, osg_node *node, const scaling
 
     if (!broadcasts_into(small, large) || (small->count != 1 && small->count != large->count))
         return OSG_OK;
-    if (must_keep_rounding(node))
-        return decline_step(rw);
     fact merged = *large;
     merged.data = arena_array(&rw->scratch, merged.count, element_size(merged.type));
     for (int64_t i = 0; merged.data && i < merged.count; i++) {
@@ -115,8 +69,6 @@ static osg_status merge_across(osg_rewriter *rw, osg_node *matmul)
 
     if (!x || !y || type == OSG_FLOAT16 || !holds_product(type, a * b, a, b))
         return OSG_OK;
-    if (must_keep_rounding(matmul))
-        return decline_step(rw);
     put_input(rw, matmul, 0, emit(rw, "Mul", x, emit_real(rw, type, a * b)));
     put_input(rw, matmul, 1, y);
     return osg_changed(rw, "merged the factors of a MatMul's operands");
@@ -134,8 +86,6 @@ static osg_status merge_factors(osg_rewriter *rw, osg_node *node)
         osg_value *divisor = reciprocal_of(rw, input_of(node, 1 - side));
         if (!divisor)
             continue;
-        if (must_keep_rounding(node))
-            return decline_step(rw);
         TRY(osg_replace(rw, node, emit(rw, "Div", input_of(node, side), divisor)));
         return osg_changed(rw, "divided in place of multiplying by a reciprocal");
     }

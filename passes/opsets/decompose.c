@@ -43,5 +43,6 @@ const osg_pass pass_decompose = {
     .options =
         (const osg_option[]){{"ops", OSG_OPTION_NAMES, "true", "The operators to decompose."}, {0}},
     .check = check_names,
+    .run = mind_rounding,
     .rewrite = decompose,
 };

@@ -1,0 +1,85 @@
+/* Takes out subgraphs that fail whenever they run.
+ *
+ * A model loads with such a branch as long as the runtime cannot tell its shapes, and ONNX Runtime
+ * refuses the whole model once a rewrite has made them plain. No run that succeeds enters it, so
+ * the If is its other branch, and the Loop makes no trip. */
+#include "rewrite/match.h"
+
+static const osg_node *failing_node(const osg_graph *body)
+{
+    EACH_NODE (node, body)
+        if (node->problem && !node->malformed)
+            return node;
+    return NULL;
+}
+
+static const osg_graph *body_named(const osg_node *node, const char *name)
+{
+    return osg_attr_graph(osg_node_attr(node, name), 0);
+}
+
+static osg_status take_other_branch(osg_rewriter *rw, osg_node *node)
+{
+    const osg_graph *branches[] = {body_named(node, "else_branch"),
+                                   body_named(node, "then_branch")};
+    bool fails[] = {failing_node(branches[0]), failing_node(branches[1])};
+    double condition = 0;
+
+    if (fails[0] == fails[1])
+        return OSG_OK;
+    /* A pass that gives the model other inputs may be what broke the branch, and a later one may
+     * mend it. So there it goes only if the condition rules it out. */
+    if (is_uniform(&condition, node->inputs[0].value) ? fails[condition != 0]
+                                                      : rw->pass->effect == OSG_INTERFACE)
+        return OSG_OK;
+    TRY(rewriter_focus(rw, node));
+    TRY(inline_branch(rw, node, branches[fails[0]]));
+    return osg_changed(rw, "replaced an If by one branch, since the other fails whenever it runs");
+}
+
+static osg_status skip_loop(osg_rewriter *rw, osg_node *node)
+{
+    if (rw->pass->effect == OSG_INTERFACE || !failing_node(body_named(node, "body")))
+        return OSG_OK;
+    TRY(rewriter_focus(rw, node));
+    osg_value **with = NEW_ARRAY(&rw->scratch, osg_value *, node->output_count);
+    for (size_t i = 0; with && i < node->output_count; i++) {
+        with[i] = osg_node_input(node, i + 2);
+        if (!with[i] && node->outputs[i] && node->outputs[i]->uses)
+            return osg_refuse(rw,
+                              "%s in its body %s, so ONNX Runtime may not load the result. "
+                              "Correct the body, or remove the Loop",
+                              node_label(&rw->scratch, failing_node(body_named(node, "body"))),
+                              failing_node(body_named(node, "body"))->problem);
+    }
+    TRY(rewriter_status(rw));
+    TRY(osg_replace_all(rw, node, with));
+    return osg_changed(rw, "removed a Loop whose body fails whenever it runs");
+}
+
+static osg_status remove_in(osg_rewriter *rw, osg_graph *graph)
+{
+    EACH_NODE (node, graph) {
+        EACH_SUBGRAPH (body, node)
+            TRY(remove_in(rw, body));
+        if (node_is(node, "If"))
+            TRY(take_other_branch(rw, node));
+        else if (node_is(node, "Loop"))
+            TRY(skip_loop(rw, node));
+    }
+    return OSG_OK;
+}
+
+osg_status remove_failing_bodies(osg_rewriter *rw)
+{
+    if (!rw->model->analysis || !rw->model->analysis->has_failing_body)
+        return OSG_OK;
+    /* The If's other branch may fail in its turn, once it stands in a body around it. */
+    for (size_t before = SIZE_MAX; before != rw->changes;) {
+        before = rw->changes;
+        TRY(analyse_model(rw->model));
+        TRY(remove_in(rw, rw->model->graph));
+        TRY(rewriter_focus(rw, NULL));
+    }
+    return OSG_OK;
+}
