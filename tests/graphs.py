@@ -11,8 +11,13 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-# The batch is at least 1, as passes may assume. Any other extent may be 0.
-SIZES = [{"N": 2, "S": 5}, {"N": 1, "S": 1}, {"N": 3, "S": 4}, {"N": 2, "S": 0}]
+# N is the batch where every input has it. K and P lead other inputs, as prompts and a cache do.
+SIZES = [
+    {"N": 2, "S": 5, "K": 3, "P": 4},
+    {"N": 1, "S": 1, "K": 1, "P": 0},
+    {"N": 3, "S": 4, "K": 2, "P": 1},
+    {"N": 2, "S": 0, "K": 4, "P": 0},
+]
 FLOAT, INT32, INT64, BOOL = (
     TensorProto.FLOAT,
     TensorProto.INT32,
@@ -37,7 +42,6 @@ class Tensor:
     kind: int
     shapes: list
     numbers: list | None = None  # an array for each size, in shape arithmetic
-    exact: bool = True  # no rewrite may round it differently, so it is safe to compare or truncate
 
     @property
     def rank(self):
@@ -108,7 +112,7 @@ class Builder:
         drawn = self.rng.choices(choices, k=1 if self.chance(0.3) else count)
         return self.constant(np.resize(np.array(drawn, np.float32), count).reshape(shape))
 
-    def add(self, op, inputs, shapes, kind=None, numbers=None, exact=True, **attributes):
+    def add(self, op, inputs, shapes, kind=None, numbers=None, **attributes):
         """`shapes` is a function of the inputs' shapes; a list of them gives several outputs."""
         outputs = []
         for rule in shapes if isinstance(shapes, list) else [shapes]:
@@ -119,8 +123,7 @@ class Builder:
             except ValueError:
                 raise Unfit from None
             need(all(min(s, default=0) >= 0 and np.prod(s) <= 3000 and len(s) <= 5 for s in found))
-            stays_exact = exact and all(t.exact for t in inputs if t)
-            outputs.append(Tensor(self.name(), kind or inputs[0].kind, found, numbers, stays_exact))
+            outputs.append(Tensor(self.name(), kind or inputs[0].kind, found, numbers))
         names = [tensor.name if tensor else "" for tensor in inputs]
         self.nodes.append(
             helper.make_node(op, names, [t.name for t in outputs], self.name(), **attributes)
@@ -218,7 +221,7 @@ def edited(shape, axis, *extents):
 @step(4)
 def unary(b):
     op = b.rng.choice(["Relu", "Neg", "Abs", "Identity", "Dropout", "Sigmoid", "Tanh"])
-    b.add(op, [b.data()], same, exact=op not in ("Sigmoid", "Tanh"))
+    b.add(op, [b.data()], same)
 
 
 @step(5)
@@ -246,9 +249,28 @@ def clip(b):
 @step(2)
 def cast(b):
     x = b.data(kinds=(FLOAT, INT32, INT64, BOOL))
-    need(x.exact)
     to = b.rng.choice([FLOAT, FLOAT, INT32, INT64, BOOL])
     b.add("Cast", [x], same, to, to=to)
+
+
+@step(3)
+def threshold(b):
+    """Arithmetic that a fusion would round otherwise, which lands right on a jump."""
+    x, count = b.data(), b.constant(np.float32(b.rng.choice([3, 7, 49, 255])))
+    if x.rank >= 2 and x.fixed(-1) and b.chance(0.5):
+        sums = b.constant(np.full((x.fixed(-1), 2), b.rng.choice([3, 7, 49]), np.float32))
+        x = b.add("MatMul", [x, sums], lambda s, _: (*s[:-1], 2))
+    else:
+        x = b.add("Mul", [x, b.constant(np.float32(b.rng.choice([7, 49, 0.1])))], same)
+    x = b.add("Div", [x, count], same)
+    x = b.add("Mul", [x, b.constant(np.float32(b.rng.choice([4, 12, 28])))], same)
+    op = b.rng.choice(["Floor", "Ceil", "Cast", "Greater", *["Equal"] * (b.opset >= 11)])
+    if op == "Cast":
+        b.add(op, [x], same, INT32, to=INT32)
+    elif op in ("Floor", "Ceil"):
+        b.add(op, [x], same)
+    else:
+        b.add(op, [x, b.constant(np.float32(b.rng.choice([1, 3, 7])))], same, BOOL)
 
 
 @step(2)
@@ -256,7 +278,6 @@ def integers(b):
     """Arithmetic on bounded integers, which may end as indices."""
     need(b.opset >= 10)
     x = b.data(1, kinds=(FLOAT, INT64))
-    need(x.exact)
     if x.kind == FLOAT:
         axis = b.axis(x.rank)
         need(x.fixed(axis))
@@ -271,7 +292,6 @@ def integers(b):
 def select(b):
     need(b.opset >= 9)
     x, y = b.data(), b.data()
-    need(x.exact)
     condition = b.add("Greater", [x, b.weights()], same, BOOL)
     if b.chance(0.5):
         condition = b.add("Not", [condition], same)
@@ -451,21 +471,20 @@ def reduce(b):
         listed,
         since,
         keepdims=keep,
-        exact=op != "ReduceMean",
     )
 
 
 @step(1)
 def softmax(b):
     x = b.data(1)
-    b.add("Softmax", [x], same, exact=False, axis=b.axis(x.rank))
+    b.add("Softmax", [x], same, axis=b.axis(x.rank))
 
 
 @step(2)
 def matmul(b):
     x = b.data(2)
     need(x.fixed(-1))
-    y = b.add("MatMul", [x, b.weights(x.fixed(-1), 3)], lambda s, _: (*s[:-1], 3), exact=False)
+    y = b.add("MatMul", [x, b.weights(x.fixed(-1), 3)], lambda s, _: (*s[:-1], 3))
     if b.chance(0.5):
         b.add("Add", [y, b.weights(3)], same)
 
@@ -479,12 +498,12 @@ def layer(b):
     op = b.rng.choice(["Conv", "Conv", "BatchNormalization", "MaxPool", "AveragePool"])
     if op == "Conv":
         operands = [x, b.weights(2, channels, 2, 2), *[b.weights(2)] * b.chance(0.5)]
-        b.add(op, operands, lambda s, *_: smaller(s, 2), exact=False)
+        b.add(op, operands, lambda s, *_: smaller(s, 2))
     elif op == "BatchNormalization":
         statistics = [*(b.weights(channels) for _ in range(3)), b.weights(channels, choices=(1, 4))]
-        b.add(op, [x, *statistics], same, exact=False)
+        b.add(op, [x, *statistics], same)
     else:
-        b.add(op, [x], lambda s: smaller(s, channels), exact=False, kernel_shape=[2, 2])
+        b.add(op, [x], lambda s: smaller(s, channels), kernel_shape=[2, 2])
 
 
 def body_ending_like(b, like, *more):
@@ -512,7 +531,6 @@ def branch(b):
         [condition],
         lambda _: next(shapes),
         FLOAT,
-        exact=False,
         then_branch=then,
         else_branch=other,
     )
@@ -524,11 +542,11 @@ def loop(b):
     x = b.data()
     scalar = [()] * len(SIZES)
     count, go = Tensor(b.name(), INT64, scalar), Tensor(b.name(), BOOL, scalar)
-    carried = Tensor(b.name(), FLOAT, x.shapes, exact=False)
+    carried = Tensor(b.name(), FLOAT, x.shapes)
     body, result = body_ending_like(b, carried, count)
     graph = body.graph([count, go, carried], [body.add("Identity", [go], same), result])
     inputs = [b.ints(b.rng.randint(0, 2)), b.constant(True), x]
-    b.add("Loop", inputs, lambda *s: s[2], FLOAT, exact=False, body=graph)
+    b.add("Loop", inputs, lambda *s: s[2], FLOAT, body=graph)
 
 
 @step(1)
@@ -537,19 +555,19 @@ def sequence(b):
     items = [b.data(), b.data()]
     name, index = b.name(), b.rng.randrange(-2, 2)
     b.nodes.append(helper.make_node("SequenceConstruct", [t.name for t in items], [name]))
-    holder = Tensor(name, FLOAT, items[index].shapes, exact=items[index].exact)
+    holder = Tensor(name, FLOAT, items[index].shapes)
     b.add("SequenceAt", [holder, b.ints(index)], same)
 
 
-def generate(seed):
-    """A model, and feeds for each of SIZES."""
+def generate(seed, leading=("N", "N", "N", 1, 2, "K", "P")):
+    """A model, and feeds for each of SIZES. Each input's dim 0 is one of `leading`."""
     rng = random.Random(seed)
     b = Builder(rng, rng.randint(7, 24))
     inputs, feeds = [], [{} for _ in SIZES]
-    for name in ["x", "z"][: rng.randint(1, 2)]:
+    for name in ["x", "z", "w"][: rng.randint(1, 3)]:
         dims = [
-            rng.choice(["N", "N", 1, 2]),
-            *rng.choices(["S", 1, 2, 3, 4, 6], k=rng.randint(1, 3)),
+            rng.choice(leading),
+            *rng.choices(["S", "S", "P", 1, 1, 2, 2, 3, 3, 4, 4, 6], k=rng.randint(1, 3)),
         ]
         shapes = [tuple(sizes.get(d, d) for d in dims) for sizes in SIZES]
         inputs.append(helper.make_tensor_value_info(name, FLOAT, dims))

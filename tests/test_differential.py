@@ -6,8 +6,10 @@ For a longer run: python tests/test_differential.py FIRST_SEED COUNT
 import functools
 import json
 import random
+import re
 import sys
 
+import numpy as np
 import onnx
 import onnxruntime as ort
 import pytest
@@ -57,20 +59,24 @@ def answers(model, feeds):
     return found
 
 
-def judge(model, expected, entries):
-    try:
-        result = rewrite(model, *entries).model
-    except Refused as refusal:
-        if "error: set-opset" not in str(refusal):
-            raise
-        return judge(
-            model, expected, [e for e in entries if "set-opset" not in e] or ["trim-inputs"]
-        )
+def assert_declared_shapes(model, feed, outputs):
+    """A size is the real one, and a name stands for one size throughout."""
+    sizes = {}
+    arrays = [feed[value.name] for value in model.graph.input] + outputs
+    for value, array in zip([*model.graph.input, *model.graph.output], arrays, strict=True):
+        assert len(dims(value)) == array.ndim, f"{value.name} is declared {dims(value)}"
+        for declared, real in zip(dims(value), array.shape, strict=True):
+            size = sizes.setdefault(declared, real) if isinstance(declared, str) else declared
+            assert size in (real, None), f"{value.name}{array.shape} is declared {dims(value)}"
+
+
+def assert_answers(result, expected):
     onnx.checker.check_model(result, full_check=True)
-    assert [v.name for v in result.graph.output] == [v.name for v in model.graph.output]
     rewritten = runner(result)
     for feed, want in expected:
-        for got, wanted in zip(rewritten(feed), want, strict=True):
+        outputs = rewritten(feed)
+        assert_declared_shapes(result, feed, outputs)
+        for got, wanted in zip(outputs, want, strict=True):
             # A result near 0 may be what is left of larger terms that rounded differently.
             if (
                 got.dtype.kind != "f"
@@ -78,15 +84,30 @@ def judge(model, expected, entries):
                 or (abs(got - wanted) > 1e-4).any()
             ):
                 assert_close(got, wanted, 1e-4)
+
+
+def judge(model, expected, entries):
+    """Whether the recipe was run. set-opset and dynamic-batch may refuse."""
+    try:
+        result = rewrite(model, *entries).model
+    except Refused as refusal:
+        refuser = re.search("error: (set-opset|dynamic-batch)", str(refusal))
+        if not refuser:
+            raise
+        rest = [entry for entry in entries if refuser[1] not in entry]
+        return bool(rest) and judge(model, expected, rest)
+    assert [v.name for v in result.graph.output] == [v.name for v in model.graph.output]
+    assert_answers(result, expected)
     assert rewrite(result, entries[-1]).model == result, "a second run changes the model"
-    return None
+    return True
 
 
 def recipes(seed):
     rng = random.Random(seed)
     options = {"set-opset": f"{{version: {rng.randint(7, 24)}}}", **OPTIONS}
     entries = [f"{name}: {options.get(name, '')}" for name in passes()]
-    return [["recipe: simplify"], rng.sample(entries, len(entries))]
+    # With a symbolic batch, a model still takes what it took, and gives what it gave for that.
+    return [["recipe: simplify"], rng.sample(entries, len(entries)), ["dynamic-batch"]]
 
 
 def try_seed(seed):
@@ -101,6 +122,36 @@ def try_seed(seed):
 @pytest.mark.parametrize("first", range(0, 120, 20))
 def test_random_graphs_keep_their_answers(first):
     assert sum(try_seed(seed) for seed in range(first, first + 20)) >= 15
+
+
+def stacked(samples):
+    """One feed and its answers from several of batch 1."""
+    feeds, outputs = zip(*samples, strict=True)
+    feed = {name: np.concatenate([feed[name] for feed in feeds]) for name in feeds[0]}
+    return feed, list(zip(*outputs, strict=True))
+
+
+def try_batch(seed):
+    """Whether a graph of batch 1 was promoted. Each sample must get what it got alone."""
+    model, feeds = generate(seed, leading=[1])
+    try:
+        result = rewrite(model, "dynamic-batch").model
+    except Refused:
+        return False
+    for first in feeds:
+        samples = answers(model, [first, {name: 0.5 - array for name, array in first.items()}])
+        if len(samples) == 2:
+            feed, parts = stacked(samples)
+            want = [
+                np.concatenate(pair) if dims(value)[:1] == ["N"] else pair[0]
+                for value, pair in zip(result.graph.output, parts, strict=True)
+            ]
+            assert_answers(result, [(feed, want)])
+    return True
+
+
+def test_random_graphs_of_batch_1_are_promoted_rightly():
+    assert sum(try_batch(seed) for seed in range(60)) >= 5
 
 
 def test_a_planted_fault_is_found():
@@ -147,6 +198,11 @@ def shrink(model, feeds, entries):
 def main(first, count):
     judged = failed = 0
     for seed in range(first, first + count):
+        try:
+            try_batch(seed)
+        except Exception as error:
+            failed += 1
+            print(f"seed {seed} at batch 1: {' '.join(str(error).split())[:300]}\n", flush=True)
         try:
             judged += try_seed(seed)
         except Exception:
