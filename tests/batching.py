@@ -50,6 +50,18 @@ def stack_for(model, axes=None, shared=(), count=STACK, **sizes):
     return feeds
 
 
+def assert_declared(network, feeds, output, array):
+    """Sizes, and names that the inputs have, must be the array's."""
+    named = {
+        d: size
+        for value in network.graph.input
+        for d, size in zip(dims(value), feeds[value.name].shape, strict=True)
+        if isinstance(d, str) and d not in ("", "?")
+    }
+    for d, size in zip(dims(output), array.shape, strict=True):
+        assert size == (d if isinstance(d, int) and d else named.get(d, size)), dims(output)
+
+
 def promote(model, options="", *, batch=1, axes=None, shared=(), given=None, **sizes):
     """Promotes a model that runs at `batch`. The result must be valid, right and a fixed point."""
     axes = axes or {}
@@ -67,6 +79,8 @@ def promote(model, options="", *, batch=1, axes=None, shared=(), given=None, **s
     names = [value.name for value in model.graph.output]
     assert [value.name for value in result.model.graph.output] == names
     together = run(result.model, feeds)
+    for value, y in zip(result.model.graph.output, together, strict=True):
+        assert_declared(result.model, feeds, value, y)
     for samples in range(batch), range(STACK - batch, STACK):
         got = [part(name, y, samples) for name, y in zip(names, together, strict=True)]
         for name, a, b in zip(names, got, on(model, samples), strict=True):

@@ -343,7 +343,11 @@ def test_an_output_that_reads_no_sample_is_reported():
         ("float[1,3] x", "axes: {xx: 1}", 'the nearest is "x"'),
         ("float[1,3] x", "axes: {x: 2}", "has no such axis"),
         ("float[1,3] x", "size: 0", "at least 1"),
-        ("float[1,3] x", "name: '?'", "no extent in particular"),
+        ("float[1,3] x", "exported: -1", "must not be negative"),
+        ("float[1,3] x", "exported: 2", "have a batch of 1"),
+        ("float[1,3] x", "shared: [yy]", 'the nearest is "y"'),
+        ("float[1,3] x", "shared: [y]", "cannot be `shared`"),
+        ("float[1,3] x", "name: '?'", "no dim in particular"),
         ("float[1,N] x", "", "is called N already"),
         ("float[1,3] x, float[2,3] other", "", "does not fit a batch of 1"),
         ("float x", "", "no input that could hold a batch"),
@@ -445,4 +449,6 @@ def test_functions_are_inlined(b):
     body = f"""t = Constant <value = int64[3] {{{size_of(b)}, -1, 2}}> ()
                r = Reshape(p, t)
                q = Softmax <axis = 1> (r)"""
-    assert not promote(calling(b, body), batch=size_of(b)).model.functions
+    assert not promote(
+        calling(b, body), f"exported: {size_of(b)}", batch=size_of(b)
+    ).model.functions

@@ -28,13 +28,25 @@ def test_a_right_model_is_only_renamed():
 @pytest.mark.parametrize(
     "b, body, weights",
     [
-        (1, "a = Reshape(x, t) y = Softmax(a)", {"t": [1, -1]}),
         (1, "a = Reshape(x, t) y = Softmax(a)", {"t": [1, 6]}),
         (4, "a = Reshape(x, t) y = Softmax(a)", {"t": [4, 6]}),
-        (4, "a = Reshape(x, t) y = Softmax(a)", {"t": [4, -1]}),
+        (1, "a = Reshape(x, t) y = MatMul(a, w)", {"t": [1, -1], "w": normal(6, 2)}),
         (1, "a = Flatten(x) y = Concat <axis = 1> (a, t)", {"t": normal(1, 2)}),
+    ],
+)
+def test_a_model_that_runs_at_one_size_only_is_promoted_from_there(b, body, weights):
+    result = promote(model("float[N,2,3] x", "float[N,?] y", body, **weights), batch=b)
+    assert result.said(f"from a batch of {b}")
+
+
+@pytest.mark.parametrize(
+    "b, body, weights",
+    [
+        (1, "a = Reshape(x, t) y = Softmax(a)", {"t": [1, -1]}),
+        (4, "a = Reshape(x, t) y = Softmax(a)", {"t": [4, -1]}),
         (3, "a = Flatten(x) y = Add(a, t)", {"t": normal(1, 6).repeat(3, 0)}),
         (1, "a = Slice(x, t, u) y = Flatten(a)", {"t": [0], "u": [1]}),
+        (2, "a = Slice(x, t, u) y = Flatten(a)", {"t": [0], "u": [100]}),
         (1, "a = Squeeze(x) b = Flatten <axis = 0> (a) y = Softmax(b)", {}),
         (1, 'a = Resize(x, "", "", t) y = Flatten(a)', {"t": [1, 2, 5]}),
         (
@@ -44,9 +56,20 @@ def test_a_right_model_is_only_renamed():
         ),
     ],
 )
-def test_a_baked_size_is_found_and_repaired(b, body, weights):
-    result = promote(model("float[N,2,3] x", "float[N,?] y", body, **weights), batch=b)
-    assert result.said(f"made for a batch of {b}")
+def test_a_model_that_runs_at_other_sizes_needs_the_exports_batch(b, body, weights):
+    source = model("float[N,2,3] x", "float[N,?] y", body, **weights)
+    assert "exported: 1" in refusal(source)
+    promote(source, f"exported: {b}", batch=b)
+
+
+def test_a_slice_to_a_billion_takes_the_whole_batch():
+    promote(model("float[N,2] x", "float[N,2] y", "y = Slice(x, a, b)", a=[0], b=[10**9]))
+
+
+def test_a_recipe_takes_the_exports_batch():
+    source = model("float[N,6] x", "float[N,6] y", "a = Reshape(x, t) y = Softmax(a)", t=[1, -1])
+    result = rewrite(source, "{recipe: deepstream, vars: {exported: 1}}")
+    assert edges(result) == [["N", 6]] * 2
 
 
 def test_what_becomes_shared_is_no_longer_declared_with_the_batch():
@@ -59,16 +82,8 @@ def test_what_becomes_shared_is_no_longer_declared_with_the_batch():
     source.graph.value_info.append(
         helper.make_tensor_value_info("zeros", onnx.TensorProto.FLOAT, ["N", "S"])
     )
-    (zeros,) = promote(source).model.graph.value_info
+    (zeros,) = promote(source, "exported: 1").model.graph.value_info
     assert dims(zeros) == [1, "S"]
-
-
-def test_a_baked_size_that_could_be_either_of_two_is_refused():
-    body = "a = Reshape(x, t) b = Softmax(a) y = Reshape(b, u)"
-    source = model("float[N,8] x", "float[N,8] y", body, t=[4, -1], u=[-1, 8])
-    assert "set-input-shapes" in refusal(source)
-    pinned = rewrite(source, "set-input-shapes: {x: [4, 8]}").model
-    promote(pinned, batch=4)
 
 
 COUNT = "shape = Shape(x) n = Gather(shape, zero)"

@@ -8,6 +8,7 @@ enum {
     RANGED_DATA = 1 << 16, /* integer constants up to this size are read for their bounds */
     SHARED_DATA = 8,
     DEEPEST_DEMAND = 32,
+    LARGEST_BATCH = 1000000000, /* tf2onnx ends a Slice there to mean "all" */
 };
 
 static const op_budget node_budget = {.work = 1 << 22, .memory = 1 << 26};
@@ -309,12 +310,43 @@ osg_status analyse_model(osg_model *model)
     return OSG_OK;
 }
 
-osg_status reanalyse_model(osg_model *model, int64_t least_extent)
+osg_status reanalyse_model(osg_model *model, int64_t least_extent, const char *batch)
 {
     discard_analysis(model);
     TRY(start(model));
-    model->analysis->least_extent = least_extent;
+    analysis *an = model->analysis;
+    an->least_extent = least_extent;
+    an->supposes = true;
+    batch = batch ? arena_strdup(&model->arena, batch) : NULL;
+    if (batch)
+        map_put(&an->symbols, name_key(NULL, batch),
+                (void *)dim_symbol(an->pool, batch, (interval){1, LARGEST_BATCH}, DIM_BATCH));
+    TRY(model->ctx->failure);
     return analyse_model(model);
+}
+
+void forget_facts(osg_model *model)
+{
+    drop_facts(model->graph);
+    model->reanalyse = false;
+    model->analysed_at = 0;
+}
+
+void suppose_dim(osg_value *input, int axis, dim d)
+{
+    osg_model *model = input->graph->model;
+    fact f = *fact_of(input);
+    dim *dims = axis < f.rank ? arena_copy(&model->arena, f.dims, f.rank * sizeof *dims) : NULL;
+
+    if (!dims)
+        return;
+    dims[axis] = d;
+    fact supposed = fact_of_type(f.type);
+    supposed.rank = f.rank;
+    supposed.dims = dims;
+    model->analysis->supposes = true;
+    if (fact_settle(&supposed, &model->arena, model->analysis->pool))
+        input->fact = fact_keep(&model->arena, &supposed);
 }
 
 const osg_node *first_contradiction(const osg_graph *graph)

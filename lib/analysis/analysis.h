@@ -15,6 +15,7 @@ typedef struct analysis {
     map symbols;          /* the dims of the model's inputs, by name */
     map rows;             /* of the default domain, by opset and name */
     int64_t least_extent; /* of a symbolic dim of an input */
+    bool supposes;        /* more than the model says, so it ends with the pass */
     int depth;            /* of the loops being analysed */
     int demands;          /* nested calls of fact_of */
     const fact *recent[256];
@@ -38,8 +39,13 @@ osg_status analyse_as_it_is(osg_model *model);
  * Earlier dims stay readable until the model is freed, but must not be mixed with the new ones. */
 void discard_analysis(osg_model *model);
 
-/* Starts over, with new symbols that are at least `least_extent`. */
-osg_status reanalyse_model(osg_model *model, int64_t least_extent);
+/* Starts over, with new symbols that are at least `least_extent`. The one that is called `batch`,
+ * unless that is NULL, is from 1 to 10^9. */
+osg_status reanalyse_model(osg_model *model, int64_t least_extent, const char *batch);
+
+/* For asking what would follow from other input shapes: forget, suppose, and analyse again. */
+void forget_facts(osg_model *model);
+void suppose_dim(osg_value *input, int axis, dim d);
 
 /* The rest needs analyse_model to have run once. Failures are left on the context. */
 

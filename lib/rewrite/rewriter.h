@@ -50,6 +50,10 @@ osg_status rewriter_run(osg_rewriter *rw, const osg_pass *pass);
  * dims and facts from before are void. */
 osg_status rewriter_assume_extents(osg_rewriter *rw, int64_t least);
 
+/* Likewise, takes the dim of that name to be a batch, and no other to be at least 1. NULL is none.
+ */
+osg_status rewriter_assume_batch(osg_rewriter *rw, const char *name);
+
 /* Counts a node towards the progress that the caller is told of. */
 osg_status rewriter_tick(osg_rewriter *rw);
 

@@ -146,7 +146,14 @@ osg_status rewriter_run(osg_rewriter *rw, const osg_pass *pass)
 
 osg_status rewriter_assume_extents(osg_rewriter *rw, int64_t least)
 {
-    TRY(reanalyse_model(rw->model, least));
+    TRY(reanalyse_model(rw->model, least, NULL));
+    rw->pool = rw->model->analysis->pool;
+    return OSG_OK;
+}
+
+osg_status rewriter_assume_batch(osg_rewriter *rw, const char *name)
+{
+    TRY(reanalyse_model(rw->model, 0, name));
     rw->pool = rw->model->analysis->pool;
     return OSG_OK;
 }
@@ -189,7 +196,7 @@ osg_status pass_execute(size_t *changes, osg_report *report, osg_model *model, c
     if (model->spoiled)
         disown_changes(&rw);
     /* Facts that a failure cut short, or that rest on the pass's assumption, go with it. */
-    if (status != OSG_OK || (model->analysis && model->analysis->least_extent))
+    if (status != OSG_OK || (model->analysis && model->analysis->supposes))
         discard_analysis(model);
     remove_orphans(model);
     model->tracks_orphans = false;

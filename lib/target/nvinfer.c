@@ -164,6 +164,21 @@ static void scan_data_sized_outputs(checker *c, const rule *r)
             flag_node(c, r, c->nodes.at[i], NULL, "the result of %s", c->nodes.at[i]->op_type);
 }
 
+/* nvinfer gives all inputs one batch, whatever they call it. */
+static bool is_batch(value_list fed, dim d)
+{
+    dim batch = NULL;
+
+    for (size_t i = 0; i < fed.count; i++) {
+        dim first = leading_dim(fed.at[i]);
+        if (!first || is_number(first))
+            continue;
+        batch = batch ? batch : first;
+        d = dim_substitute(d, first, batch);
+    }
+    return d == batch;
+}
+
 static void scan_unbatched_outputs(checker *c, const rule *r)
 {
     value_list fed = fed_inputs(c);
@@ -174,11 +189,10 @@ static void scan_unbatched_outputs(checker *c, const rule *r)
         dim first = leading_dim(output);
         if (fact_of(output)->rank < 0 || first == batch || is_data_sized(c, output))
             continue;
-        /* Neither a plugin nor another input's name for the batch is a fault. */
+        /* A plugin's result may well have the batch. */
         if (first && (dim_flags_of(first) & DIM_FRESH) && c->has_unknown_operators)
             continue;
-        dim left, right;
-        if (!first || dim_split(&left, &right, first) != DIM_SYMBOL || !mentions_batch(fed, first))
+        if (!first || !is_batch(fed, first))
             flag_value(c, r, output, "an output");
     }
 }

@@ -1,4 +1,5 @@
 /* All that makes a model invalid, whatever it is to run on. */
+#include "analysis/valid.h"
 #include "target/checker.h"
 
 #include <string.h>
@@ -99,33 +100,12 @@ static void check_wiring(wiring *w, osg_graph *graph)
     check_edges(w->c, graph);
 }
 
-/* How a declaration contradicts what is proven, or NULL. */
-static const char *contradiction(const ir_type *type, const fact *f)
-{
-    if (!type || type->kind == KIND_UNKNOWN || f->kind == KIND_UNKNOWN)
-        return NULL;
-    if (type->kind != f->kind || (type->dtype && f->type && type->dtype != f->type))
-        return "type";
-    if (f->kind != KIND_TENSOR)
-        return f->item ? contradiction(type->item, f->item) : NULL;
-    if (type->rank < 0 || f->rank < 0)
-        return NULL;
-    if (type->rank != f->rank)
-        return "rank";
-    for (int i = 0; i < f->rank; i++) {
-        int64_t size = type->dims[i].size;
-        if (size >= 0 && dim_equal(f->dims[i], dim_const(dim_pool_of(f->dims[i]), size)) == NO)
-            return "shape";
-    }
-    return NULL;
-}
-
 static void check_declaration(checker *c, osg_value *value)
 {
-    const char *what = value ? contradiction(value_type(value), fact_of(value)) : NULL;
+    const char *what = value ? declaration_contradicts(value_type(value), fact_of(value)) : NULL;
 
     if (value && !what && value->annotation)
-        what = contradiction(value->annotation->type, fact_of(value));
+        what = declaration_contradicts(value->annotation->type, fact_of(value));
     if (what)
         flag_value(c, &misdeclared, value, "a value does not have the %s that is declared", what);
 }

@@ -36,6 +36,7 @@ typedef struct value_note {
     numbering numbering;
     bool varies;  /* may depend on a sample; known before its place is, for what a loop carries */
     bool counted; /* N -> N: is shared, but depends on the size of the batch */
+    bool chosen;  /* 1 -> N: a Reshape left a choice of places, here or upstream */
     osg_value *moved; /* the latest copy of it with the batch elsewhere */
     place moved_to;
     place uniform_at; /* B -> 1: where it is known to be the same for all samples */
@@ -46,16 +47,14 @@ typedef struct promoter {
     dim from, to, one;
     bool strict;   /* the batch cannot be moved */
     bool checking; /* N -> N */
+    bool dry;      /* N -> N: it does not even declare the batch */
+    bool insists;  /* the user has said that dim 0 is the export's batch */
     arena memory;
     VEC(value_note *) notes; /* by value id, in pages */
     value_note spare;
     map lists; /* computed extents, by their dims */
     osg_value *last_list;
     VEC(osg_node *) markers; /* Identity nodes that only give a value a second place */
-    bool mixes;              /* the walk stopped at a node that mixes samples on purpose */
-    bool absorbed;           /* N -> N: the -1 of a fixed target took the batch in */
-    int64_t baked;  /* N -> N: the size that such a target had in the batch's place, or 0 */
-    int64_t cut_at; /* N -> N: the fixed end of the Slice that the walk stopped at, or 0 */
 } promoter;
 
 /* promote.c */
@@ -72,7 +71,6 @@ bool promote_by_rule(promoter *p, osg_node *node);
 
 /* refusal.c: names the node, shows the shapes with the batch marked, and says where to cut. */
 osg_status refuse_node(promoter *p, osg_node *node, const char *why);
-osg_status refuse_mixing(promoter *p, osg_node *node, const char *why);
 const char *marked_shape(promoter *p, const osg_value *value);
 
 /* place.c */
@@ -104,9 +102,6 @@ place locate(promoter *p, const fact *f, dim before);
 fact promoted(promoter *p, const fact *f, place at);
 fact padded(promoter *p, const fact *f, int rank);
 
-/* Whether all its extents follow from those of the inputs. */
-bool has_known_shape(const fact *f);
-
 /* Brings what the model declares of the value up to date. */
 osg_status redeclare(promoter *p, osg_value *value);
 
@@ -128,7 +123,10 @@ osg_value *reshape_to(promoter *p, osg_value *x, const fact *from, const fact *t
 /* The shape with the batch on an axis of its own, whose number goes to `batch_axis`. */
 fact split_shape(promoter *p, const fact *f, place at, int *batch_axis);
 
-/* A constant target that gives `to` from `from` at any batch size. */
+/* Whether a Reshape from `from` gives `d` for that entry, although a 0 there copies a dim. */
+bool entry_is_literal(const fact *from, int axis, dim d);
+
+/* A constant shape that gives `to` from `from` at any batch size. */
 bool constant_target(int64_t *target, const fact *from, const fact *to);
 
 /* A list of extents, constant if they are; and a list that the model had, with one entry
@@ -143,10 +141,10 @@ osg_value *one_sample_of(promoter *p, osg_value *value, place at);
 
 /* counted.c: N -> N */
 bool may_count(const promoter *p, dim d);
+bool may_hold_count(const promoter *p, const fact *f); /* in its elements */
 bool reads_count(promoter *p, const osg_node *node);
 osg_status follow_count(promoter *p, osg_node *node);
 bool takes_count_safely(promoter *p, const osg_node *node);
-osg_status refuse_count(promoter *p, osg_node *node);
 
 /* numbered.c */
 bool is_numbered(promoter *p, const osg_value *value);

@@ -183,7 +183,7 @@ static osg_status enter_scanned(promoter *p, osg_node *node, osg_graph *body, si
             continue;
         *axis += *axis < 0 ? input_was(p, node, i)->rank : 0;
         if (p->strict && at.axis == *axis)
-            return refuse_mixing(p, node, "it scans along the batch");
+            return refuse_node(p, node, "it scans along the batch");
         if (at.extra || at.axis == *axis) {
             at = (place){.batched = true, .extra = true, .axis = (int)*axis + 1};
             bring_input(p, node, i, at);

@@ -15,13 +15,44 @@ bool reads_count(promoter *p, const osg_node *node)
     return false;
 }
 
-/* The inputs' nameless extents are at least 1; any other unknown may hide the batch size. */
+static bool is_input_dim(const promoter *p, dim d)
+{
+    const osg_graph *graph = p->rw->model->graph;
+
+    for (size_t i = 0; i < osg_graph_input_count(graph); i++) {
+        const fact *f = fact_of(osg_graph_input(graph, i));
+        for (int axis = 0; axis < f->rank; axis++)
+            if (f->dims[axis] == d)
+                return true;
+    }
+    return false;
+}
+
+/* Whether it has a nameless symbol that is no dim of an input. */
+static bool has_unknown(const promoter *p, dim d)
+{
+    dim left, right;
+
+    if (!(dim_flags_of(d) & DIM_FRESH))
+        return false;
+    if (dim_split(&left, &right, d) == DIM_SYMBOL)
+        return !is_input_dim(p, d);
+    return has_unknown(p, left) || has_unknown(p, right);
+}
+
+/* Any unknown may hide the batch size. */
 bool may_count(const promoter *p, dim d)
 {
-    dim_flags flags = dim_flags_of(d);
+    return p->checking &&
+           (dim_mentions(d, p->from) || dim_flags_of(d) & DIM_DATA || has_unknown(p, d));
+}
 
-    return p->checking && (dim_mentions(d, p->from) || flags & DIM_DATA ||
-                           (flags & DIM_FRESH && dim_bounds(d).low < 1));
+bool may_hold_count(const promoter *p, const fact *f)
+{
+    for (int64_t i = 0; f->elems && i < f->count; i++)
+        if (may_count(p, f->elems[i]))
+            return true;
+    return !f->data && !f->elems;
 }
 
 /* The one axis whose extent has the batch size in it, -1 for none and -2 for more. */
@@ -64,14 +95,12 @@ osg_status follow_count(promoter *p, osg_node *node)
     }
     for (size_t i = 0; i < node->output_count; i++) {
         const fact *y = output_was(p, node, i);
-        bool counted = !y->data && !y->elems;
+        bool counted = may_hold_count(p, y);
         if (!node->outputs[i])
             continue;
         /* Shaping by a list that has the batch size in it takes no more than the shape shows. */
-        if (counted && counted_axis(p, y) == -1 && node->op && !node->problem)
+        if (counted && !y->elems && counted_axis(p, y) == -1 && node->op && !node->problem)
             counted = !takes_count_safely(p, node);
-        for (int64_t k = 0; y->elems && k < y->count; k++)
-            counted |= may_count(p, y->elems[k]);
         note_of(p, node->outputs[i])->counted = counted;
     }
     return OSG_OK;
@@ -94,17 +123,4 @@ bool takes_count_safely(promoter *p, const osg_node *node)
             return false;
     }
     return counted_axis(p, output_was(p, node, 0)) != -2;
-}
-
-osg_status refuse_count(promoter *p, osg_node *node)
-{
-    static const char why[] = "its result depends on the size of the batch";
-
-    /* A loop over the samples may keep them apart, and so may a size that we cannot follow. */
-    for (size_t i = 0; !node->has_graphs && i < node->input_count; i++)
-        if (is_counted(p, node->inputs[i].value) && input_def(node, i)->role != EXTENTS)
-            return refuse_mixing(p, node, why);
-    if (counted_axis(p, output_was(p, node, 0)) == -2 && has_known_shape(output_was(p, node, 0)))
-        return refuse_mixing(p, node, why);
-    return refuse_node(p, node, why);
 }

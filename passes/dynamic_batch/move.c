@@ -25,7 +25,7 @@ osg_value *extent_list(promoter *p, const dim *dims, int count)
     emit_at(rw, top, last ? osg_node_next(last->producer) : top->first);
     extents *sources = extents_near(rw, &last, 1);
     if (sources && !extents_reach(sources, dims, count))
-        osg_refuse(rw, "an extent here does not follow from the inputs' shapes, and the batch's "
+        osg_refuse(rw, "a dim here does not follow from the inputs' shapes, and the batch's "
                        "place depends on it: fix the other dims with set-input-shapes");
     list = emit_extents(sources, dims, count);
     if (list && list->producer && list->id >= first_id)
@@ -58,11 +58,13 @@ osg_value *with_entry(promoter *p, osg_value *list, int index, dim entry)
     return edited;
 }
 
-/* The pass takes it that no input is empty; only data can empty a tensor then. */
-static bool is_never_zero(dim d)
+bool entry_is_literal(const fact *from, int axis, dim d)
 {
+    dim quotient;
+
     return dim_positive_given_batch(d) ||
-           (dim_bounds(d).high > 0 && !(dim_flags_of(d) & (DIM_FRESH | DIM_DATA)));
+           (axis < from->rank &&
+            (from->dims[axis] == d || dim_divides(&quotient, from->dims[axis], d)));
 }
 
 bool constant_target(int64_t *target, const fact *from, const fact *to)
@@ -75,9 +77,60 @@ bool constant_target(int64_t *target, const fact *from, const fact *to)
         if (!fixed)
             target[i] = i < from->rank && from->dims[i] == to->dims[i] ? 0 : -1;
         open += target[i] == -1;
-        all_positive = all_positive && (target[i] == -1 || is_never_zero(to->dims[i]));
+        all_positive = all_positive && (target[i] == -1 || dim_positive_given_batch(to->dims[i]));
     }
     return to->rank >= 0 && (open == 0 || (open == 1 && all_positive));
+}
+
+/* NULL unless the shapes differ only in dims of 1. */
+static osg_value *move_ones(promoter *p, osg_value *x, const fact *from, const fact *to)
+{
+    int64_t dropped[OSG_MAX_RANK], added[OSG_MAX_RANK];
+    size_t drops = 0, adds = 0;
+
+    for (int i = 0, k = 0; i < from->rank || k < to->rank;) {
+        if (i < from->rank && k < to->rank && from->dims[i] == to->dims[k])
+            i++, k++;
+        else if (i < from->rank && dim_is(from->dims[i], 1))
+            dropped[drops++] = i++;
+        else if (k < to->rank && dim_is(to->dims[k], 1))
+            added[adds++] = k++;
+        else
+            return NULL;
+    }
+    x = drops ? emit_squeeze(p->rw, x, dropped, drops) : x;
+    return adds ? emit_unsqueeze(p->rw, x, added, adds) : x;
+}
+
+/* A computed entry that turns out to be 0 would copy a dim. allowzero prevents that from opset 14,
+ * and before it one such entry can be a -1. */
+static osg_value *computed_reshape(promoter *p, osg_value *x, const fact *from, const fact *to)
+{
+    dim dims[OSG_MAX_RANK];
+    int may_copy = -1, may_be_empty = 0;
+
+    for (int i = 0; i < to->rank; i++) {
+        dims[i] = to->dims[i];
+        may_copy = entry_is_literal(from, i, dims[i]) ? may_copy : i;
+        may_be_empty += !dim_positive_given_batch(dims[i]);
+    }
+    osg_value *y = may_copy >= 0 && from->rank >= 0 ? move_ones(p, x, from, to) : NULL;
+    if (y)
+        return y;
+    if (may_copy >= 0 && p->rw->opset < 14) {
+        if (may_be_empty > 1) {
+            osg_refuse(p->rw,
+                       "the batch needs a Reshape to %s, which fails on empty dims before opset "
+                       "14: run set-opset first, or fix the dims with set-input-shapes",
+                       fact_shape_text(&p->rw->scratch, to));
+            return NULL;
+        }
+        dims[may_copy] = dim_const(p->rw->pool, -1);
+    }
+    y = emit(p->rw, "Reshape", x, extent_list(p, dims, to->rank));
+    if (may_copy >= 0 && p->rw->opset >= 14)
+        put_int(p->rw, node_of(y), "allowzero", 1);
+    return y;
 }
 
 osg_value *reshape_to(promoter *p, osg_value *x, const fact *from, const fact *to)
@@ -101,7 +154,7 @@ osg_value *reshape_to(promoter *p, osg_value *x, const fact *from, const fact *t
     }
     if (constant_target(target, from, to))
         return emit_reshape(p->rw, x, target, to->rank);
-    return emit(p->rw, "Reshape", x, extent_list(p, to->dims, to->rank));
+    return computed_reshape(p, x, from, to);
 }
 
 /* A tensor on its way, with the shape that it has so far. */
@@ -298,6 +351,7 @@ void replace_output(promoter *p, osg_node *node, osg_value *with, place at)
     value_note note = {.was = f,
                        .place = at,
                        .varies = true,
+                       .chosen = note_of(p, node->outputs[0])->chosen,
                        .numbering = note_of(p, node->outputs[0])->numbering};
     *note_of(p, with) = note;
     if (osg_replace(p->rw, node, with) == OSG_OK)

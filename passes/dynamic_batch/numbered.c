@@ -16,11 +16,22 @@ bool is_numbered(promoter *p, const osg_value *value)
     return note_of(p, value)->numbering.step != NULL;
 }
 
+/* Exporters ask for the shape that indices broadcast to with a Max of them. */
+static bool gives_only_a_shape(const osg_node *node)
+{
+    if (!node_has(node, ELEMENTWISE) || node->output_count != 1)
+        return false;
+    EACH_USE (use, node->outputs[0])
+        if (!node_is(use->node, "Shape"))
+            return false;
+    return true;
+}
+
 bool reads_numbers(promoter *p, const osg_node *node)
 {
     for (size_t i = 0; i < node->input_count; i++)
         if (is_numbered(p, node->inputs[i].value) && input_def(node, i)->role < SHAPE_ONLY)
-            return true;
+            return !gives_only_a_shape(node);
     /* Its indices always count through the batch. */
     return node_is(node, "MaxUnpool");
 }
@@ -197,9 +208,12 @@ static osg_status pick(promoter *p, osg_node *node)
     if (!p->strict || !data.batched || data.inner != n.step || is_numbered(p, x) ||
         is_numbered(p, updates) || reads_count(p, node) || !is_at(p, x, data) ||
         (updates && !is_at(p, updates, at)))
-        return refuse_mixing(p, node, stray);
-    if (!n.most || dim_less(n.most, n.step) != YES)
-        return refuse_mixing(p, node, "its indices are not proven to stay within each sample");
+        return refuse_node(p, node, stray);
+    /* If all samples pick the same positions, one past a sample's end is past the data's end for
+     * the last sample, and the original fails. */
+    bool picks_alike = !note_of(p, node->inputs[1].value)->varies;
+    if (!n.most || !(picks_alike || dim_less(n.most, n.step) == YES))
+        return refuse_node(p, node, "its indices are not proven to stay within each sample");
     bring_input(p, node, 0, data);
     bring_input(p, node, 2, at);
     at.axis += node_is(node, "Gather") ? data.axis : 0;
@@ -286,7 +300,7 @@ osg_status promote_numbered(promoter *p, osg_node *node)
     else
         follows = move_numbers(p, node, &result);
     if (!follows)
-        return refuse_mixing(p, node, stray);
+        return refuse_node(p, node, stray);
     note_of(p, node->outputs[0])->numbering = result;
     return apply_rule(p, node);
 }

@@ -151,33 +151,41 @@ fact padded(promoter *p, const fact *f, int rank)
     return result;
 }
 
-bool has_known_shape(const fact *f)
+/* Whether a dim that is `d` can stay declared as `old`. Names that no input has are the user's. */
+static bool still_holds(promoter *p, osg_dim old, dim d)
 {
-    for (int i = 0; i < f->rank; i++)
-        if (dim_flags_of(f->dims[i]) & DIM_FRESH && dim_bounds(f->dims[i]).low < 1)
-            return false;
-    return f->rank >= 0;
+    dim named = old.size < 0 && old.name
+                    ? map_get(&p->rw->model->analysis->symbols, name_key(NULL, old.name))
+                    : NULL;
+    bool is_lost = dim_flags_of(d) & DIM_FRESH;
+    int64_t size;
+
+    if (old.size >= 0)
+        return is_lost || dim_is(d, old.size);
+    return !named || named == d || (named != p->to && !dim_as_int(&size, d));
 }
 
 osg_status redeclare(promoter *p, osg_value *value)
 {
-    const ir_type *old = value ? value_type(value) : NULL;
+    const ir_type *old = value && !p->dry ? value_type(value) : NULL;
     place at = place_of(p, value);
     osg_dim dims[OSG_MAX_RANK];
 
-    if (!old || !at.batched)
+    if (!old || !(at.batched || (value->output_count && value->graph == p->rw->model->graph &&
+                                 !value->input && was(p, value)->rank >= 0)))
         return OSG_OK;
     fact f = promoted(p, was(p, value), at);
     TRY(rewriter_status(p->rw));
-    bool keeps_others = f.rank >= 0 && old->rank == f.rank && !at.extra;
-    /* One formula has several spellings. */
-    if (p->checking && keeps_others && !is_plain(at) && old->dims[at.axis].size < 0)
-        return OSG_OK;
+    bool lines_up = f.rank >= 0 && old->rank == f.rank && !at.extra, same = lines_up;
     if (!f.type)
         f.type = old->dtype;
-    for (int i = 0; i < f.rank; i++)
-        dims[i] = keeps_others && i != at.axis ? old->dims[i] : declared_form(f.dims[i]);
-    if (keeps_others && same_declared_dim(old->dims[at.axis], dims[at.axis]))
-        return OSG_OK;
-    return osg_value_declare(value, f.type, f.rank, dims);
+    for (int i = 0; i < f.rank; i++) {
+        bool keeps = lines_up && still_holds(p, old->dims[i], f.dims[i]);
+        /* One formula has several spellings. */
+        if (at.batched && i == at.axis)
+            keeps = keeps && p->checking && !is_plain(at) && old->dims[i].size < 0;
+        dims[i] = keeps ? old->dims[i] : declared_form(f.dims[i]);
+        same = same && same_declared_dim(old->dims[i], dims[i]);
+    }
+    return same ? OSG_OK : osg_value_declare(value, f.type, f.rank, dims);
 }

@@ -299,7 +299,9 @@ osg_status apply_rule(promoter *p, osg_node *node)
     const batch_rule *rule = batch_rule_for(node);
 
     if (p->checking && !takes_count_safely(p, node))
-        return works_along(p, node) ? OSG_OK : refuse_count(p, node);
+        return works_along(p, node)
+                   ? OSG_OK
+                   : refuse_node(p, node, "its result depends on the size of the batch");
     if (rule->promote)
         return rule->promote(p, node);
     return promote_by_rule(p, node) ? OSG_OK : refuse_node(p, node, NULL);
@@ -320,6 +322,24 @@ static bool is_unplaced(osg_value *value, void *payload)
     return !note->place.batched && !note->counted;
 }
 
+/* Whether a batch of 1 is really one step of a recurrence, whose state the caller carries on. */
+static bool is_one_step(promoter *p, const osg_node *node)
+{
+    bool is_scan = node_is(node, "Scan"), has_state = false;
+    size_t first = is_scan ? node->input_count - attr_int(node, "num_scan_inputs") : 0;
+
+    if (p->strict || p->insists || !(is_scan || batch_rule_for(node)->lane == recurrent_lane))
+        return false;
+    for (size_t i = is_scan ? 0 : 5; i < (is_scan ? first : 7); i++)
+        has_state |= osg_node_input(node, i) && !is_constant(osg_node_input(node, i)) &&
+                     (is_batched(p, node, i) || osg_node_input(node, i)->input);
+    int_list axes = is_scan ? operand_ints(p->rw, node, "scan_input_axes") : (int_list){0};
+    int64_t time = is_scan ? (axes.count ? axes.at[0] : 0) : attr_int(node, "layout");
+    const value_note *steps = note_of(p, osg_node_input(node, first));
+    return has_state && !steps->chosen && is_plain(steps->place) && !steps->place.extra &&
+           steps->place.axis == (time < 0 ? time + rank_of(p, node, first) : time);
+}
+
 static osg_status promote_node(promoter *p, osg_node *node)
 {
     bool is_known = node->op && !node->problem;
@@ -328,6 +348,11 @@ static osg_status promote_node(promoter *p, osg_node *node)
         return p->checking && reads_count(p, node) ? follow_count(p, node) : OSG_OK;
     if (!is_known)
         return refuse_node(p, node, node->problem);
+    if (is_one_step(p, node))
+        return refuse_node(p, node,
+                           "dim 0 of the input is its time axis, and it carries a state from step "
+                           "to step. Give the batch's axes with `axes`, or say with `exported: 1` "
+                           "that each step is a sample with a state of its own");
     if (p->strict && !p->checking)
         number_constants(p, node);
     return reads_numbers(p, node) ? promote_numbered(p, node) : apply_rule(p, node);
@@ -348,6 +373,16 @@ static osg_status remove_unread(promoter *p, osg_graph *graph)
     return OSG_OK;
 }
 
+static void pass_on_choice(promoter *p, const osg_node *node)
+{
+    bool chosen = false;
+
+    for (size_t i = 0; i < node->input_count; i++)
+        chosen |= note_of(p, node->inputs[i].value)->chosen;
+    for (size_t i = 0; i < node->output_count; i++)
+        note_of(p, node->outputs[i])->chosen = chosen;
+}
+
 osg_status promote_graph(promoter *p, osg_graph *graph)
 {
     osg_rewriter *rw = p->rw;
@@ -359,6 +394,7 @@ osg_status promote_graph(promoter *p, osg_graph *graph)
         if (node->removed || node_is_unused(node))
             continue;
         uint64_t edits = rw->model->edits;
+        pass_on_choice(p, node);
         TRY(promote_node(p, node));
         TRY(rewriter_status(rw));
         if (rw->model->edits != edits && !node->has_graphs)

@@ -116,19 +116,5 @@ static osg_status refuse(promoter *p, osg_node *node, const char *why)
 osg_status refuse_node(promoter *p, osg_node *node, const char *why)
 {
     why = why ? why : reason_for(p, node);
-    return why ? refuse(p, node, why)
-               : refuse_mixing(p, node, "it mixes samples, or treats them differently");
-}
-
-/* It does so on purpose, unless a size that is written into the model led to it: one in a Resize,
- * or in a Reshape that folded the batch into another axis. */
-osg_status refuse_mixing(promoter *p, osg_node *node, const char *why)
-{
-    p->mixes = !node_is(node, "Resize") && !node_is(node, "AffineGrid");
-    for (size_t i = 0; i < node->input_count; i++)
-        if (is_batched(p, node, i) && p->absorbed && !is_plain(input_place(p, node, i)))
-            p->mixes = false;
-    if (p->checking)
-        p->cut_at = fixed_end(p, node);
-    return refuse(p, node, why);
+    return refuse(p, node, why ? why : "it mixes samples, or treats them differently");
 }

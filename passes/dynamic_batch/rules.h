@@ -71,9 +71,6 @@ int_list axes_of(promoter *p, const osg_node *node);
 /* sizes.c */
 lane_finder slice_lane, pad_lane, expand_lane, resize_lane;
 lane_repair repair_slice, repair_expand, repair_resize, repair_size;
-
-/* The size at which a Slice cuts the batch off, if it is written into the model; else 0. */
-int64_t fixed_end(promoter *p, const osg_node *node);
 attempt lift_split, slice_blocks, concat_blocks, split_blocks, tile_blocks;
 
 /* uniform.c */

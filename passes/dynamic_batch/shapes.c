@@ -46,21 +46,21 @@ static void retarget(promoter *p, osg_node *node, const fact *from, const fact *
     put_input(p->rw, node, 1, old->data ? extent_list(p, entries, to->rank) : list);
 }
 
+/* Where the original gives an empty dim, its input has one on that axis or the entry is a -1. That
+ * still holds unless the batch has shifted the input's axes. */
+static bool can_retarget(const osg_node *node, place at, const fact *from, const fact *to)
+{
+    for (int i = 0; at.extra && !attr_int(node, "allowzero") && i < to->rank; i++)
+        if (!entry_is_literal(from, i, to->dims[i]))
+            return false;
+    return true;
+}
+
 /* Flatten has no operand to edit: it gives the promoted shape by itself, or not at all. */
 static bool flatten_holds(promoter *p, const osg_node *node, place from, place to)
 {
     return node_is(node, "Flatten") && !from.extra && !to.extra &&
            to.axis == (from.axis >= axis_of(node, input_was(p, node, 0)->rank));
-}
-
-/* A target that does not depend on the batch size may have been written for one size alone. */
-static void note_baked_size(promoter *p, const osg_node *node, place from, place to)
-{
-    const fact *after = output_was(p, node, 0);
-
-    p->absorbed |= is_plain(from) && to.batched && !is_plain(to) && to.axis > from.axis;
-    if (!to.batched && !from.axis && is_plain(from) && after->rank > 0)
-        dim_as_int(&p->baked, after->dims[0]);
 }
 
 /* Whether the batch would leave an axis of its own, only to be transposed away from the front with
@@ -89,12 +89,9 @@ osg_status promote_reshape(promoter *p, osg_node *node)
             return OSG_OK;
 
     place to = locate(p, after, elements_before(p, before, from));
-    bool is_fixed = !reads_count(p, node) || !has_known_shape(after);
-    if (p->checking && is_fixed && node_is(node, "Reshape"))
-        note_baked_size(p, node, from, to);
     if (!to.batched && p->strict)
-        return (is_fixed ? refuse_node : refuse_mixing)(
-            p, node, "it regroups samples, so that no axis of its result counts them");
+        return refuse_node(p, node,
+                           "it regroups samples, so that no axis of its result counts them");
     if (!to.batched) {
         if (!dim_is(elements_before(p, before, from), 1)) {
             from = IN_FRONT;
@@ -107,9 +104,11 @@ osg_status promote_reshape(promoter *p, osg_node *node)
         to = IN_FRONT;
     fact source = promoted(p, before, from), target = promoted(p, after, to);
     set_place(p, node->outputs[0], to);
+    note_of(p, node->outputs[0])->chosen |=
+        to.axis + 1 < after->rank && dim_is(after->dims[to.axis + 1], 1);
     if (p->checking)
         return OSG_OK;
-    if (node_is(node, "Reshape") && !to.extra) {
+    if (node_is(node, "Reshape") && !to.extra && can_retarget(node, from, &source, &target)) {
         retarget(p, node, &source, &target, to.axis);
         if (x != node->inputs[0].value)
             put_input(p->rw, node, 0, x);
@@ -166,7 +165,7 @@ osg_status promote_shape(promoter *p, osg_node *node)
     int64_t start = is_size ? 0 : attr_int(node, "start");
 
     if (p->checking) {
-        note_of(p, node->outputs[0])->counted = true;
+        note_of(p, node->outputs[0])->counted = may_hold_count(p, output_was(p, node, 0));
         return OSG_OK;
     }
     place at = place_of(p, x);

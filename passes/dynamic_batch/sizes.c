@@ -80,17 +80,6 @@ void repair_slice(promoter *p, osg_node *node, int axis, dim extent)
         put_entry(p, node, "ends", entry, dim_const(p->rw->pool, INT32_MAX));
 }
 
-int64_t fixed_end(promoter *p, const osg_node *node)
-{
-    place at = input_place(p, node, 0);
-    int entry = node_is(node, "Slice") && is_plain(at) ? slice_entry(p, node, at.axis) : -1;
-    dim start = entry >= 0 ? entry_of(p, node, "starts", entry) : NULL;
-    dim end = start && dim_is(start, 0) ? entry_of(p, node, "ends", entry) : NULL;
-    int64_t n;
-
-    return end && steps_by_one(p, node, entry) && dim_as_int(&n, end) && n > 0 ? n : 0;
-}
-
 bool pad_lane(promoter *p, const osg_node *node, int axis, lane *l)
 {
     int entry = entry_for(p, node, axis);
