@@ -28,8 +28,9 @@ OSG_API osg_status osg_model_check_save(osg_model *model, const char *path);
  * than ONNX allows. */
 OSG_API osg_status osg_model_save_unchecked(osg_model *model, const char *path);
 
-/* As osg_model_save, with all weights inline. Free the bytes with osg_bytes_free. */
+/* As the functions above, with all weights inline. Free the bytes with osg_bytes_free. */
 OSG_API osg_status osg_model_save_memory(void **bytes, size_t *size, osg_model *model);
+OSG_API osg_status osg_model_save_memory_unchecked(void **bytes, size_t *size, osg_model *model);
 OSG_API void osg_bytes_free(osg_context *ctx, void *bytes);
 
 /* NULL is allowed. */

@@ -5,7 +5,6 @@
 #include "analysis/analysis.h"
 #include "io/carried.h"
 #include "io/type_text.h"
-#include "ops/signature.h"
 
 #include <onnxsurgeon/infer.h>
 
@@ -14,7 +13,7 @@ enum { OLDEST_OPSET = 7, DEEPEST_CALL = 32, TYPE_TEXT_SIZE = 400 };
 typedef struct validator {
     osg_model *model;
     arena scratch;
-    map types;      /* facts of the values in functions, with element types alone */
+    map facts;      /* of the values in functions */
     map checked;    /* functions */
     bool new_opset; /* of the default domain */
     int depth;      /* of calls */
@@ -47,64 +46,61 @@ static osg_status check_exists(validator *v, const osg_node *node)
                                                 : "correct it, or give a plugin its own domain"));
 }
 
-static const fact *type_of(validator *v, const osg_value *value, bool in_function)
+static const fact *look_up(validator *v, const osg_value *value, bool in_function)
 {
-    const fact *f = in_function ? map_get(&v->types, pointer_key(value)) : fact_of(value);
+    const fact *f = in_function ? map_get(&v->facts, pointer_key(value)) : fact_of(value);
     return !value ? NULL : f ? f : &unknown_fact;
 }
 
-static osg_status note_type(validator *v, const osg_value *value, const fact *f)
+static osg_status remember(validator *v, const osg_value *value, const fact *f)
 {
-    if (!value || !f || f->kind != KIND_TENSOR)
-        return OSG_OK;
-    fact typed = fact_of_type(f->type);
-    fact *kept = arena_copy(&v->scratch, &typed, sizeof typed);
-    return kept && map_put(&v->types, pointer_key(value), kept) ? OSG_OK : OSG_ERR_MEMORY;
+    return !value || map_put(&v->facts, pointer_key(value), (void *)f) ? OSG_OK : OSG_ERR_MEMORY;
 }
 
-static void try_signature(op_call *c)
+/* A recipe lets a function or a subgraph keep a node that cannot take its shapes, since that may
+ * never run. Only until a pass has run, which sets `wired_at`, is it surely the caller's doing. */
+static bool is_edited_by_hand(const validator *v)
 {
-    jmp_buf here;
-
-    c->escape = &here;
-    if (!setjmp(here))
-        check_signature(c);
-    c->escape = NULL;
+    return !v->model->wired_at;
 }
 
-/* The analysis keeps no facts in functions, so their nodes are held to their signatures here. */
+static const fact *const *skip_body(op_call *c, osg_graph *body, const fact *const *inputs)
+{
+    (void)body, (void)inputs;
+    give_up(c);
+}
+
+/* The analysis keeps neither facts nor problems in functions, so their nodes are tried here. */
 static osg_status check_in_function(validator *v, const osg_node *node)
 {
     const fact **in = NEW_ARRAY(&v->scratch, const fact *, node->input_count);
-    fact *out = NEW_ARRAY(&v->scratch, fact, node->output_count);
+    op_budget budget = {.work = 1 << 16, .memory = 1 << 16};
 
-    if (!in || !out)
+    if (!in)
         return OSG_ERR_MEMORY;
     for (size_t i = 0; i < node->attrs.count; i++)
         if (node->attrs.at[i]->reference)
             return OSG_OK;
     for (size_t i = 0; i < node->input_count; i++)
-        in[i] = type_of(v, node->inputs[i].value, true);
+        in[i] = look_up(v, node->inputs[i].value, true);
 
     op_call c = {.node = node,
-                 .opset = node->opset,
                  .arena = &v->scratch,
+                 .pool = v->model->analysis->pool,
                  .in = in,
                  .in_count = node->input_count,
-                 .out = out,
-                 .out_count = node->output_count};
-    try_signature(&c);
-    if (c.problem)
+                 .run_body = skip_body,
+                 .budget = &budget,
+                 .largest = SMALL_DATA};
+    TRY(op_apply(&c));
+    if (c.malformed || (c.problem && !node->graph->owner && is_edited_by_hand(v)))
         return refuse_node(v, node, arena_printf(&v->scratch, "%s: correct the node", c.problem));
-    const osg_tensor *constant = node_constant(node);
-    if (constant && node->output_count)
-        out[0] = fact_of_type(constant->type);
     for (size_t i = 0; i < node->output_count; i++)
-        TRY(note_type(v, node->outputs[i], &out[i]));
-    return v->model->ctx->failure;
+        TRY(remember(v, node->outputs[i], &c.out[i]));
+    return OSG_OK;
 }
 
-/* Once, with the types of its first call, or with none if `call` is NULL. */
+/* Once, with the inputs of its first call, or with none if `call` is NULL. */
 static osg_status check_function(validator *v, const ir_function *function, const osg_node *call)
 {
     const osg_graph *body = function->body;
@@ -119,8 +115,13 @@ static osg_status check_function(validator *v, const ir_function *function, cons
                     "the function \"%s\" is still of opset %d: convert the model with the pass "
                     "set-opset",
                     body->name, opset);
+    for (size_t i = 0; i < body->outputs.count; i++)
+        if (osg_graph_output(body, i)->output_count > 1)
+            return fail(v->model->ctx, OSG_ERR_MODEL,
+                        "the function \"%s\" returns \"%s\" twice: put an Identity in between",
+                        body->name, osg_graph_output(body, i)->name);
     for (size_t i = 0; call && i < call->input_count; i++)
-        TRY(note_type(v, osg_graph_input(body, i), type_of(v, call->inputs[i].value, v->depth)));
+        TRY(remember(v, osg_graph_input(body, i), look_up(v, call->inputs[i].value, v->depth)));
     v->depth++;
     osg_status status = check_graph(v, body, true);
     v->depth--;
@@ -129,10 +130,46 @@ static osg_status check_function(validator *v, const ir_function *function, cons
 
 static osg_status check_call(validator *v, const osg_node *node, const ir_function *function)
 {
-    if (node->input_count > osg_graph_input_count(function->body) ||
-        node->output_count > function->body->outputs.count)
-        return refuse_node(v, node, "has more inputs or outputs than its function: correct it");
+    size_t outputs = function->body->outputs.count;
+
+    if (node->input_count > osg_graph_input_count(function->body) || node->output_count > outputs ||
+        (node->output_count < outputs && outputs > loaded_output_count(function)))
+        return refuse_node(v, node, "does not have the inputs and outputs of its function");
     return check_function(v, function, node);
+}
+
+static bool is_edited(const osg_node *node)
+{
+    bool edited = !node->origin;
+
+    for (size_t i = 0; i < node->attrs.count; i++)
+        edited |= !node->attrs.at[i]->origin;
+    for (size_t i = 0; i < node->input_count; i++) {
+        const osg_value *value = node->inputs[i].value;
+        edited |= value && value->tensor && !value->tensor->origin;
+    }
+    return edited;
+}
+
+static osg_status check_branches(validator *v, const osg_node *node)
+{
+    const osg_graph *one = node_next_graph(node, NULL), *other = node_next_graph(node, one);
+
+    for (size_t i = 0; other && i < MIN(one->outputs.count, other->outputs.count); i++) {
+        const fact *a = fact_of(osg_graph_output(one, i)), *b = fact_of(osg_graph_output(other, i));
+        if (a->kind != KIND_UNKNOWN && b->kind != KIND_UNKNOWN &&
+            (a->kind != b->kind || (a->type && b->type && a->type != b->type)))
+            return refuse_node(v, node, "has branches that return different types: add a Cast");
+    }
+    return OSG_OK;
+}
+
+static osg_status check_analysed(validator *v, const osg_node *node)
+{
+    if (node->problem && is_edited_by_hand(v) && is_edited(node))
+        return refuse_node(v, node,
+                           arena_printf(&v->scratch, "%s: correct the node", node->problem));
+    return node->has_graphs && node->op ? check_branches(v, node) : OSG_OK;
 }
 
 static osg_status check_graph(validator *v, const osg_graph *graph, bool in_function)
@@ -142,7 +179,9 @@ static osg_status check_graph(validator *v, const osg_graph *graph, bool in_func
             bind_operator(node);
         const ir_function *function = node->op ? NULL : node_function(node);
         TRY(function ? check_call(v, node, function) : check_exists(v, node));
-        if (in_function && node->op && !node->op->domain)
+        if (!in_function)
+            TRY(check_analysed(v, node));
+        else if (node->op && !node->op->domain)
             TRY(check_in_function(v, node));
         EACH_SUBGRAPH (body, node)
             TRY(check_graph(v, body, in_function));
@@ -162,7 +201,7 @@ static osg_status check_operators(osg_model *model)
     osg_status status = check_graph(&v, model->graph, false);
     for (size_t i = 0; status == OSG_OK && i < model->functions.count; i++)
         status = check_function(&v, model->functions.at[i], NULL);
-    map_free(&v.types);
+    map_free(&v.facts);
     map_free(&v.checked);
     arena_free(&v.scratch);
     return status;

@@ -34,3 +34,11 @@ osg_status osg_model_save_memory(void **bytes, size_t *size, osg_model *model)
     TRY(prepare(model));
     return model_save_memory(bytes, size, model);
 }
+
+osg_status osg_model_save_memory_unchecked(void **bytes, size_t *size, osg_model *model)
+{
+    *bytes = NULL;
+    *size = 0;
+    TRY(model_prepare(model));
+    return model_save_memory(bytes, size, model);
+}

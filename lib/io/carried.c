@@ -13,6 +13,12 @@ int loaded_opset(const osg_model *model)
     return proto && !proto->n_opset_import;
 }
 
+size_t loaded_output_count(const ir_function *function)
+{
+    const Onnx__FunctionProto *proto = function->origin;
+    return proto ? proto->n_output : 0;
+}
+
 bool port_came_without_shape(const ir_port *port)
 {
     const Onnx__ValueInfoProto *proto = port->origin;

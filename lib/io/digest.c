@@ -5,9 +5,6 @@
 
 enum { BLOCK = 64, ROUNDS = 10 };
 
-/* One word of each lane. */
-typedef uint32_t words __attribute__((vector_size(4 * DIGEST_LANES), aligned(1), may_alias));
-
 /* The constants are those of RFC 7693. */
 static const uint32_t initial[8] = {0x6a09e667, 0xbb67ae85, 0x3c6ef372, 0xa54ff53a,
                                     0x510e527f, 0x9b05688c, 0x1f83d9ab, 0x5be0cd19};
@@ -25,55 +22,46 @@ static const uint8_t schedule[ROUNDS][16] = {
 };
 
 #define ROTATE(x, bits) ((x) >> (bits) | (x) << (32 - (bits)))
-#define STIR(a, b, c, d, word, first, second)                                          \
-    (v[a] += v[b] + message[schedule[round][word]], v[d] = ROTATE(v[d] ^ v[a], first), \
+#define STIR(a, b, c, d, word, first, second)                                                 \
+    (v[a] += v[b] + message[schedule[round][word] * step], v[d] = ROTATE(v[d] ^ v[a], first), \
      v[c] += v[d], v[b] = ROTATE(v[b] ^ v[c], second))
 #define MIX(a, b, c, d, word) (STIR(a, b, c, d, word, 16, 12), STIR(a, b, c, d, (word) + 1, 8, 7))
 
-/* `count` is the number of bytes that each lane has had, this block included. */
-static inline __attribute__((always_inline)) void mix_stripe(digest *d, const void *stripe,
-                                                             uint64_t count, bool last)
-{
-    const words *message = stripe;
-    words *state = (words *)d->state, v[16];
-
-    for (int i = 0; i < 8; i++) {
-        v[i] = state[i];
-        v[i + 8] = (words){0} + initial[i];
+/* Takes in a stripe, `width` lanes at a time. `count` is the number of bytes that each lane has
+ * had, this block included. Vectors wider than the processor's own take twice as long. */
+#define DEFINE_MIX(name, width, attributes)                                                      \
+    attributes static void name(digest *d, const uint8_t *stripe, uint64_t count, bool last)     \
+    {                                                                                            \
+        typedef uint32_t words __attribute__((vector_size(4 * (width)), aligned(1), may_alias)); \
+        const size_t step = DIGEST_LANES / (width);                                              \
+        for (size_t group = 0; group < step; group++) {                                          \
+            const words *message = (const words *)stripe + group;                                \
+            words *state = (words *)d->state + group, v[16];                                     \
+            for (size_t i = 0; i < 8; i++) {                                                     \
+                v[i] = state[i * step];                                                          \
+                v[i + 8] = (words){0} + initial[i];                                              \
+            }                                                                                    \
+            v[12] ^= (uint32_t)count;                                                            \
+            v[13] ^= (uint32_t)(count >> 32);                                                    \
+            v[14] ^= last ? UINT32_MAX : 0;                                                      \
+            _Pragma("GCC unroll 10") for (int round = 0; round < ROUNDS; round++)                \
+            {                                                                                    \
+                MIX(0, 4, 8, 12, 0), MIX(1, 5, 9, 13, 2), MIX(2, 6, 10, 14, 4);                  \
+                MIX(3, 7, 11, 15, 6), MIX(0, 5, 10, 15, 8), MIX(1, 6, 11, 12, 10);               \
+                MIX(2, 7, 8, 13, 12), MIX(3, 4, 9, 14, 14);                                      \
+            }                                                                                    \
+            for (size_t i = 0; i < 8; i++)                                                       \
+                state[i * step] ^= v[i] ^ v[i + 8];                                              \
+        }                                                                                        \
     }
-    v[12] ^= (uint32_t)count;
-    v[13] ^= (uint32_t)(count >> 32);
-    v[14] ^= last ? UINT32_MAX : 0;
-    for (int round = 0; round < ROUNDS; round++) {
-        MIX(0, 4, 8, 12, 0);
-        MIX(1, 5, 9, 13, 2);
-        MIX(2, 6, 10, 14, 4);
-        MIX(3, 7, 11, 15, 6);
-        MIX(0, 5, 10, 15, 8);
-        MIX(1, 6, 11, 12, 10);
-        MIX(2, 7, 8, 13, 12);
-        MIX(3, 4, 9, 14, 14);
-    }
-    for (int i = 0; i < 8; i++)
-        state[i] ^= v[i] ^ v[i + 8];
-}
 
+DEFINE_MIX(mix_stripe, 4, )
 #ifdef __x86_64__
-/* The same code, for processors with wider registers than every x86-64 has. */
-__attribute__((target("avx512f"))) static void mix_avx512(digest *d, const void *stripe,
-                                                          uint64_t count, bool last)
-{
-    mix_stripe(d, stripe, count, last);
-}
-
-__attribute__((target("avx2"))) static void mix_avx2(digest *d, const void *stripe, uint64_t count,
-                                                     bool last)
-{
-    mix_stripe(d, stripe, count, last);
-}
+DEFINE_MIX(mix_avx2, 8, __attribute__((target("avx2"))))
+DEFINE_MIX(mix_avx512, 16, __attribute__((target("avx512f"))))
 #endif
 
-static void compress(digest *d, const void *stripe, uint64_t count, bool last)
+static void compress(digest *d, const uint8_t *stripe, uint64_t count, bool last)
 {
 #ifdef __x86_64__
     if (__builtin_cpu_supports("avx512f"))
