@@ -55,6 +55,12 @@ STALE = {
     "sort": ("y, i = TopK(x, c)", {"c": [20]}),
     "grid": ("y = GridSample(x, c)", {"c": normal(1, 12, 20, 2)}),
     "window": ("y = Conv(x, c)", {"c": normal(2, 4, 12, 20)}),
+    "scale": ("y = LayerNormalization(x, c)", {"c": normal(20)}),
+    "slope": ("y = PRelu(x, c)", {"c": normal(20)}),
+    "table": ("n = Shape<start = 2, end = 3>(x) y = Slice(c, z, n)", {"c": normal(12), "z": [0]}),
+    "spread": (POOLED + "y = Add(p, c)", {"c": normal(12, 20)}),
+    "even pad to a round size": ("y = Pad(x, c)", {"c": [0, 0, 2, 2, 0, 0, 2, 2]}),
+    "formula": ("t = Sqrt(c) y = Mul(x, t)", {"c": 20.0}),
     "scalar": ("y = Mul(x, c)", {"c": 20.0}),
     "last position": ("y = Div(x, c)", {"c": 19.0}),
     "mean": ("s = ReduceSum(x, a) y = Mul(s, c)", {"a": [2, 3], "c": 1 / 240}),
@@ -139,6 +145,11 @@ FREE = {
     "relu6": (
         "d = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(x) y = Clip(d, a, b)",
         {"a": 0.0, "b": 6.0},
+    ),
+    "pads that torch builds": (
+        """z = ConstantOfShape<value = int64[1] {0}>(n) p = Concat<axis = 0>(z, z) h = Pad(x, p)
+        y = MaxPool<kernel_shape = [3, 3], strides = [3, 3]>(h)""",
+        {"n": [4]},
     ),
     "bias": ("y = Add(x, b)", {"b": normal(4, 1, 1)}),
     "branch": (branches("Mul(x, b)"), {"b": 0.5}),

@@ -4,6 +4,7 @@
 #include "ops/rule.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 /* A factor keeps equal dims equal, and multiples multiples. */
 enum { STRETCH = 127 };
@@ -71,6 +72,39 @@ static const osg_value *least_varying(const tracer *t, const osg_node *node)
     return least;
 }
 
+/* A scale or a bias lies along the last axes, which not every operator's rule insists on. */
+static suspect check_scales(const tracer *t, const osg_node *node)
+{
+    const osg_value *x = osg_node_input(node, 0);
+
+    if (!strstr(node->op_type, "LayerNorm") && !strstr(node->op_type, "Gelu") &&
+        !has_word("PRelu RMSNormalization", node->op_type))
+        return (suspect){0};
+    for (size_t i = 1; i < node->input_count; i++) {
+        const osg_value *value = node->inputs[i].value;
+        for (int k = -1; is_baked(t, value) && k >= -fact_of(value)->rank; k--)
+            if (varies(t, x, k) && old_dim(t, value, k) > 1)
+                return accuse(t, node, value, "fits only the old size of \"%s\"", x->name);
+    }
+    return (suspect){0};
+}
+
+/* Nothing varies here, but a constant may spread a pooled tensor over the old map. */
+static suspect check_spread(const tracer *t, const osg_node *node)
+{
+    for (size_t i = 0; node_has(node, ELEMENTWISE) && node->input_count == 2 && i < 2; i++) {
+        const osg_value *value = node->inputs[i].value, *other = node->inputs[!i].value;
+        if (!is_baked(t, value) || is_baked(t, other))
+            continue;
+        for (int k = -1; k >= -fact_of(value)->rank; k--)
+            if (is_old_size(t, old_dim(t, value, k)) &&
+                (old_dim(t, other, k) == 1 || k < -fact_of(other)->rank))
+                return accuse(t, node, value, "spreads \"%s\" over the old size %" PRId64,
+                              other->name, old_dim(t, value, k));
+    }
+    return (suspect){0};
+}
+
 suspect check_fit(const tracer *t, const osg_node *node)
 {
     const osg_value *x = NULL;
@@ -78,11 +112,13 @@ suspect check_fit(const tracer *t, const osg_node *node)
     for (size_t i = 0; i < node->input_count; i++)
         if (varying_axes(t, node->inputs[i].value) > varying_axes(t, x))
             x = node->inputs[i].value;
-    if (!x || node_is(node, "Reshape"))
+    if (!x)
+        return check_spread(t, node);
+    if (node_is(node, "Reshape"))
         return (suspect){0};
     if (node->has_graphs ? !node_is(node, "Scan") || !scans_unequal_lengths(t, node)
                          : !fails_when_stretched(t, node))
-        return (suspect){0};
+        return check_scales(t, node);
     const osg_value *culprit = least_varying(t, node);
     return accuse(t, node, culprit == x ? NULL : culprit, "%sfits only the old size of \"%s\", %s",
                   culprit == x ? "the node " : "", x->name,

@@ -77,17 +77,49 @@ static bool computes_shape(const osg_node *node)
            !(dim_flags_of(f->elems[0]) & DIM_DATA);
 }
 
+/* Arithmetic that the exporter left unfolded shows what a constant was derived from. */
+static suspect check_formula(const tracer *t, const osg_node *node)
+{
+    suspect found = {0};
+
+    if (!dtype_is_float(output_fact(node, 0)->type) ||
+        !has_word("Add Div Log Mul Pow Reciprocal Sqrt Sub", node->op_type))
+        return found;
+    for (size_t i = 0; i < node->input_count && !found.why; i++)
+        if (trail_of(t, node->inputs[i].value)->from == CONSTANTS)
+            found = check_value(t, node, node->inputs[i].value, INT64_MAX);
+    return found;
+}
+
+/* Even a small number is no chance if a tensor is divided by its own dim, except in HardSwish. */
+static bool divides_by_own_dim(const tracer *t, const osg_node *node)
+{
+    const osg_value *x = osg_node_input(node, 0);
+    double n;
+
+    if (!has_word("Div Mul", node->op_type) || !is_uniform(&n, osg_node_input(node, 1)))
+        return false;
+    for (int i = 0; i < fact_of(x)->rank; i++) {
+        int64_t size = varies(t, x, i) ? old_dim(t, x, i) : 0;
+        if (size > 3 && size != 6 && is_or_inverts(n, fact_of(x)->type, (double)size))
+            return true;
+    }
+    return false;
+}
+
 suspect check_numbers(const tracer *t, const osg_node *node)
 {
     int64_t least = dtype_is_integer(output_fact(node, 0)->type) ? 2 : COMMON_FACTOR;
-    bool counts = false, is_live = node->has_graphs;
+    bool counts = divides_by_own_dim(t, node), is_live = node->has_graphs;
     suspect found = {0};
 
     for (size_t i = 0; i < node->input_count; i++) {
         counts |= trail_of(t, node->inputs[i].value)->counts;
         is_live |= node->inputs[i].value && !is_baked(t, node->inputs[i].value);
     }
-    if (!is_live || has_word(layers, node->op_type) || computes_shape(node))
+    if (!is_live)
+        return check_formula(t, node);
+    if (has_word(layers, node->op_type) || computes_shape(node))
         return found;
     for (size_t i = 0; i < node->input_count && !found.why; i++) {
         op_role role = node->op ? input_def(node, i)->role : DATA;

@@ -70,6 +70,10 @@ static suspect check_slice(const tracer *t, const osg_node *node)
 
     for (int i = 0; i < fact_of(x)->rank; i++) {
         int64_t axis = listed_axis(t, node, i), step, n;
+        if (t->may_grow && is_baked(t, x) && varies(t, osg_node_output(node, 0), axis) &&
+            is_old_size(t, old_dim(t, x, axis)))
+            return accuse(t, node, x, "is a table that ends at the old size %" PRId64,
+                          old_dim(t, x, axis));
         if (!baked_int(&step, t, node, "steps", i))
             step = 1;
         for (int k = 0; k < 2 && varies(t, x, axis); k++) {
@@ -120,7 +124,9 @@ static suspect check_pad(const tracer *t, const osg_node *node)
             !baked_int(&after, t, node, "pads", i + axes))
             continue;
         bool is_small = MIN(before, after) > -DIM_MAX && MAX(before, after) < DIM_MAX;
-        if (is_small && before == after && is_margin(MAX(before, -before), old_dim(t, x, axis)))
+        bool rounds_up = old_dim(t, x, axis) % 8 && old_dim(t, y, axis) % 8 == 0;
+        if (is_small && !rounds_up && before == after &&
+            is_margin(MAX(before, -before), old_dim(t, x, axis)))
             continue;
         if (!is_small || MIN(before, after) < 0 || !pads_for_windows(y, axis, before + after))
             return accuse_axis(t, node, "pads", axis, "has fixed amounts for");
@@ -325,6 +331,12 @@ static suspect check_loop(const tracer *t, const osg_node *node)
 /* For the operators without a rule of their own: Range, Tile, ConstantOfShape and the like. */
 static suspect check_sizes(const tracer *t, const osg_node *node)
 {
+    const fact *y = output_fact(node, 0);
+
+    /* Exporters build shapes and pads this way, so the number is a rank. */
+    if (node_is(node, "ConstantOfShape") && y->type == OSG_INT64 && y->rank == 1 && y->data &&
+        y->count <= FEW_UNKNOWNS)
+        return none;
     for (size_t i = 0; i < node->input_count; i++) {
         const fact *f = input_fact(node, i);
         for (int64_t k = 0; input_def(node, i)->role == EXTENTS && k < f->count; k++) {

@@ -279,7 +279,7 @@ static osg_status refuse_failing_node(const reshaper *r)
 static osg_status declare_symbols(reshaper *r, osg_value *input, const ir_type *old)
 {
     const ir_type *type = value_type(input);
-    osg_dim dims[OSG_MAX_RANK];
+    osg_dim dims[OSG_MAX_RANK] = {0};
 
     for (int i = 0; i < old->rank; i++) {
         dims[i] = type->dims[i];
@@ -291,6 +291,7 @@ static osg_status declare_symbols(reshaper *r, osg_value *input, const ir_type *
                                old->dims[i].size};
         if (!changed.name || !vec_push(&r->rw->arena, &r->tracer.changed, changed))
             return OSG_ERR_MEMORY;
+        r->tracer.may_grow |= dims[i].size < 0 || dims[i].size > changed.old;
         dims[i] = (osg_dim){-1, changed.name};
     }
     return old->rank < 0 ? OSG_OK : declare(r, input, with_dims(r, type, dims, type->rank));

@@ -35,16 +35,16 @@ static bool regroups_cleanly(const tracer *t, const osg_value *x, const fact *y)
 }
 
 /* Whether a 1 at `place` of the result stands where x has a varying dim that was 1. */
-static bool replaces_dim(const tracer *t, const osg_value *x, const fact *y, int place)
+static bool replaces_dim(const tracer *t, const osg_value *x, const osg_value *result, int place)
 {
-    const fact *f = fact_of(x);
+    const fact *f = fact_of(x), *y = fact_of(result);
 
     for (int i = 0; i < f->rank; i++) {
         if (!varies(t, x, i) || old_dim(t, x, i) != 1)
             continue;
         bool is_kept = false;
         for (int k = 0; k < y->rank; k++)
-            is_kept |= y->dims[k] == f->dims[i];
+            is_kept |= varies(t, result, k) && old_dim(t, result, k) == 1;
         if (product(t, y, 0, place) == product(t, f, 0, i) ||
             (!is_kept && product(t, y, place + 1, y->rank) == product(t, f, i + 1, f->rank)))
             return true;
@@ -74,7 +74,8 @@ suspect check_reshape(const tracer *t, const osg_node *node)
     for (int i = 0; i < y->rank && !is_stale; i++) {
         dim entry = fact_element(t->rw->pool, fact_of(shape), i);
         if (entry && dim_as_int(&n, entry))
-            is_stale = n == 1 ? replaces_dim(t, x, y, i) : !is_clean && has_old_factor(t, x, n);
+            is_stale = n == 1 ? replaces_dim(t, x, node->outputs[0], i)
+                              : !is_clean && has_old_factor(t, x, n);
     }
     if (!is_stale)
         return (suspect){0};

@@ -113,6 +113,16 @@ static void note_size(tracer *t, int64_t n)
     (void)(n > 1 && !is_old_size(t, n) && vec_push(&t->rw->arena, &t->sizes, n));
 }
 
+/* With a batch that was 1, a dim such as 12*N had the size of something else: here, of the heads.
+ */
+static bool was_factor(const tracer *t, dim d)
+{
+    for (size_t i = 0; i < t->changed.count; i++)
+        if (t->changed.at[i].old != 1 && dim_mentions(d, t->changed.at[i].symbol))
+            return false;
+    return formula_varies(t, d);
+}
+
 static void trace_value(tracer *t, const osg_value *value, trail read)
 {
     const fact *f = fact_of(value);
@@ -124,7 +134,7 @@ static void trace_value(tracer *t, const osg_value *value, trail read)
     if (read.from >= RESIZED && f->kind == KIND_TENSOR && (f->rank < 0 || f->shape))
         own->from = f->shape ? RESIZED : UNTRACED;
     for (int i = 0; own->from == RESIZED && i < f->rank; i++) {
-        int64_t n = varies(t, value, i) ? old_dim(t, value, i) : 1;
+        int64_t n = varies(t, value, i) && !was_factor(t, f->dims[i]) ? old_dim(t, value, i) : 1;
         note_size(t, n);
         if (__builtin_mul_overflow(product, MAX(n, 0), &product))
             product = 0;

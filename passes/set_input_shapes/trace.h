@@ -30,6 +30,7 @@ typedef struct changed_dim {
 typedef struct tracer {
     osg_rewriter *rw;
     VEC(changed_dim) changed;
+    bool may_grow;      /* one of them */
     trail *trails;      /* by value */
     VEC(int64_t) sizes; /* above 1, that varying dims had, or those of one tensor together */
     const osg_setting *vouched; /* the names of constants that the user knows to hold no size */
