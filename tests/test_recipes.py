@@ -320,6 +320,12 @@ def test_text_is_never_cut(bench, entry, words, encoding):
     assert words in done.stderr
 
 
+def test_the_output_does_not_land_on_a_recipe(bench):
+    bench.write("out.onnx", HEAD + "  - fold-constants\n")
+    assert bench.attempt(HEAD + "  - recipe: ./out.onnx\n").returncode
+    assert (bench.folder / "out.onnx").read_text().startswith(HEAD)
+
+
 def test_text_stays_as_written(bench):
     bench.steps(f"""{HEAD}
   - set-metadata: {{a: 1.10, b: 007, c: "x,y", d: a#b, e: http://x:1, f: no, gone: x, too: x}}

@@ -5,6 +5,8 @@
 
 #include <onnxsurgeon/recipe.h>
 
+#include <onnxsurgeon/file.h>
+
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
@@ -103,7 +105,8 @@ osg_status source_load(source *out, arena *a, const char *name, const source *fr
     osg_status status = error ? unreadable(a->ctx, name, out->name, error, at)
                               : parse_yaml(&out->root, a, out->name, buffer, out->size);
     heap_free(a->ctx, buffer);
-    return status;
+    /* No output may land on a recipe. */
+    return status == OSG_OK ? osg_context_protect(a->ctx, out->name) : status;
 }
 
 bool source_equal(const source *a, const source *b)
