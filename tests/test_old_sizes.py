@@ -52,6 +52,7 @@ STALE = {
     "slice from the middle": ("y = Slice(x, c, e, a)", {"c": [10], "e": [END], "a": [-1]}),
     "pad": ("y = Pad(x, c)", {"c": [0, 0, 0, 0, 0, 0, 4, 12]}),
     "last index": ("y = Gather<axis = 2>(x, c)", {"c": 11}),
+    "mask": ("y = Compress<axis = -1>(x, c)", {"c": np.arange(20) > 9}),
     "sort": ("y, i = TopK(x, c)", {"c": [20]}),
     "grid": ("y = GridSample(x, c)", {"c": normal(1, 12, 20, 2)}),
     "window": ("y = Conv(x, c)", {"c": normal(2, 4, 12, 20)}),
@@ -168,3 +169,10 @@ def test_a_model_without_sizes_is_resized(case, shape):
 
 def test_symbolic_dims_are_pinned_whatever_the_constants():
     resize(export("y = Reshape(x, c)", "1,4,H,W", c=[1, -1, 20]), "[1, 4, 12, 20]")
+
+
+def test_pinned_dims_must_suit_a_branch_that_may_run():
+    model = export(branches("Add(x, c)"), "1,4,H,W", c=normal(20))
+    resize(model, "[1, 4, 12, 20]")
+    with pytest.raises(Refused, match="Add.*every run of its subgraph"):
+        resize(model, LARGER)

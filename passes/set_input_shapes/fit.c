@@ -61,8 +61,11 @@ static bool scans_unequal_lengths(const tracer *t, const osg_node *node)
 /* The operand that follows the change least, and of those the largest. */
 static const osg_value *least_varying(const tracer *t, const osg_node *node)
 {
-    const osg_value *least = NULL;
+    const osg_value *least = named_input(node, "initial_h");
 
+    /* A recurrent layer's weights are larger, but its state has the batch. */
+    if (is_baked(t, least))
+        return least;
     for (size_t i = 0; i < node->input_count; i++) {
         const osg_value *value = node->inputs[i].value;
         int more = least ? varying_axes(t, value) - varying_axes(t, least) : -1;
@@ -94,7 +97,8 @@ static suspect check_spread(const tracer *t, const osg_node *node)
 {
     for (size_t i = 0; node_has(node, ELEMENTWISE) && node->input_count == 2 && i < 2; i++) {
         const osg_value *value = node->inputs[i].value, *other = node->inputs[!i].value;
-        if (!is_baked(t, value) || is_baked(t, other))
+        if (!other || !is_baked(t, value) || is_baked(t, other) ||
+            trail_of(t, other)->from < RESIZED)
             continue;
         for (int k = -1; k >= -fact_of(value)->rank; k--)
             if (is_old_size(t, old_dim(t, value, k)) &&

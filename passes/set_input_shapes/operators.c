@@ -178,6 +178,17 @@ static suspect check_indexing(const tracer *t, const osg_node *node)
     return none;
 }
 
+static suspect check_compress(const tracer *t, const osg_node *node)
+{
+    const osg_value *x = data_of(node);
+    bool is_flat = !osg_node_attr(node, "axis");
+
+    for (int i = 0, rank = fact_of(x)->rank; is_baked(t, node->inputs[1].value) && i < rank; i++)
+        if (varies(t, x, i) && (is_flat || (attr_int(node, "axis") - i) % rank == 0))
+            return accuse_axis(t, node, "condition", i, "has fixed positions on");
+    return none;
+}
+
 static suspect check_top_k(const tracer *t, const osg_node *node)
 {
     const char *name = node->input_count > 1 ? "K" : "k";
@@ -362,6 +373,7 @@ static const struct {
     {"SplitToSequence", check_sequence_split},
     {"Gather", check_gather},
     {"GatherElements GatherND Scatter ScatterElements ScatterND", check_indexing},
+    {"Compress", check_compress},
     {"TopK", check_top_k},
     {"AveragePool Conv LpPool MaxPool", check_window},
     {"Resize Upsample", check_resize},

@@ -37,6 +37,7 @@ typedef struct reshaper {
     size_t changed_inputs;
     bool changes_batch;
     bool changes_size; /* of any dim that was fixed */
+    bool had_failing_body;
     tracer tracer;
 } reshaper;
 
@@ -257,16 +258,44 @@ static osg_status strike_stale(reshaper *r, osg_graph *graph)
     return OSG_OK;
 }
 
+static bool may_run(const osg_node *owner, const osg_graph *body)
+{
+    double condition;
+
+    if (!node_is(owner, "If") || !is_uniform(&condition, owner->inputs[0].value))
+        return true;
+    const osg_attr *taken = osg_node_attr(owner, condition != 0 ? "then_branch" : "else_branch");
+    return osg_attr_graph(taken, 0) == body;
+}
+
+/* The first node that fails in a body which may run, or NULL. */
+static const osg_node *failing_in_body(const osg_graph *graph)
+{
+    EACH_NODE (node, graph) {
+        if (node->problem && graph->owner)
+            return node;
+        EACH_SUBGRAPH (body, node) {
+            const osg_node *inner = may_run(node, body) ? failing_in_body(body) : NULL;
+            if (inner)
+                return inner;
+        }
+    }
+    return NULL;
+}
+
 static osg_status refuse_failing_node(const reshaper *r)
 {
     const osg_node *node = first_contradiction(r->rw->model->graph);
 
+    if (!node && !r->had_failing_body)
+        node = failing_in_body(r->rw->model->graph);
     if (!node)
         return OSG_OK;
     if (node->malformed)
         return refuse_contradictions(r->rw->model);
-    return osg_refuse(r->rw, "with these shapes %s %s, so it would fail in every run. %s",
+    return osg_refuse(r->rw, "with these shapes %s %s, so it would fail in every run%s. %s",
                       node_label(&r->rw->scratch, node), node->problem,
+                      node->graph->owner ? " of its subgraph" : "",
                       r->changes_batch
                           ? "If the export's batch is baked into the graph, give that batch here "
                             "and then run dynamic-batch"
@@ -366,6 +395,7 @@ static osg_status reshape_inputs(reshaper *r)
     for (size_t i = 0; i < inputs; i++)
         TRY(follow(r, osg_graph_input(model->graph, i)));
     TRY(r->changes_size ? prepare_trace(r) : OSG_OK);
+    r->had_failing_body = failing_in_body(model->graph) != NULL;
     for (size_t i = 0; i < inputs; i++)
         TRY(change_input(r, osg_graph_input(model->graph, i)));
     if (!r->changed_inputs)
