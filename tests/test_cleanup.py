@@ -31,7 +31,6 @@ def test_dead_code_goes_and_inputs_stay():
     assert result.model.graph.input == model.graph.input
     assert [t.name for t in result.model.graph.initializer] == ["default"]
     assert [o.domain for o in result.model.opset_import] == [""]
-    assert result.said("an unknown operator does nothing but")
 
 
 def test_a_node_without_outputs_stays():

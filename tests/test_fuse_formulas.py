@@ -131,8 +131,6 @@ def test_near_misses_of_a_norm(text, options):
         ("x * (Clip(x + 3, 0, 6) * 0.16666667)", 14, "HardSwish"),
         ("x * Clip(x + 3, min=0.0, max=6.0) / 6", 7, "HardSigmoid Mul"),
         ("Clip(x * 0.2 + 0.5, 0, 1)", 11, "HardSigmoid"),
-        ("Log(Softmax(x / 8))", 11, "Div LogSoftmax"),
-        ("Log(Softmax(x / 8, axis=1))", 13, "Div LogSoftmax"),
     ],
 )
 def test_activations(text, opset, fused, dtype):
@@ -227,7 +225,8 @@ def test_projections_of_one_input(text, expected, opset):
     "text", ["x * (Erf(x / 1.4142135) + 1) * 0.5", "Min(Max(x + 3, 0), 6) * x / 6"]
 )
 def test_simplify_recognises_a_formula_before_it_merges_its_factor(text):
-    fused, scale = ops(check(formula(f"{text} * 3"), "recipe: simplify").model)
+    entry = "{recipe: simplify, vars: {portable: false}}"
+    fused, scale = ops(check(formula(f"{text} * 3"), entry).model)
     assert fused in ("Gelu", "HardSwish") and scale == "Mul"
 
 

@@ -220,9 +220,8 @@ def test_pads_that_stay(model, reason):
 )
 def test_pads_in_other_forms(opset, pad, weights):
     model = graph("1,2,H,4", 4, f"t = {pad} y = Conv(t, w)", opset, w=normal(2, 2, 2, 2), **weights)
-    result = check(model, "fuse-pads")
+    result = check(model, "fuse-pads", feeds=[{"x": normal(1, 2, h, 4)} for h in (0, 3)])
     assert_listing(result.model, "y = Conv(x, float32[2, 2, 2, 2], pads=[1, 2, 3, 4])")
-    assert result.said("at least 1")
 
 
 @pytest.mark.parametrize("bias", [(), (5,), (1, 5), (3, 1), (3, 5)])

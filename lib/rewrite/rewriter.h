@@ -32,6 +32,7 @@ struct osg_rewriter {
     uint32_t first_new_value, first_new_node; /* ids from here on were emitted for this node */
     uint64_t accounted_edits;                 /* the model's, when all were emits or committed */
     map flatness;                             /* what is_flat has found */
+    int oldest_opencv;                        /* what opencv_may_run has found, or 0 */
     size_t changes;
     size_t ticks;
     bool replaced, unreported, minds_rounding;

@@ -2,6 +2,7 @@
  * removes what a rewrite left unused. */
 #include "rewrite/run.h"
 
+#include "rewrite/pairs.h"
 #include "rewrite/rewriter.h"
 
 #include <time.h>
@@ -96,6 +97,18 @@ static osg_status run_to_end(osg_rewriter *rw)
     return rewriter_status(rw);
 }
 
+static osg_status run_minding_pairs(osg_rewriter *rw)
+{
+    map pairs = {.ctx = rw->model->ctx};
+
+    note_pairs(&pairs, rw);
+    osg_status status = run_to_end(rw);
+    if (status == OSG_OK)
+        status = separate_pairs(rw, &pairs);
+    map_free(&pairs);
+    return status;
+}
+
 static void release(osg_rewriter *rw)
 {
     if (rw->release_state)
@@ -187,7 +200,7 @@ osg_status pass_execute(size_t *changes, osg_report *report, osg_model *model, c
     report_drop_declines(step, 0);
     note_unreached(&rw);
     model->tracks_orphans = true;
-    osg_status status = run_to_end(&rw);
+    osg_status status = run_minding_pairs(&rw);
     if (status == OSG_OK && rw.changes)
         status = remove_failing_bodies(&rw);
     if (status != OSG_OK && !ctx->failure)

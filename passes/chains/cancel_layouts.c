@@ -4,6 +4,7 @@
  * The elementwise nodes before a Transpose or a reshape are computed in the layout that it gives,
  * if that leaves fewer nodes. */
 #include "layout.h"
+#include "rewrite/pairs.h"
 
 enum { MOST_MEMBERS = 48 };
 
@@ -224,7 +225,7 @@ static osg_status cancel_layouts(osg_rewriter *rw, osg_node *node)
 {
     osg_value *x = node->inputs[0].value;
 
-    if (!usable_producer(rw, x) || !node_has(x->producer, ELEMENTWISE))
+    if (!usable_producer(rw, x) || !node_has(x->producer, ELEMENTWISE) || keeps_pair_apart(node, x))
         return OSG_OK;
     region g = {rw, fact_of(x), output_fact(node, 0), .count = 1, .at = {{x}}};
     bool shared = !sole_user(x);
@@ -255,6 +256,7 @@ const osg_pass pass_cancel_layouts = {
     .name = "cancel-layouts",
     .summary = "Move Transposes and reshapes across elementwise operators where they then cancel.",
     .effect = OSG_EXACT,
+    .options = ONLY_PORTABLE_OPTION,
     .roots = "Reshape Flatten Squeeze Unsqueeze Transpose",
     .rewrite = cancel_layouts,
 };

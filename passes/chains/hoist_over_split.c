@@ -120,6 +120,7 @@ const osg_pass pass_hoist_over_split = {
     .name = "hoist-over-split",
     .summary = "Reshape or transpose a tensor once before a Split, and not each part after it.",
     .effect = OSG_EXACT,
+    .options = ONLY_PORTABLE_OPTION,
     .roots = "Split",
     .rewrite = hoist_over_split,
 };

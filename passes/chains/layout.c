@@ -176,7 +176,7 @@ static bool plan_flatten(reshaping *r, const osg_rewriter *rw, const fact *x, co
     return false;
 }
 
-bool plan_reshaping(reshaping *r, const osg_rewriter *rw, const fact *x, const dim *dims, int rank,
+bool plan_reshaping(reshaping *r, osg_rewriter *rw, const fact *x, const dim *dims, int rank,
                     int deduced)
 {
     const fact y = {.rank = rank, .dims = dims};
@@ -186,15 +186,19 @@ bool plan_reshaping(reshaping *r, const osg_rewriter *rw, const fact *x, const d
         return false;
     if (lists_added_ones(r, x, &y) && (!r->count || takes_type(rw, "Unsqueeze", x->type))) {
         r->form = r->count ? BY_UNSQUEEZE : AS_IT_IS;
-        return true;
-    }
-    if (x->rank > rank && lists_added_ones(r, &y, x) && takes_type(rw, "Squeeze", x->type)) {
+        /* OpenCV 4 adds one axis at a time. */
+        if (r->count < 2 || !opencv_may_run(rw, OPENCV_4_10))
+            return true;
+    } else if (x->rank > rank && lists_added_ones(r, &y, x) && takes_type(rw, "Squeeze", x->type)) {
         r->form = BY_SQUEEZE;
-        return true;
+        /* OpenCV 4.6 reads the axes only from an attribute. */
+        if (rw->opset < 13 || !opencv_may_run(rw, OPENCV_4_6))
+            return true;
     }
     if (takes_type(rw, "Reshape", x->type) && plan_target(r, rw, x, dims, rank, deduced))
         return true;
-    return rank == 2 && x->rank > 0 && plan_flatten(r, rw, x, dims);
+    return rank == 2 && x->rank > 0 && plan_flatten(r, rw, x, dims) &&
+           (r->list[0] < x->rank || !opencv_may_run(rw, OPENCV_4_10));
 }
 
 int deduced_entry(const osg_rewriter *rw, const osg_node *node)
@@ -290,6 +294,14 @@ osg_value *emit_cuts(osg_rewriter *rw, osg_value *x, const cut_list *cuts)
     if (strides)
         put_ints(rw, node_of(y), "steps", steps, cuts->count);
     return y;
+}
+
+bool split_stops_opencv(osg_rewriter *rw, const int64_t *sizes, size_t count)
+{
+    for (size_t i = 1; rw->opset >= 13 && i < count; i++)
+        if (sizes[i] != sizes[0])
+            return opencv_may_run(rw, OPENCV_4_6);
+    return false;
 }
 
 osg_node *emit_split(osg_rewriter *rw, osg_value *x, int64_t axis, const int64_t *sizes,

@@ -5,6 +5,7 @@
 
 #include "rewrite/emit.h"
 #include "rewrite/match.h"
+#include "rewrite/opencv.h"
 
 /* The most indices that a rewrite spells out for a Gather. */
 enum { MOST_INDICES = SMALL_DATA };
@@ -72,7 +73,7 @@ bool plan_target(reshaping *r, const osg_rewriter *rw, const fact *x, const dim 
                  int deduced);
 
 /* The same with whichever operator suits best, and needs no other node. */
-bool plan_reshaping(reshaping *r, const osg_rewriter *rw, const fact *x, const dim *dims, int rank,
+bool plan_reshaping(reshaping *r, osg_rewriter *rw, const fact *x, const dim *dims, int rank,
                     int deduced);
 int deduced_entry(const osg_rewriter *rw, const osg_node *node);
 osg_value *emit_reshaping(osg_rewriter *rw, osg_value *x, const reshaping *r);
@@ -95,6 +96,8 @@ typedef struct cut_list {
 bool read_cuts(cut_list *cuts, osg_rewriter *rw, const osg_node *node);
 osg_value *emit_cuts(osg_rewriter *rw, osg_value *x, const cut_list *cuts);
 
+/* OpenCV 4.6 ignores sizes that are an input, and makes equal parts. */
+bool split_stops_opencv(osg_rewriter *rw, const int64_t *sizes, size_t count);
 osg_node *emit_split(osg_rewriter *rw, osg_value *x, int64_t axis, const int64_t *sizes,
                      size_t count);
 

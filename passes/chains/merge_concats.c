@@ -118,6 +118,8 @@ static osg_status gather_cuts(osg_rewriter *rw, osg_node *node, osg_value *x, co
             indices[count++] = at;
         }
     }
+    if (opencv_may_run(rw, OPENCV_4_6))
+        return decline_for_opencv(rw, OPENCV_4_6, "a Gather of several indices");
     TRY(osg_replace(rw, node, emit_gather(rw, x, osg_emit_i64s(rw, indices, count), axis)));
     return osg_changed(rw, "made a Concat of Slices of one tensor a Gather");
 }
@@ -160,6 +162,7 @@ const osg_pass pass_merge_concats = {
     .name = "merge-concats",
     .summary = "Splice nested Concats, drop empty operands, and rejoin the parts of one tensor.",
     .effect = OSG_EXACT,
+    .options = ONLY_PORTABLE_OPTION,
     .roots = "Concat",
     .rewrite = merge_concats,
 };

@@ -2,7 +2,9 @@
  *
  * The new node is worked out from the shapes, since a 0 in the last target would copy an extent of
  * another tensor. A Transpose that only moves extents of 1 counts as a link of the chain. */
+#include "fuse/pattern.h"
 #include "layout.h"
+#include "rewrite/extents.h"
 
 /* Earlier links have been merged already wherever they could be. */
 enum { LONGEST_CHAIN = 8 };
@@ -23,6 +25,38 @@ static bool target_suits(const osg_rewriter *rw, const osg_node *node, const fac
     return target->count >= 0;
 }
 
+/* Reshape(Reshape(x, s), [0, 0, 12, 64])  ->  Reshape(x, Concat(s[:2], [12, 64]))
+ *
+ * OpenCV 5 drops the first of two Reshapes, and then copies the dims of the wrong tensor. */
+static osg_status merge_copied_dims(osg_rewriter *rw, osg_node *node)
+{
+    const osg_node *first = absorbable(rw, node->inputs[0].value, "Reshape");
+    int_list shape = operand_ints(rw, node, "shape");
+    bool deduces = deduced_entry(rw, node) >= 0, copies = false;
+    dim entries[OSG_MAX_RANK];
+
+    if (!first || first->problem || !shape.known || shape.count > OSG_MAX_RANK ||
+        attr_int(node, "allowzero"))
+        return OSG_OK;
+    const fact *earlier = input_fact(first, 1);
+    for (size_t i = 0; i < shape.count; i++) {
+        copies |= !shape.at[i];
+        entries[i] = shape.at[i]                   ? dim_const(rw->pool, shape.at[i])
+                     : (int64_t)i < earlier->count ? fact_element(rw->pool, earlier, (int64_t)i)
+                                                   : NULL;
+        if (!entries[i] || (!shape.at[i] && deduces && dim_bounds(entries[i]).low < 0))
+            return OSG_OK;
+    }
+    extents *near = copies ? extents_near(rw, &first->inputs[1].value, 1) : NULL;
+    if (!extents_reach(near, entries, shape.count))
+        return rewriter_status(rw);
+    osg_value *y =
+        emit(rw, "Reshape", first->inputs[0].value, emit_extents(near, entries, shape.count));
+    put_attrs_of(rw, node_of(y), first);
+    TRY(osg_replace(rw, node, y));
+    return osg_changed(rw, "merged two Reshapes into one with a computed shape");
+}
+
 static osg_status merge_reshapes(osg_rewriter *rw, osg_node *node)
 {
     const fact *y = output_fact(node, 0);
@@ -30,7 +64,8 @@ static osg_status merge_reshapes(osg_rewriter *rw, osg_node *node)
     int count = 0;
     reshaping r;
 
-    if (!keeps_order(node))
+    if (!keeps_order(node) ||
+        (node_is(node, "Unsqueeze") && is_portable(rw) && leads_to_attention(node)))
         return OSG_OK;
     for (osg_node *link = usable_producer(rw, node->inputs[0].value);
          count < LONGEST_CHAIN && keeps_order(link);
@@ -46,7 +81,7 @@ static osg_status merge_reshapes(osg_rewriter *rw, osg_node *node)
             continue;
         return osg_changed(rw, "merged a chain of reshapes");
     }
-    return OSG_OK;
+    return node_is(node, "Reshape") && is_portable(rw) ? merge_copied_dims(rw, node) : OSG_OK;
 }
 
 const osg_pass pass_merge_reshapes = {
@@ -54,6 +89,7 @@ const osg_pass pass_merge_reshapes = {
     .name = "merge-reshapes",
     .summary = "Make one node of a chain of Reshape, Flatten, Squeeze and Unsqueeze.",
     .effect = OSG_EXACT,
+    .options = ONLY_PORTABLE_OPTION,
     .roots = "Reshape Flatten Squeeze Unsqueeze Transpose",
     .rewrite = merge_reshapes,
 };

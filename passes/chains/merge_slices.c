@@ -46,6 +46,19 @@ static bool add_cut(cut_list *cuts, const cut *next)
     return true;
 }
 
+/* Sorts the cuts by axis, and returns whether the axes follow one another. */
+static bool order_axes(cut_list *cuts)
+{
+    for (int i = 1; i < cuts->count; i++) {
+        for (int j = i; j > 0 && cuts->at[j].axis < cuts->at[j - 1].axis; j--) {
+            cut later = cuts->at[j - 1];
+            cuts->at[j - 1] = cuts->at[j];
+            cuts->at[j] = later;
+        }
+    }
+    return cuts->at[cuts->count - 1].axis - cuts->at[0].axis == cuts->count - 1;
+}
+
 static osg_status merge_slices(osg_rewriter *rw, osg_node *node)
 {
     osg_value *x = node->inputs[0].value;
@@ -57,6 +70,8 @@ static osg_status merge_slices(osg_rewriter *rw, osg_node *node)
     for (int i = 0; i < outer.count; i++)
         if (!add_cut(&cuts, &outer.at[i]))
             return OSG_OK;
+    if (!order_axes(&cuts) && opencv_may_run(rw, OPENCV_4_6))
+        return decline_for_opencv(rw, OPENCV_4_6, "a Slice of axes that are not neighbours");
     TRY(osg_replace(rw, node, emit_cuts(rw, inner->inputs[0].value, &cuts)));
     return osg_changed(rw, "merged two Slices");
 }
@@ -66,6 +81,7 @@ const osg_pass pass_merge_slices = {
     .name = "merge-slices",
     .summary = "Make one Slice of a Slice of a Slice.",
     .effect = OSG_EXACT,
+    .options = ONLY_PORTABLE_OPTION,
     .roots = "Slice",
     .rewrite = merge_slices,
 };

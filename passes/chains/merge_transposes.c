@@ -164,6 +164,7 @@ const osg_pass pass_merge_transposes = {
     .name = "merge-transposes",
     .summary = "Compose Transposes, also across a Reshape, and Reshapes across a Transpose.",
     .effect = OSG_EXACT,
+    .options = ONLY_PORTABLE_OPTION,
     .roots = "Reshape Flatten Squeeze Unsqueeze Transpose",
     .rewrite = merge_transposes,
 };

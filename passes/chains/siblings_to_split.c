@@ -193,7 +193,11 @@ static osg_status siblings_to_split(osg_rewriter *rw, osg_node *node)
              i++)
             t.count++;
         t.has_all_readers = t.count == readers;
-        if (covers_axis(&t))
+        if (!covers_axis(&t))
+            continue;
+        if (split_stops_opencv(rw, t.sizes, t.outputs))
+            TRY(decline_for_opencv(rw, OPENCV_4_6, "a Split into uneven parts"));
+        else
             TRY(t.pieces->drops_axis ? split_dropping_axis(rw, &t)
                                      : commit(rw, &t, x, t.pieces->axis));
     }
@@ -205,6 +209,7 @@ const osg_pass pass_siblings_to_split = {
     .name = "siblings-to-split",
     .summary = "Make one Split of the Slices or Gathers that take a tensor apart.",
     .effect = OSG_EXACT,
+    .options = ONLY_PORTABLE_OPTION,
     .roots = "Slice Gather",
     .run = start_with_map,
     .rewrite = siblings_to_split,

@@ -32,6 +32,8 @@ static osg_status commit(osg_rewriter *rw, osg_node *node, osg_value *x, osg_val
 {
     if (!indices)
         return rewriter_status(rw);
+    if (fact_of(indices)->rank != 0 && opencv_may_run(rw, OPENCV_4_6))
+        return decline_for_opencv(rw, OPENCV_4_6, "a Gather of several indices");
     TRY(osg_replace(rw, node, emit_gather(rw, x, indices, axis)));
     return osg_changed(rw, "made %s a Gather", what);
 }
@@ -178,6 +180,7 @@ const osg_pass pass_simplify_gathers = {
     .name = "simplify-gathers",
     .summary = "Write indexing and repeating along one axis as a single Gather.",
     .effect = OSG_EXACT,
+    .options = ONLY_PORTABLE_OPTION,
     .roots = "Gather GatherND GatherElements Reshape Flatten Squeeze Unsqueeze",
     .rewrite = simplify_gathers,
 };

@@ -6,6 +6,7 @@
  */
 #include "fill.h"
 #include "rewrite/emit.h"
+#include "rewrite/pairs.h"
 
 #include <math.h>
 
@@ -14,35 +15,14 @@ static bool is_among(osg_dtype type, type_set types)
     return dtype_bits(type) && ONLY(type) & types;
 }
 
-/* The integers that a type holds without a gap. */
-static interval whole_numbers(osg_dtype type)
-{
-    int bits = type == OSG_DOUBLE ? 53 : type == OSG_FLOAT ? 24 : type == OSG_FLOAT16 ? 11 : 8;
-
-    if (dtype_is_float(type))
-        return (interval){-((int64_t)1 << bits), (int64_t)1 << bits};
-    return type == OSG_UINT64 ? (interval){0, INT64_MAX} : type_range(type);
-}
-
-/* Whether each element of `x` keeps its value in that type. */
-static bool holds(osg_dtype type, const fact *x)
-{
-    if (!is_among(type, NUMBERS | BFLOAT | ONLY(OSG_BOOL)))
-        return false;
-    if (is_among(x->type, FLOATS | BFLOAT))
-        return dtype_is_float(type) && dtype_bits(type) > dtype_bits(x->type);
-    interval room = whole_numbers(type);
-    return type_is_symbolic(x->type) && x->range.low >= room.low && x->range.high <= room.high;
-}
-
 static bool can_skip(osg_dtype middle, const fact *x, osg_dtype to)
 {
     /* An integer that is too large wraps around, but the same number as a float need not. */
-    bool wraps =
-        !dtype_is_float(x->type) && dtype_is_float(middle) && dtype_is_integer(to) && !holds(to, x);
+    bool wraps = !dtype_is_float(x->type) && dtype_is_float(middle) && dtype_is_integer(to) &&
+                 !type_holds(to, x);
 
     return is_among(x->type, NUMBERS | BFLOAT | ONLY(OSG_BOOL)) &&
-           is_among(to, NUMBERS | BFLOAT | ONLY(OSG_BOOL)) && holds(middle, x) && !wraps;
+           is_among(to, NUMBERS | BFLOAT | ONLY(OSG_BOOL)) && type_holds(middle, x) && !wraps;
 }
 
 static osg_status cast_fill(osg_rewriter *rw, osg_node *cast, osg_dtype to)

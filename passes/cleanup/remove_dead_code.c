@@ -22,10 +22,9 @@ static bool must_stay(const osg_node *node)
     return !node->output_count;
 }
 
+/* ONNX defines a graph to have no side effects, so this holds for unknown operators too. */
 static osg_status remove_node(osg_rewriter *rw, osg_node *node)
 {
-    if (!node->op && !node_function(node))
-        osg_assume(rw, "an unknown operator does nothing but compute its outputs");
     TRY(osg_node_remove(node));
     return osg_changed(rw, "removed a node that nothing reads");
 }

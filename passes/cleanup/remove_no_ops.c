@@ -5,7 +5,8 @@
  *
  * Each rule gives the value that the node's output equals, or NULL. */
 #include "fill.h"
-#include "rewrite/emit.h"
+#include "fuse/pattern.h"
+#include "rewrite/pairs.h"
 
 static osg_value *first_if(const osg_node *node, bool condition)
 {
@@ -186,6 +187,10 @@ static osg_status remove_no_op(osg_rewriter *rw, osg_node *node)
             equal = rules[i].equal_of(rw, node);
     if (!equal)
         return node_is(node, "Where") ? swap_choices(rw, node) : OSG_OK;
+    if (keeps_pair_apart(node, equal))
+        return osg_decline(rw, "without it, ONNX Runtime would merge its neighbours wrongly");
+    if (is_portable(rw) && completes_fusion(node))
+        return osg_decline(rw, "without it, ONNX Runtime would not fuse the norm");
     TRY(osg_replace(rw, node, equal));
     return osg_changed(rw, "removed %s", node->op_type);
 }
@@ -195,5 +200,6 @@ const osg_pass pass_remove_no_ops = {
     .name = "remove-no-ops",
     .summary = "Remove nodes that give back what they were given.",
     .effect = OSG_EXACT,
+    .options = ONLY_PORTABLE_OPTION,
     .rewrite = remove_no_op,
 };

@@ -3,8 +3,7 @@
  *     x * tanh(softplus(x))                                 ->  Mish(x)
  *     x * sigmoid(a x)                                      ->  Swish(x, alpha=a)
  *     x * clip(x + 3, 0, 6) / 6                             ->  HardSwish(x)
- *     clip(a x + b, 0, h) / h                               ->  HardSigmoid(x, a / h, b / h)
- *     log(softmax(x))                                       ->  LogSoftmax(x) */
+ *     clip(a x + b, 0, h) / h                               ->  HardSigmoid(x, a / h, b / h) */
 #include "polynomial.h"
 
 #include <math.h>
@@ -57,7 +56,7 @@ static osg_value *emit_gelu(osg_rewriter *rw, const gate *g)
     double sign = g->gain < 0 ? -1 : 1, slope = sign * SQRT_2_BY_PI;
 
     if (!has_op(rw, "Gelu") || !is_about(g->offset, 0.5, g->x) ||
-        !is_about(sign * g->gain, 0.5, g->x))
+        !is_about(sign * g->gain, 0.5, g->x) || opencv_may_run(rw, OPENCV_4_6))
         return NULL;
     if (node_is(g->node, "Erf") && has_argument(rw, g, (polynomial){{0, sign * SQRT_HALF}}))
         return emit(rw, "Gelu", g->x);
@@ -79,9 +78,12 @@ static osg_value *emit_mish(osg_rewriter *rw, const gate *g)
 
 static osg_value *emit_swish(osg_rewriter *rw, const gate *g)
 {
+    /* ONNX Runtime has no kernel: it expands a Swish at this opset, and refuses it at later ones.
+     * OpenCV ignores its alpha. */
+    enum { SWISH_OPSET = 24 };
     polynomial p;
 
-    if (!is_plain(g, "Sigmoid") || !has_op(rw, "Swish") ||
+    if (!is_plain(g, "Sigmoid") || rw->opset != SWISH_OPSET || is_portable(rw) ||
         !read_polynomial(&p, rw, input_of(g->node, 0), g->x) || !isnormal((float)p.at[1]) ||
         !has_argument(rw, g, (polynomial){{0, p.at[1]}}))
         return NULL;
@@ -158,25 +160,11 @@ static osg_value *emit_clipped_line(osg_rewriter *rw, const osg_node *clip, doub
     return emit_hard_sigmoid(rw, x, alpha, beta);
 }
 
-static osg_value *emit_log_softmax(osg_rewriter *rw, const osg_node *log)
-{
-    const osg_node *softmax = absorbable(rw, input_of(log, 0), "Softmax");
-    osg_value *y = softmax ? emit(rw, "LogSoftmax", input_of(softmax, 0)) : NULL;
-
-    if (!y)
-        return NULL;
-    put_attrs_of(rw, node_of(y), softmax);
-    osg_assume(rw, "the log of a probability too small for its type need not be -inf");
-    return y;
-}
-
 static osg_value *emit_activation(osg_rewriter *rw, const osg_node *node)
 {
     product p;
 
-    if (node_is(node, "Log"))
-        return emit_log_softmax(rw, node);
-    /* Runtimes have the others for no other types. */
+    /* Runtimes have these for no other types. */
     if (!has_type(input_of(node, 0), ONLY(OSG_FLOAT) | ONLY(OSG_FLOAT16)))
         return NULL;
     if (node_is(node, "Clip"))
@@ -204,6 +192,7 @@ const osg_pass pass_fuse_activations = {
     .name = "fuse-activations",
     .summary = "Recognise Gelu, HardSwish and other activations, where the opset has them.",
     .effect = OSG_ROUNDING,
-    .roots = "Mul Div Clip Log",
+    .options = ONLY_PORTABLE_OPTION,
+    .roots = "Mul Div Clip",
     .rewrite = fuse_activations,
 };

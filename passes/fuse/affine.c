@@ -114,7 +114,7 @@ static osg_status commit(osg_rewriter *rw, osg_node *node, const layer *l, osg_t
 {
     if (node_is(l->node, "MatMul")) {
         osg_value *w = osg_emit_tensor(rw, weight), *b = osg_emit_tensor(rw, bias);
-        TRY(osg_replace(rw, node, emit(rw, "Gemm", input_of(l->node, 0), w, b)));
+        TRY(osg_replace(rw, node, emit_gemm(rw, input_of(l->node, 0), w, b)));
     } else {
         osg_emit_before(rw, l->node);
         if (weight)
@@ -275,6 +275,8 @@ static osg_status fuse_arithmetic(osg_rewriter *rw, osg_node *node)
     linear dense;
     layer l;
 
+    if (is_portable(rw) && completes_fusion(node))
+        return OSG_OK;
     if (scales && find_linear(&dense, rw, x, reach_of(node, side)))
         return scale_linear(rw, node, side, &dense);
     /* A MatMul has no bias, and fuse-gemm gives it one. */
@@ -306,7 +308,7 @@ static osg_status fuse_before_conv(osg_rewriter *rw, osg_node *conv)
     osg_tensor *new_weight = NULL;
 
     node = node ? node : absorbable(rw, scaled, "Div");
-    if (!node || !channels || !is_constant(weight))
+    if (!node || !channels || !is_constant(weight) || (is_portable(rw) && completes_fusion(node)))
         return OSG_OK;
     int side = is_constant(input_of(node, 0));
     if (is_quantized(input_of(node, side)) ||
@@ -334,6 +336,7 @@ const osg_pass pass_fuse_batch_norm = {
     .name = "fuse-batch-norm",
     .summary = "Fold BatchNormalization into the Conv, ConvTranspose or Gemm before it.",
     .effect = OSG_ROUNDING,
+    .options = ONLY_PORTABLE_OPTION,
     .roots = "BatchNormalization",
     .rewrite = fuse_batch_norm,
 };
@@ -343,6 +346,7 @@ const osg_pass pass_fuse_scales = {
     .name = "fuse-scales",
     .summary = "Fold a constant scale or shift for each channel into the layer beside it.",
     .effect = OSG_ROUNDING,
+    .options = ONLY_PORTABLE_OPTION,
     .roots = "Add Sub Mul Div Conv",
     .rewrite = fuse_scales,
 };

@@ -84,7 +84,8 @@ static osg_status merge_factors(osg_rewriter *rw, osg_node *node)
         return merge_across(rw, node);
     for (size_t side = 0; node_is(node, "Mul") && side < 2; side++) {
         osg_value *divisor = reciprocal_of(rw, input_of(node, 1 - side));
-        if (!divisor)
+        /* ONNX Runtime would take that for a norm, whose epsilon it cannot read as a DOUBLE. */
+        if (!divisor || (has_type(divisor, ONLY(OSG_DOUBLE)) && produced_by(divisor, "Sqrt")))
             continue;
         TRY(osg_replace(rw, node, emit(rw, "Div", input_of(node, side), divisor)));
         return osg_changed(rw, "divided in place of multiplying by a reciprocal");
@@ -92,6 +93,8 @@ static osg_status merge_factors(osg_rewriter *rw, osg_node *node)
     if (!match_scaling(&outer, node) || !outer.x->producer ||
         !match_scaling(&inner, absorbable(rw, outer.x, outer.x->producer->op_type)))
         return OSG_OK;
+    if (is_portable(rw) && (completes_fusion(node) || completes_fusion(outer.x->producer)))
+        return osg_decline(rw, "without that factor, ONNX Runtime would lose a fusion");
     return merge_scalings(rw, node, &inner, &outer);
 }
 
@@ -100,6 +103,7 @@ const osg_pass pass_merge_factors = {
     .name = "merge-factors",
     .summary = "Merge successive constant factors, and turn a Mul by a reciprocal into a Div.",
     .effect = OSG_ROUNDING,
+    .options = ONLY_PORTABLE_OPTION,
     .roots = "Mul Div MatMul",
     .rewrite = merge_factors,
 };

@@ -4,7 +4,7 @@
  * A Gemm saves the Add but takes only matrices. That pays where the Reshapes that it needs are
  * there already, or shared. */
 #include "chains/layout.h"
-#include "pattern.h"
+#include "weights.h"
 
 /* Each reader of x looks at all the others, so the limit keeps the pass linear. */
 enum { MOST_USES = 64 };
@@ -15,7 +15,7 @@ typedef struct projection {
     reshaping back; /* from the Gemm's result to what `last` gives */
 } projection;
 
-static bool plan_way_back(projection *p, const osg_rewriter *rw, const fact *matrix, osg_node *last)
+static bool plan_way_back(projection *p, osg_rewriter *rw, const fact *matrix, osg_node *last)
 {
     const fact *y = output_fact(last, 0);
 
@@ -24,12 +24,12 @@ static bool plan_way_back(projection *p, const osg_rewriter *rw, const fact *mat
            plan_reshaping(&p->back, rw, matrix, y->dims, y->rank, -1);
 }
 
-static bool match_projection(projection *p, const osg_rewriter *rw, osg_node *product, dim rows)
+static bool match_projection(projection *p, osg_rewriter *rw, osg_node *product, dim rows)
 {
     osg_node *sum = node_is(product, "MatMul") ? sole_user(osg_node_output(product, 0)) : NULL;
 
     if (!sum || !match_linear(&p->layer, rw, sum) || p->layer.product != product ||
-        fact_of(p->layer.bias)->rank > 1)
+        fact_of(p->layer.bias)->rank > 1 || !suits_gemm(rw, input_of(product, 1), p->layer.bias))
         return false;
     const dim sides[2] = {rows, input_fact(product, 1)->dims[1]};
     const fact matrix = {.type = output_fact(sum, 0)->type, .rank = 2, .dims = sides};
@@ -52,7 +52,7 @@ static osg_status commit(osg_rewriter *rw, osg_value *rows, const projection *al
 {
     for (const projection *p = all; p < all + count; p++) {
         osg_emit_before(rw, p->last);
-        osg_value *y = emit(rw, "Gemm", rows, input_of(p->layer.product, 1), p->layer.bias);
+        osg_value *y = emit_gemm(rw, rows, input_of(p->layer.product, 1), p->layer.bias);
         TRY(osg_replace(rw, p->last, emit_reshaping(rw, y, &p->back)));
     }
     return osg_changed(rw, "made Gemms of the MatMuls and Adds of one input");
@@ -73,7 +73,7 @@ static osg_status flatten_matmuls(osg_rewriter *rw, osg_node *node)
     if (!all)
         return OSG_ERR_MEMORY;
     EACH_USE (use, x) {
-        if (++uses > MOST_USES)
+        if (++uses > MOST_USES || (is_portable(rw) && leads_to_attention(use->node)))
             return OSG_OK;
         if (input_of(use->node, 0) != x || !match_projection(&all[count], rw, use->node, rows))
             continue;
@@ -96,6 +96,7 @@ const osg_pass pass_flatten_matmuls = {
     .name = "flatten-matmuls",
     .summary = "Make Gemms of MatMuls and Adds of higher rank, where that leaves fewer nodes.",
     .effect = OSG_ROUNDING,
+    .options = ONLY_PORTABLE_OPTION,
     .roots = "MatMul",
     .rewrite = flatten_matmuls,
 };

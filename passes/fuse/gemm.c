@@ -2,7 +2,7 @@
  *     Gemm(a, Transpose(b), c)  ->  Gemm(a, b, c, transB=1)
  *
  * Only for floats: runtimes have no Gemm of integers. */
-#include "pattern.h"
+#include "weights.h"
 
 enum { BIAS_IS_OPTIONAL_SINCE = 11 };
 
@@ -44,6 +44,10 @@ static osg_status fuse_transposes(osg_rewriter *rw, osg_node *node)
 {
     osg_value *a = input_of(node, 0), *b = input_of(node, 1);
 
+    if (!transposed(rw, a) && !transposed(rw, b))
+        return OSG_OK;
+    if (opencv_may_run(rw, OPENCV_4_6))
+        return decline_for_opencv(rw, OPENCV_4_6, "a Gemm that transposes a computed matrix");
     if (node_is(node, "Gemm"))
         return absorb_transposes(rw, node) ? osg_changed(rw, "fused Transpose into Gemm") : OSG_OK;
     if (rw->opset < BIAS_IS_OPTIONAL_SINCE || !is_float_product(node) || fact_of(a)->rank != 2 ||
@@ -80,7 +84,7 @@ static osg_status fuse_stacked(osg_rewriter *rw, osg_node *add, const osg_node *
         !target_for(target, y))
         return osg_decline(rw, "no constant Reshape target gives the result its shape");
     osg_value *a = emit_reshape(rw, input_of(product, 0), rows, 2);
-    osg_value *flat = emit(rw, "Gemm", a, input_of(product, 1), bias);
+    osg_value *flat = emit_gemm(rw, a, input_of(product, 1), bias);
     TRY(osg_replace(rw, add, emit_reshape(rw, flat, target, y->rank)));
     return osg_changed(rw, "fused MatMul and Add into a Gemm between Reshapes");
 }
@@ -105,7 +109,12 @@ static osg_status fuse_bias(osg_rewriter *rw, osg_node *add)
             return fuse_stacked(rw, add, product, bias);
         if (rank != 2)
             continue;
-        osg_value *y = emit(rw, "Gemm", input_of(product, 0), input_of(product, 1), bias);
+        osg_value *x = input_of(product, 0), *weight = input_of(product, 1);
+        bool is_gemm = node_is(product, "Gemm");
+        if (is_gemm ? !is_constant(bias) && opencv_may_run(rw, OPENCV_4_6)
+                    : !suits_gemm(rw, weight, bias))
+            return decline_for_opencv(rw, OPENCV_4_6, "a Gemm with such weights or bias");
+        osg_value *y = is_gemm ? emit(rw, "Gemm", x, weight, bias) : emit_gemm(rw, x, weight, bias);
         put_attrs_of(rw, node_of(y), product);
         if (osg_node_attr(product, "beta"))
             put_float(rw, node_of(y), "beta", 1);
@@ -129,6 +138,7 @@ const osg_pass pass_fuse_gemm = {
         (const osg_option[]){
             {"reshape", OSG_OPTION_BOOL, "false",
              "Also fuse where the first operand has more than two axes, between two Reshapes."},
+            PORTABLE_OPTION,
             {0},
         },
     .roots = "Add MatMul Gemm",

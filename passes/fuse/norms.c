@@ -157,6 +157,9 @@ static osg_status fuse_quotient(osg_rewriter *rw, osg_node *node, const quotient
 
     if (!centred && (q->numerator != q->base || rw->opset < RMS_NORM_SINCE))
         return OSG_OK;
+    opencv_release lacking = centred ? OPENCV_4_6 : OPENCV_4_10;
+    if (opencv_may_run(rw, lacking))
+        return decline_for_opencv(rw, lacking, "the fused norm");
     x = centred ? x : q->base;
     osg_value *ones = emit_ones(rw, fact_of(x), q->axes);
     if (!ones)
@@ -240,7 +243,7 @@ static osg_status fuse_norms(osg_rewriter *rw, osg_node *node)
             return fuse_parameter(rw, node, norm, input_of(node, 1 - side));
         const osg_node *scaled = absorbable(rw, input_of(node, side), "Mul");
         const osg_node *offset = absorbable(rw, input_of(node, 1 - side), "Sub");
-        if (node_is(node, "Add") && scaled && offset)
+        if (node_is(node, "Add") && scaled && offset && !opencv_may_run(rw, OPENCV_4_6))
             return fuse_distributed(rw, node, scaled, offset);
     }
     return OSG_OK;
@@ -251,6 +254,7 @@ const osg_pass pass_fuse_norms = {
     .name = "fuse-norms",
     .summary = "Recognise LayerNormalization and RMSNormalization, where the opset has them.",
     .effect = OSG_ROUNDING,
+    .options = ONLY_PORTABLE_OPTION,
     .roots = "Div Mul Add",
     .rewrite = fuse_norms,
 };

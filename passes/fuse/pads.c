@@ -1,7 +1,8 @@
 /* Conv(Pad(x, pads), w)  ->  Conv(x, w, pads=...), and the same for AveragePool and MaxPool. */
 #include "pattern.h"
+#include "rewrite/pairs.h"
 
-#include <math.h>
+#include <string.h>
 
 /* As the `pads` attribute has them: the beginnings of the spatial axes, then their ends. */
 typedef struct margins {
@@ -48,13 +49,40 @@ static bool all_are(int_list list, int64_t n)
     return true;
 }
 
-static double lower_bound(const osg_value *x)
+/* From opset 19, ONNX Runtime's AveragePool counts as if the pads were listed axis by axis. */
+static bool is_miscounted(const osg_node *pool, const margins *total)
 {
-    clamp c;
+    for (int i = 0; pool->opset >= 19 && node_is(pool, "AveragePool") && i < total->axes; i++)
+        if (total->at[total->axes + i] != total->at[2 * i + 1])
+            return true;
+    return false;
+}
 
-    if (produced_by(x, "Sigmoid") || produced_by(x, "Abs") || has_type(x, UNSIGNED_INTS))
-        return 0;
-    return match_clamp(&c, node_of(x)) ? c.low : -INFINITY;
+/* Whether the value surely has no spatial dim of 0. Runtimes give no empty Conv or pool. */
+static bool has_area(const osg_value *value)
+{
+    enum { MOST_STEPS = 8 };
+    const fact *x = fact_of(value);
+    bool proven = true;
+
+    for (int i = 2; i < x->rank; i++)
+        proven = proven && dim_bounds(x->dims[i]).low > 0;
+    for (int i = 0; !proven && i < MOST_STEPS && fact_same_shape(fact_of(value), x); i++) {
+        const osg_node *node = node_of(value);
+        proven = node_is(node, "Conv") || node_is(node, "MaxPool") || node_is(node, "AveragePool");
+        value = input_of(node, 0);
+    }
+    return proven;
+}
+
+/* OpenCV 4 pads both ends of a single axis alike, and counts the padding of an AveragePool by the
+ * name of the model's producer. */
+static bool misleads_opencv(osg_rewriter *rw, const osg_node *node, const margins *total)
+{
+    return ((total->axes == 1 && total->at[0] != total->at[1]) ||
+            (node_is(node, "AveragePool") &&
+             strcmp(osg_model_producer(rw->model), "pytorch") != 0)) &&
+           opencv_may_run(rw, OPENCV_4_10);
 }
 
 /* Why the pool cannot pad by `total` itself, or NULL. */
@@ -74,7 +102,7 @@ static const char *pool_objection(osg_rewriter *rw, const osg_node *pool, const 
     for (int i = 0; i < 2 * total->axes; i++)
         if (total->at[i] >= kernel.at[i % total->axes])
             return "a window could hold nothing but padding";
-    return NULL;
+    return is_miscounted(pool, total) ? "ONNX Runtime miscounts such padding from opset 19" : NULL;
 }
 
 static const char *objection(osg_rewriter *rw, const osg_node *node, const osg_node *pad,
@@ -82,22 +110,14 @@ static const char *objection(osg_rewriter *rw, const osg_node *node, const osg_n
 {
     if (!attr_is(node, "auto_pad", "NOTSET") && !attr_is(node, "auto_pad", "VALID"))
         return "auto_pad decides its padding";
-    if (node_is(node, "MaxPool") && fill > lower_bound(input_of(pad, 0)))
+    if (node_is(node, "MaxPool") && fill > least_element(input_of(pad, 0)))
         return "the Pad's value could be the maximum of a window";
     if (!node_is(node, "MaxPool") && fill != 0)
         return "the Pad's value is not 0";
-    return node_is(node, "Conv") ? NULL : pool_objection(rw, node, total);
-}
-
-/* Whether some spatial extent is 0: runtimes do not convolve or pool nothing. */
-static truth is_empty(const fact *x)
-{
-    truth empty = NO;
-
-    for (int i = 2; i < x->rank && empty != YES; i++)
-        if (dim_bounds(x->dims[i]).low < 1)
-            empty = dim_is(x->dims[i], 0) ? YES : UNKNOWN;
-    return empty;
+    if (node_is(node, "Conv"))
+        return NULL;
+    return has_area(input_of(pad, 0)) ? pool_objection(rw, node, total)
+                                      : "the Pad's input may be empty, which a pool refuses";
 }
 
 static osg_status fuse_pads(osg_rewriter *rw, osg_node *node)
@@ -111,8 +131,7 @@ static osg_status fuse_pads(osg_rewriter *rw, osg_node *node)
         return OSG_OK;
     int_list own = operand_ints(rw, node, "pads");
     size_t count = 2 * (size_t)total.axes;
-    truth empty = is_empty(input_fact(pad, 0));
-    if (empty == YES || (own.given && (own.count != count || !attr_is(node, "auto_pad", "NOTSET"))))
+    if (own.given && (own.count != count || !attr_is(node, "auto_pad", "NOTSET")))
         return OSG_OK;
     for (size_t i = 0; i < own.count; i++) {
         if (own.at[i] < 0 || own.at[i] > DIM_MAX)
@@ -122,9 +141,9 @@ static osg_status fuse_pads(osg_rewriter *rw, osg_node *node)
     const char *reason = objection(rw, node, pad, fill, &total);
     if (reason)
         return osg_decline(rw, "%s", reason);
+    if (misleads_opencv(rw, node, &total))
+        return decline_for_opencv(rw, OPENCV_4_10, "the layer with this padding");
 
-    if (empty == UNKNOWN)
-        osg_assume(rw, "the padded tensor's spatial extents are at least 1");
     if (attr_is(node, "auto_pad", "VALID"))
         put_text(rw, node, "auto_pad", "NOTSET");
     if (node_is(node, "AveragePool"))
@@ -139,6 +158,7 @@ const osg_pass pass_fuse_pads = {
     .name = "fuse-pads",
     .summary = "Move a Pad into the padding of the Conv or pool after it.",
     .effect = OSG_EXACT,
+    .options = ONLY_PORTABLE_OPTION,
     .roots = "Conv AveragePool MaxPool",
     .rewrite = fuse_pads,
 };

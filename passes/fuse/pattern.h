@@ -5,6 +5,7 @@
 #include "ops/element.h"
 #include "rewrite/emit.h"
 #include "rewrite/match.h"
+#include "rewrite/opencv.h"
 
 /* osg_node_input, for a node that a match may not have found. */
 osg_value *input_of(const osg_node *node, size_t index);
@@ -44,5 +45,12 @@ typedef struct clamp {
 
 /* Whether the node is a Relu, Clip, Min or Max of floats with known bounds, low <= high. */
 bool match_clamp(clamp *c, const osg_node *node);
+
+/* runtime_fusions.c: whether the node is one without which ONNX Runtime does not fuse a Gelu, a
+ * norm or an attention: a constant factor or shift that looks as if it could go elsewhere. */
+bool completes_fusion(const osg_node *node);
+
+/* Whether the node starts the query, the key or the mask of such an attention. */
+bool leads_to_attention(const osg_node *node);
 
 #endif

@@ -134,3 +134,49 @@ void discard_weight(osg_tensor *tensor)
     tensor->holders++;
     tensor_release(tensor);
 }
+
+bool suits_gemm(osg_rewriter *rw, const osg_value *weight, const osg_value *bias)
+{
+    const fact *w = fact_of(weight), *b = fact_of(bias);
+
+    if (!has_type(weight, ONLY(OSG_FLOAT)) || !opencv_may_run(rw, OPENCV_4_6))
+        return true;
+    /* A shared weight would have to be stored twice. */
+    return osg_value_constant(weight) && (w->shape[0] == w->shape[1] || sole_user(weight)) &&
+           (!bias || (is_constant(bias) && b->rank > 0 && b->count == w->shape[1] &&
+                      b->shape[b->rank - 1] == b->count));
+}
+
+static osg_value *emit_transposed(osg_rewriter *rw, osg_tensor *old)
+{
+    int64_t rows = old->dims[0], columns = old->dims[1];
+    float *band = NEW_ARRAY(&rw->scratch, float, (size_t)(MIN(BLOCK, rows) * columns));
+    osg_tensor *tensor = NULL;
+
+    if (!band ||
+        tensor_allocate(&tensor, rw->model, OSG_FLOAT, 2, (int64_t[]){columns, rows}) != OSG_OK)
+        return NULL;
+    for (int64_t top = 0; top < rows && columns; top += BLOCK) {
+        int64_t height = MIN(BLOCK, rows - top);
+        if (osg_tensor_read(band, old, (uint64_t)(top * columns) * sizeof *band,
+                            (size_t)(height * columns) * sizeof *band) != OSG_OK)
+            break;
+        for (int64_t j = 0; j < columns; j++)
+            for (int64_t i = 0; i < height; i++)
+                ((float *)tensor->data)[j * rows + top + i] = band[i * columns + j];
+    }
+    return osg_emit_tensor(rw, tensor);
+}
+
+osg_value *emit_gemm(osg_rewriter *rw, osg_value *x, osg_value *weight, osg_value *bias)
+{
+    osg_tensor *stored = weight ? osg_value_constant(weight) : NULL;
+
+    if (!stored || stored->type != OSG_FLOAT || !opencv_may_run(rw, OPENCV_4_6))
+        return emit(rw, "Gemm", x, weight, bias);
+    /* With transB=0 it counts the columns wrongly, and without the attribute it takes 1. */
+    bool transposes = stored->dims[0] != stored->dims[1];
+    osg_value *y = emit(rw, "Gemm", x, transposes ? emit_transposed(rw, stored) : weight, bias);
+    put_int(rw, node_of(y), "transB", transposes);
+    return y;
+}

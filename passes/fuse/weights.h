@@ -21,4 +21,11 @@ osg_status make_bias(osg_tensor **out, osg_rewriter *rw, osg_dtype type, const d
                      int64_t count);
 void discard_weight(osg_tensor *tensor);
 
+/* Whether x * weight + bias can be a Gemm: OpenCV 4.6 takes only a stored matrix, which may have to
+ * be transposed, and a bias for each column. `bias` may be NULL. */
+bool suits_gemm(osg_rewriter *rw, const osg_value *weight, const osg_value *bias);
+
+/* That Gemm, in the form that OpenCV 4.6 needs if it may run the model. */
+osg_value *emit_gemm(osg_rewriter *rw, osg_value *x, osg_value *weight, osg_value *bias);
+
 #endif

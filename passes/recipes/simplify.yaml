@@ -1,5 +1,8 @@
 version: 1
 description: Make the graph smaller, with the same inputs, outputs, opset and answers.
+vars:
+  # False saves a few more nodes, in forms that OpenCV may not take or ONNX Runtime not fuse.
+  portable: true
 passes:
   - inline-functions
   - remove-dead-code
@@ -8,7 +11,7 @@ passes:
       # What hides the structure
       - fold-constants
       - dissolve-sequences
-      - remove-no-ops
+      - remove-no-ops: {portable: "${portable}"}
       - merge-casts
       - remove-expands
       # Shape arithmetic
@@ -17,31 +20,31 @@ passes:
       - shorten-shape-arithmetic
       - merge-duplicates
       # Layout
-      - merge-concats
-      - simplify-gathers
-      - merge-transposes
-      - merge-reshapes
-      - cancel-layouts
-      - siblings-to-split
-      - hoist-over-split
-      - merge-slices
+      - merge-concats: {portable: "${portable}"}
+      - simplify-gathers: {portable: "${portable}"}
+      - merge-transposes: {portable: "${portable}"}
+      - merge-reshapes: {portable: "${portable}"}
+      - cancel-layouts: {portable: "${portable}"}
+      - siblings-to-split: {portable: "${portable}"}
+      - hoist-over-split: {portable: "${portable}"}
+      - merge-slices: {portable: "${portable}"}
       # Merged layouts bring out more of these.
-      - simplify-gathers
+      - simplify-gathers: {portable: "${portable}"}
       - merge-duplicates
       # Arithmetic
       - merge-reductions
       - merge-sums
       - merge-clips
-      - fuse-norms
-      - fuse-activations
-      - merge-factors
-      - fuse-pads
+      - fuse-norms: {portable: "${portable}"}
+      - fuse-activations: {portable: "${portable}"}
+      - merge-factors: {portable: "${portable}"}
+      - fuse-pads: {portable: "${portable}"}
       - einsum-to-matmul
-      - fuse-gemm
-      - fuse-batch-norm
-      - fuse-scales
+      - fuse-gemm: {portable: "${portable}"}
+      - fuse-batch-norm: {portable: "${portable}"}
+      - fuse-scales: {portable: "${portable}"}
       - remove-zero-addends
-      - flatten-matmuls
+      - flatten-matmuls: {portable: "${portable}"}
       - remove-dead-code
   # Last, since a fusion has to copy a weight that is shared.
   - merge-weights
