@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import pytest
 from batching import edges, model, promote, refusal
-from support import assert_close, command, normal, ops, rewrite, run
+from support import assert_close, command, normal, rewrite, run
 
 # Inputs whose dim 0 differs
 
@@ -212,10 +212,11 @@ LOOKUPS = {
 
 @pytest.mark.parametrize("lookup", LOOKUPS)
 @pytest.mark.parametrize("past", [0, 2])
-def test_the_transformer_recipe_takes_a_mask_whose_length_has_its_own_name(lookup, past):
+@pytest.mark.parametrize("b", [1, 3, "N"])
+def test_the_transformer_recipe_takes_a_mask_whose_length_has_its_own_name(lookup, past, b):
     source = model(
-        "float[N,new,4] x, float[N,total] mask, float[N,past,4] cache",
-        "float[N,1,4] y",
+        f"float[{b},new,4] x, float[{b},total] mask, float[{b},past,4] cache",
+        f"float[{b},1,4] y",
         f"""keys = Concat <axis = 1> (cache, x) shape = Shape(keys) mask_shape = Shape(mask)
             n = Gather(shape, zero) t = Gather(shape, one) samples = Range(zero, n, one)
             rows = Unsqueeze(samples, all) columns = Range(zero, t, one) {LOOKUPS[lookup]}
@@ -227,5 +228,5 @@ def test_the_transformer_recipe_takes_a_mask_whose_length_has_its_own_name(looku
     )
     result = rewrite(source, "{recipe: transformer}").model
     feeds = {"x": normal(3, 2, 4), "mask": normal(3, past + 2), "cache": normal(3, past, 4)}
-    assert "MatMul" in ops(result)
-    assert_close(run(result, feeds), run(source, feeds))
+    keys = np.concatenate([feeds["cache"], feeds["x"]], 1)
+    assert_close(run(result, feeds), [feeds["mask"][:, None] @ keys], 1e-4)

@@ -34,9 +34,10 @@ typedef struct value_note {
     const fact *was; /* before the walk edited anything */
     place place;
     numbering numbering;
-    bool varies;  /* may depend on a sample; known before its place is, for what a loop carries */
-    bool counted; /* N -> N: is shared, but depends on the size of the batch */
-    bool chosen;  /* 1 -> N: a Reshape left a choice of places, here or upstream */
+    bool varies;    /* may depend on a sample; known before its place is, for what a loop carries */
+    bool counted;   /* N -> N: is shared, but depends on the size of the batch */
+    bool chosen;    /* 1 -> N: a Reshape left a choice of places, here or upstream */
+    bool has_range; /* B -> 1: its node reads a folded Range(B) */
     osg_value *moved; /* the latest copy of it with the batch elsewhere */
     place moved_to;
     place uniform_at; /* B -> 1: where it is known to be the same for all samples */
@@ -154,5 +155,10 @@ osg_status promote_numbered(promoter *p, osg_node *node);
 /* These find where numbering starts: N -> N in a Range, and B -> 1 in an operand of the node. */
 bool number_range(promoter *p, const osg_node *node);
 void number_constants(promoter *p, osg_node *node);
+
+/* B -> 1: a folded Range(B) that meets no sample until it has become indices into their rows. The
+ * first is for before the walk, and marks the nodes for the second. */
+void find_folded_ranges(promoter *p);
+void number_folded_ranges(promoter *p, osg_node *node);
 
 #endif

@@ -3,6 +3,9 @@
  * value keeps samples apart if it is only rearranged, and then picks within each sample. */
 #include "rules.h"
 
+/* How far to look for a folded Range behind indices. */
+enum { DEEPEST_INDEX = 6, MOST_COORDINATES = 4 };
+
 static const char stray[] = "it uses numbers that count through the batch, other than to pick "
                             "within each sample";
 
@@ -109,6 +112,54 @@ void number_constants(promoter *p, osg_node *node)
         return;
     for (size_t i = 0; i < node->input_count; i++)
         if (!is_batched(p, node, i))
+            number_constant(p, node, i);
+}
+
+static bool is_range_of_batch(promoter *p, const osg_value *value)
+{
+    const fact *f = was(p, value);
+    bool counts = f->data && f->type == OSG_INT64 && dim_is(p->from, f->count);
+
+    for (int64_t i = 0; counts && i < f->count; i++)
+        counts = int_at(f, i) == i;
+    return counts && !place_of(p, value).batched;
+}
+
+static void mark_ranges_behind(promoter *p, const osg_value *indices, int depth)
+{
+    osg_node *node = indices ? indices->producer : NULL;
+
+    if (!node || !depth || node->graph != p->rw->model->graph ||
+        !(node_has(node, RESHAPES) || node_is(node, "Expand") || node_is(node, "Add") ||
+          node_is(node, "Mul") || node_is(node, "Concat")))
+        return;
+    for (size_t i = 0; !node->problem && i < MIN(node->input_count, MOST_COORDINATES); i++) {
+        if (input_def(node, i)->role != DATA)
+            continue;
+        if (is_range_of_batch(p, node->inputs[i].value))
+            note_of(p, indices)->has_range = true;
+        else
+            mark_ranges_behind(p, node->inputs[i].value, depth - 1);
+    }
+}
+
+void find_folded_ranges(promoter *p)
+{
+    EACH_NODE (node, p->rw->model->graph) {
+        bool picks_rows = node_is(node, "GatherND") ||
+                          (node_is(node, "Gather") && !axis_of(node, rank_of(p, node, 0)));
+        const value_note *data = note_of(p, osg_node_input(node, 0));
+        if (picks_rows && (data->varies || data->place.batched) &&
+            place_on(p, input_was(p, node, 0), 0, p->one).batched)
+            mark_ranges_behind(p, osg_node_input(node, 1), DEEPEST_INDEX);
+    }
+}
+
+void number_folded_ranges(promoter *p, osg_node *node)
+{
+    for (size_t i = 0; note_of(p, osg_node_output(node, 0))->has_range && i < node->input_count;
+         i++)
+        if (is_range_of_batch(p, node->inputs[i].value))
             number_constant(p, node, i);
 }
 

@@ -25,6 +25,8 @@ static osg_status walk_model(const job *j, promoter *p, osg_dim size)
         set_place(p, input.value, place_on(p, was(p, input.value), input.axis, p->one));
     }
     mark_varying(p, graph);
+    if (p->strict && !p->checking)
+        find_folded_ranges(p);
     if (!p->dry)
         TRY(declare_batch(j, size));
     TRY(promote_graph(p, graph));

@@ -344,6 +344,7 @@ static osg_status promote_node(promoter *p, osg_node *node)
 {
     bool is_known = node->op && !node->problem;
 
+    number_folded_ranges(p, node);
     if (!reads_batch(p, node) && (!node->has_graphs || node_each_read(node, is_unplaced, p)))
         return p->checking && reads_count(p, node) ? follow_count(p, node) : OSG_OK;
     if (!is_known)
