@@ -230,6 +230,16 @@ def test_an_equal_data_file_closes_with_its_source():
     assert mode(location()) == 0o600
 
 
+def test_a_source_keeps_its_mode_when_the_result_shares_its_data_file():
+    write_external(layer())
+    os.chmod("in.data", 0o644)
+    copy()
+    os.rename("out.onnx", "private.onnx")
+    os.chmod("private.onnx", 0o600)
+    copy("private.onnx")
+    assert (mode("out.onnx"), mode(location())) == (0o600, 0o644)
+
+
 @as_root
 def test_rights_go_to_no_other_group_or_owner():
     write(WHOLE)

@@ -114,7 +114,19 @@ static osg_status save_data(saver *s)
     return OSG_OK;
 }
 
-/* An equal file serves as ours would have: no more open than the sources, and in place on disk. */
+static bool is_source_data(const io_state *io, const char *path)
+{
+    struct stat file;
+    bool exists = !stat(path, &file);
+
+    for (size_t i = 0; exists && i < io->data_files.count; i++)
+        if (same_file(&file, &io->data_files.at[i]->status))
+            return true;
+    return false;
+}
+
+/* An equal file serves as ours would have: no more open than the sources, unless it is one, and on
+ * the disk before the input is replaced. */
 static osg_status adopt_data(saver *s, const char *path)
 {
     input file;
@@ -123,7 +135,7 @@ static osg_status adopt_data(saver *s, const char *path)
     osg_status status = input_open(&file, &s->arena, path);
     if (status == OSG_OK)
         status = rights_read(&old, &s->arena, file.fd, path);
-    if (status == OSG_OK)
+    if (status == OSG_OK && !is_source_data(s->encoder.model->io, path))
         status = rights_apply(&s->arena, file.fd, &old, &s->limits);
     if (status == OSG_OK && s->in_place && fsync(file.fd))
         status = fail_errno(s->ctx, "write", path);
@@ -171,16 +183,6 @@ static osg_status list_file(path_list *list, saver *s, const char *name)
     return path && vec_push(a, list, path) ? OSG_OK : OSG_ERR_MEMORY;
 }
 
-static bool is_source_data(const io_state *io, const char *path)
-{
-    struct stat file;
-
-    for (size_t i = 0; i < io->data_files.count; i++)
-        if (!stat(path, &file) && same_file(&file, &io->data_files.at[i]->status))
-            return true;
-    return false;
-}
-
 /* Going by their names spares reading the model that is replaced. */
 static osg_status list_earlier_data(saver *s)
 {
@@ -216,7 +218,11 @@ static osg_status list_data_files(saver *s)
         TRY(list_file(&s->needed, s, s->location));
     for (size_t i = 0; s->in_place && i < io->data_files.count; i++) {
         const char *location = io->data_files.at[i]->location;
-        if (strcmp(location, s->location))
+        const char *path = beside(s, location);
+        if (!path)
+            return OSG_ERR_MEMORY;
+        /* The output may be a link to a model in another folder. */
+        if (strcmp(location, s->location) && !access(path, F_OK))
             TRY(list_file(e->reuses_data ? &s->needed : &s->left, s, location));
     }
     if (s->to.exists && !s->to.is_stream)
