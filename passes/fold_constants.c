@@ -4,6 +4,7 @@
  * here. One that would grow the file too much is deferred: its node stays, but what is computed
  * from it may still be small enough to store. */
 #include "analysis/evaluate.h"
+#include "analysis/sensitivity.h"
 #include "rewrite/emit.h"
 #include "rewrite/match.h"
 
@@ -156,6 +157,15 @@ static osg_status store(osg_rewriter *rw, const sources *s, const fact *const *r
     osg_node *node = s->node;
     osg_value **with = NEW_ARRAY(&rw->scratch, osg_value *, node->output_count);
 
+    for (size_t i = 0; i < node->output_count; i++) {
+        const osg_node *jump =
+            results[i] && results[i]->approximate ? rounding_matters_to(node, FOR_A_RUNTIME) : NULL;
+        if (!jump)
+            continue;
+        TRY(defer(rw, s));
+        return osg_decline(rw, "runtimes differ in its last bit, which can decide the result of %s",
+                           jump->op_type);
+    }
     for (size_t i = 0; with && i < node->output_count; i++) {
         with[i] = results[i] && results[i]->data ? emit_fact(rw, results[i]) : NULL;
         if (with[i])

@@ -120,3 +120,21 @@ def test_the_sign_of_a_zero_is_followed_to_a_far_divisor():
     chain = " ".join(f"t{i + 1} = Neg(t{i})" for i in range(100))
     text = f"g(float[4] x) => (float[4] y) {{t0 = Add(x, zero) {chain} y = Reciprocal(t100)}}"
     assert_unchanged(build(text, zero=F(0)), "remove-zero-addends")
+
+
+def folded(body, **weights):
+    model = build(f"g() => (float[A] y) {{{body} y = Floor(d)}}", **weights)
+    return ops(check(model, "fold-constants", tolerance=0).model)
+
+
+@pytest.mark.parametrize("count", [500, 5000])
+def test_a_constant_that_lands_on_a_jump_is_left_to_the_runtime(count):
+    whole = np.arange(1, count, dtype=F)
+    assert folded("l = Log(x) d = Exp(l)", x=whole) == ["Log", "Exp", "Floor"]
+    tenths = np.full(count, 0.1, F)
+    assert folded("d = CumSum(x, z)", x=tenths, z=np.int64(0)) == ["CumSum", "Floor"]
+
+
+@pytest.mark.parametrize("body", ["d = Log(x)", "d = Pow(x, x)", "r = Sqrt(x) d = Mul(r, r)"])
+def test_a_constant_that_is_exact_or_far_from_a_jump_is_folded(body):
+    assert folded(body, x=F([2, 3, 4])) == []

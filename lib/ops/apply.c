@@ -1,4 +1,5 @@
 /* Running a row of the table on a node: signature, shapes, then data or formulas, then bounds. */
+#include "ops/rounding.h"
 #include "ops/signature.h"
 
 /* Whether `stage` ran to its end. */
@@ -62,6 +63,7 @@ static void run_kernel(op_call *c)
         f->data = scratch(c, f->count, element_size(f->type));
     }
     c->node->op->eval(c);
+    follow_rounding(c);
 }
 
 static bool outputs_are_known(const op_call *c)

@@ -191,8 +191,8 @@ static const op_types arithmetic_types[] = {
 static const op_types ordered_types[] = {{T, FLOATS}, {T, INTS, 12}, {T, BFLOAT, 13}, {0}};
 static const op_types summed_types[] = {{T, FLOATS}, {T, BFLOAT, 13}, {0}};
 
-#define ARITHMETIC(op, more_traits)                                                   \
-    .name = op, .since = 7, .traits = ELEMENTWISE | (more_traits), .inputs = a_and_b, \
+#define ARITHMETIC(op, more_traits)                                                                \
+    .name = op, .since = 7, .traits = ELEMENTWISE | IEEE_EXACT | (more_traits), .inputs = a_and_b, \
     .outputs = OPERANDS({"C", T}), .types = arithmetic_types, .infer = infer_broadcast
 
 #define VARIADIC(op, output, allowed, more_traits)                            \

@@ -84,7 +84,8 @@ bool fact_equal(const fact *a, const fact *b)
     if (a == b || !a || !b)
         return a == b;
     if (a->kind != b->kind || a->type != b->type || a->rank != b->rank || a->length != b->length ||
-        a->range.low != b->range.low || a->range.high != b->range.high || !a->items != !b->items)
+        a->range.low != b->range.low || a->range.high != b->range.high || !a->items != !b->items ||
+        a->approximate != b->approximate)
         return false;
     if (a->rank > 0 && !same_bytes(a->dims, b->dims, a->rank * sizeof(dim)))
         return false;

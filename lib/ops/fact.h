@@ -17,8 +17,9 @@ typedef struct fact fact;
 
 struct fact {
     value_kind kind;
-    osg_dtype type; /* of a tensor; OSG_UNDEFINED if unknown */
-    int rank;       /* -1 if unknown */
+    osg_dtype type;   /* of a tensor; OSG_UNDEFINED if unknown */
+    int rank;         /* -1 if unknown */
+    bool approximate; /* a runtime may compute other last bits than `data` has */
     const dim *dims;
 
     /* Once every extent is a number; else NULL and -1. */

@@ -184,6 +184,7 @@ const op_def generate_ops[] = {
     {
         .name = "Range",
         .since = 11,
+        .traits = IEEE_EXACT,
         .inputs = OPERANDS({"start", T, EXTENTS}, {"limit", T, EXTENTS}, {"delta", T, EXTENTS}),
         .outputs = OPERANDS({"output", T}),
         .types = TYPES({T, ONLY(OSG_FLOAT) | ONLY(OSG_DOUBLE) | ONLY(OSG_INT16) | INDEX_INTS}),

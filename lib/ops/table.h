@@ -25,6 +25,7 @@ typedef enum op_traits {
     COMPARES = 1 << 10,   /* its floats jump at a threshold, as results of other types always do */
     ROUNDS = 1 << 11,     /* its result jumps at whole numbers, or where two are equal */
     CONVERTS = 1 << 12,   /* gives the input's numbers in another type, as near as that has them */
+    IEEE_EXACT = 1 << 13, /* IEEE 754 fixes each bit of its result */
 } op_traits;
 
 /* What an input is to its operator. */

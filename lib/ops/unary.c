@@ -133,52 +133,51 @@ static void eval_is_inf(op_call *c)
 static const op_types numbers[] = {{T, NUMBERS}, {T, BFLOAT, 13}, {0}};
 
 #define X_TO_TRUTH .inputs = OPERANDS({"X", T}), .outputs = OPERANDS({"Y", OSG_BOOL})
-#define UNARY_RULES(...)                                                       \
-    .infer = infer_like_first, .eval = eval_unary, .detail = &(const unary_op) \
-    {                                                                          \
-        __VA_ARGS__                                                            \
+#define UNARY(more_traits, op, first_opset, operands, allowed, ...)                              \
+    .name = op, .since = first_opset, .traits = ELEMENTWISE | (more_traits), operands,           \
+    .types = allowed, .infer = infer_like_first, .eval = eval_unary, .detail = &(const unary_op) \
+    {                                                                                            \
+        __VA_ARGS__                                                                              \
     }
-#define UNARY(op, first_opset, operands, allowed, ...)                                   \
-    .name = op, .since = first_opset, .traits = ELEMENTWISE, operands, .types = allowed, \
-    UNARY_RULES(__VA_ARGS__)
-#define ROUNDING(op, first_opset, operands, allowed, ...)                                         \
-    .name = op, .since = first_opset, .traits = ELEMENTWISE | ROUNDS, operands, .types = allowed, \
-    UNARY_RULES(__VA_ARGS__)
 #define TERM_RULES .carry = carry_unary, .range = range_of_unary
 
 const op_def unary_ops[] = {
-    {UNARY("Abs", 6, X_TO_Y, numbers, fabs, magnitude_of_int, magnitude_of_term), TERM_RULES},
-    {UNARY("Neg", 6, X_TO_Y, TYPES({T, FLOATS | SIGNED_INTS}, {T, BFLOAT, 13}), negate_real,
-           negate_int, negate_term),
+    {UNARY(IEEE_EXACT, "Abs", 6, X_TO_Y, numbers, fabs, magnitude_of_int, magnitude_of_term),
      TERM_RULES},
-    {ROUNDING("Sign", 9, INPUT_TO_OUTPUT, numbers, sign_of, NULL, sign_of_term), TERM_RULES},
-    {UNARY("Relu", 6, X_TO_Y, TYPES({T, FLOATS}, {T, BFLOAT, 13}, {T, SIGNED_INTS, 14}),
+    {UNARY(IEEE_EXACT, "Neg", 6, X_TO_Y, TYPES({T, FLOATS | SIGNED_INTS}, {T, BFLOAT, 13}),
+           negate_real, negate_int, negate_term),
+     TERM_RULES},
+    {UNARY(ROUNDS, "Sign", 9, INPUT_TO_OUTPUT, numbers, sign_of, NULL, sign_of_term), TERM_RULES},
+    {UNARY(IEEE_EXACT, "Relu", 6, X_TO_Y, TYPES({T, FLOATS}, {T, BFLOAT, 13}, {T, SIGNED_INTS, 14}),
            rectify_real, rectify_int, rectify_term),
      TERM_RULES},
-    {UNARY("Not", 1, X_TO_Y, TYPES({T, ONLY(OSG_BOOL)}), is_false, NULL, invert_term), TERM_RULES},
-    {UNARY("BitwiseNot", 18, X_TO_Y, TYPES({T, INTS}), NULL, invert_bits, invert_term), TERM_RULES},
-    {ROUNDING("Ceil", 6, X_TO_Y, FLOAT_TYPES(13), ceil)},
-    {ROUNDING("Floor", 6, X_TO_Y, FLOAT_TYPES(13), floor)},
-    {ROUNDING("Round", 11, X_TO_Y, FLOAT_TYPES(22), nearbyint)},
-    {UNARY("Sqrt", 6, X_TO_Y, FLOAT_TYPES(13), sqrt)},
-    {UNARY("Reciprocal", 6, X_TO_Y, FLOAT_TYPES(13), reciprocal)},
-    {UNARY("Exp", 6, INPUT_TO_OUTPUT, FLOAT_TYPES(13), exp)},
-    {UNARY("Log", 6, INPUT_TO_OUTPUT, FLOAT_TYPES(13), log)},
-    {UNARY("Sin", 7, INPUT_TO_OUTPUT, FLOAT_TYPES(22), sin)},
-    {UNARY("Cos", 7, INPUT_TO_OUTPUT, FLOAT_TYPES(22), cos)},
-    {UNARY("Tan", 7, INPUT_TO_OUTPUT, FLOAT_TYPES(22), tan)},
-    {UNARY("Asin", 7, INPUT_TO_OUTPUT, FLOAT_TYPES(22), asin)},
-    {UNARY("Acos", 7, INPUT_TO_OUTPUT, FLOAT_TYPES(22), acos)},
-    {UNARY("Atan", 7, INPUT_TO_OUTPUT, FLOAT_TYPES(22), atan)},
-    {UNARY("Sinh", 9, INPUT_TO_OUTPUT, FLOAT_TYPES(22), sinh)},
-    {UNARY("Cosh", 9, INPUT_TO_OUTPUT, FLOAT_TYPES(22), cosh)},
-    {UNARY("Tanh", 6, INPUT_TO_OUTPUT, FLOAT_TYPES(13), tanh)},
-    {UNARY("Asinh", 9, INPUT_TO_OUTPUT, FLOAT_TYPES(22), asinh)},
-    {UNARY("Acosh", 9, INPUT_TO_OUTPUT, FLOAT_TYPES(22), acosh)},
-    {UNARY("Atanh", 9, INPUT_TO_OUTPUT, FLOAT_TYPES(22), atanh)},
-    {UNARY("Erf", 9, INPUT_TO_OUTPUT, TYPES({T, FLOATS}, {T, INTS, .until = 13}, {T, BFLOAT, 13}),
-           erf)},
-    {UNARY("IsNaN", 9, X_TO_TRUTH, TYPES({T, FLOATS}, {T, BFLOAT, 13}, {T, FLOAT8S, 20}), is_nan)},
+    {UNARY(IEEE_EXACT, "Not", 1, X_TO_Y, TYPES({T, ONLY(OSG_BOOL)}), is_false, NULL, invert_term),
+     TERM_RULES},
+    {UNARY(IEEE_EXACT, "BitwiseNot", 18, X_TO_Y, TYPES({T, INTS}), NULL, invert_bits, invert_term),
+     TERM_RULES},
+    {UNARY(ROUNDS, "Ceil", 6, X_TO_Y, FLOAT_TYPES(13), ceil)},
+    {UNARY(ROUNDS, "Floor", 6, X_TO_Y, FLOAT_TYPES(13), floor)},
+    {UNARY(ROUNDS, "Round", 11, X_TO_Y, FLOAT_TYPES(22), nearbyint)},
+    {UNARY(IEEE_EXACT, "Sqrt", 6, X_TO_Y, FLOAT_TYPES(13), sqrt)},
+    {UNARY(IEEE_EXACT, "Reciprocal", 6, X_TO_Y, FLOAT_TYPES(13), reciprocal)},
+    {UNARY(0, "Exp", 6, INPUT_TO_OUTPUT, FLOAT_TYPES(13), exp)},
+    {UNARY(0, "Log", 6, INPUT_TO_OUTPUT, FLOAT_TYPES(13), log)},
+    {UNARY(0, "Sin", 7, INPUT_TO_OUTPUT, FLOAT_TYPES(22), sin)},
+    {UNARY(0, "Cos", 7, INPUT_TO_OUTPUT, FLOAT_TYPES(22), cos)},
+    {UNARY(0, "Tan", 7, INPUT_TO_OUTPUT, FLOAT_TYPES(22), tan)},
+    {UNARY(0, "Asin", 7, INPUT_TO_OUTPUT, FLOAT_TYPES(22), asin)},
+    {UNARY(0, "Acos", 7, INPUT_TO_OUTPUT, FLOAT_TYPES(22), acos)},
+    {UNARY(0, "Atan", 7, INPUT_TO_OUTPUT, FLOAT_TYPES(22), atan)},
+    {UNARY(0, "Sinh", 9, INPUT_TO_OUTPUT, FLOAT_TYPES(22), sinh)},
+    {UNARY(0, "Cosh", 9, INPUT_TO_OUTPUT, FLOAT_TYPES(22), cosh)},
+    {UNARY(0, "Tanh", 6, INPUT_TO_OUTPUT, FLOAT_TYPES(13), tanh)},
+    {UNARY(0, "Asinh", 9, INPUT_TO_OUTPUT, FLOAT_TYPES(22), asinh)},
+    {UNARY(0, "Acosh", 9, INPUT_TO_OUTPUT, FLOAT_TYPES(22), acosh)},
+    {UNARY(0, "Atanh", 9, INPUT_TO_OUTPUT, FLOAT_TYPES(22), atanh)},
+    {UNARY(0, "Erf", 9, INPUT_TO_OUTPUT,
+           TYPES({T, FLOATS}, {T, INTS, .until = 13}, {T, BFLOAT, 13}), erf)},
+    {UNARY(IEEE_EXACT, "IsNaN", 9, X_TO_TRUTH,
+           TYPES({T, FLOATS}, {T, BFLOAT, 13}, {T, FLOAT8S, 20}), is_nan)},
     {
         .name = "IsInf",
         .since = 10,
