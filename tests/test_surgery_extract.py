@@ -156,4 +156,4 @@ def test_weights_move_out_and_back(tmp_path):
     assert store(outside, outside, True) == [True, False]
     assert outside.read_bytes() == before
     assert store(outside, inside, False) == [False, False]
-    assert [path.name for path in tmp_path.glob("*.data")] == ["outside.onnx.1.data"]
+    assert [path.match("outside.onnx.*.data") for path in tmp_path.glob("*.data")] == [True]

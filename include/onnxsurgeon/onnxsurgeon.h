@@ -15,6 +15,7 @@
 #include "node.h"
 #include "pass.h"
 #include "recipe.h"
+#include "relation.h"
 #include "report.h"
 #include "rewriter.h"
 #include "tensor.h"

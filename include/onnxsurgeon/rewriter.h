@@ -8,6 +8,7 @@
 #ifndef OSG_REWRITER_H
 #define OSG_REWRITER_H
 
+#include "relation.h"
 #include "tensor.h"
 
 OSG_API osg_model *osg_rewriter_model(const osg_rewriter *rw);

@@ -4,9 +4,16 @@
 
 #include <string.h>
 
+typedef struct stated_relation {
+    osg_relation shown;
+    const report_step *step;
+    size_t changes_before;
+} stated_relation;
+
 struct osg_report {
     arena arena;
     VEC(report_step *) steps;
+    VEC(stated_relation) relations;
     map index; /* steps by their keys; notes by their step, kind and text */
 };
 
@@ -91,6 +98,52 @@ bool report_add(osg_report *report, report_step *step, osg_note_kind kind, const
     if (node)
         note->nodes[note->shown.node_count++] = node;
     return node != NULL;
+}
+
+/* A step gains its changes only when a run of it ends. */
+static size_t changes_so_far(const osg_report *report)
+{
+    size_t changes = 0;
+
+    for (size_t i = 0; i < report->steps.count; i++)
+        changes += report->steps.at[i]->shown.changes;
+    return changes;
+}
+
+static bool keep_text(arena *a, const char **words)
+{
+    return !*words || (*words = arena_strdup(a, *words));
+}
+
+bool report_relate(osg_report *report, const report_step *step, const osg_relation *relation)
+{
+    stated_relation stated = {*relation, step, changes_so_far(report)};
+    osg_relation *r = &stated.shown;
+    arena *a = &report->arena;
+
+    r->numbers = r->count ? arena_copy(a, r->numbers, r->count * sizeof *r->numbers) : NULL;
+    return (r->numbers || !r->count) && keep_text(a, &r->name) && keep_text(a, &r->source) &&
+           keep_text(a, &r->second) && vec_push(a, &report->relations, stated);
+}
+
+const osg_relation *report_last_relation(const osg_report *report, const report_step *step)
+{
+    size_t count = report->relations.count;
+    const stated_relation *last = count ? &report->relations.at[count - 1] : NULL;
+    bool is_own = last && last->step == step && last->changes_before == changes_so_far(report);
+
+    return is_own ? &last->shown : NULL;
+}
+
+const osg_relation *osg_report_relation(const char **pass, size_t *changes,
+                                        const osg_report *report, size_t index)
+{
+    if (index >= report->relations.count)
+        return NULL;
+    const stated_relation *stated = &report->relations.at[index];
+    *pass = stated->step->shown.pass;
+    *changes = stated->changes_before;
+    return &stated->shown;
 }
 
 void report_drop_declines(report_step *step, size_t from)

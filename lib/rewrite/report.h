@@ -5,6 +5,7 @@
 #include "base/arena.h"
 #include "base/map.h"
 
+#include <onnxsurgeon/relation.h>
 #include <onnxsurgeon/report.h>
 
 enum { NAMED_NODES = 5 };
@@ -26,6 +27,12 @@ report_step *report_step_for(osg_report *report, const void *key, const char *pa
 /* Counts equal texts together. `node` may be NULL. */
 bool report_add(osg_report *report, report_step *step, osg_note_kind kind, const char *words,
                 const char *node);
+
+/* Copies the relation. */
+bool report_relate(osg_report *report, const report_step *step, const osg_relation *relation);
+
+/* The last one, if the run of the step that is under way gave it; else NULL. */
+const osg_relation *report_last_relation(const osg_report *report, const report_step *step);
 
 /* Only what is declined in the end is worth reporting, so each sweep starts over. This drops the
  * declines among the notes from number `from` on. */

@@ -56,6 +56,9 @@ static osg_status append_argmax(osg_rewriter *rw)
     TRY(require_new_output(rw, name));
     TRY(find_sole(&scores, rw, "scores", ANY_TENSOR));
     TRY(read_axis(&axis, rw, scores, type));
+    double keeps_axis = osg_setting_bool(osg_rewriter_option(rw, "keepdims"));
+    TRY(osg_relate(rw, &(osg_relation){OSG_NEW_OUTPUT, name, OSG_RELATE_ARGMAX, scores->name,
+                                       .axis = (int)axis, &keeps_axis, 1}));
     rw->node_name = scores->name;
     osg_value *labels = emit(rw, "ArgMax", scores);
     put_int(rw, node_of(labels), "axis", axis);
@@ -90,7 +93,7 @@ const osg_pass pass_append_argmax = {
              "The tensor of scores; by default the model's only output."},
             {"output", OSG_OPTION_TEXT, "labels", "The new output's name."},
             {"axis", OSG_OPTION_INT, "1", "The axis of the classes."},
-            {"keepdims", OSG_OPTION_BOOL, "false", "Keep that axis, with an extent of 1."},
+            {"keepdims", OSG_OPTION_BOOL, "false", "Keep that axis, with a size of 1."},
             {"type", OSG_OPTION_TYPE, "INT64", "The new output's element type."},
             KEEP_OUTPUTS_OPTION,
             {0},

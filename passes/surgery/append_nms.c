@@ -27,7 +27,7 @@ typedef struct detector {
     osg_dim batch;
     int64_t most;
     float iou, threshold;
-    bool is_plugin, is_centred, has_logits;
+    bool is_plugin, is_centred, has_logits, may_be_empty;
 } detector;
 
 static osg_status check_sources(detector *d)
@@ -56,8 +56,7 @@ static osg_status check_sources(detector *d)
         return osg_refuse(
             rw, "the standard form needs opset %d, and the model has %d. Run set-opset first",
             FIRST_OPSET, rw->opset);
-    if (!d->is_plugin && dim_bounds(boxes->dims[1]).low < 1)
-        osg_assume(rw, "there is at least one candidate box");
+    d->may_be_empty = dim_bounds(boxes->dims[1]).low < 1;
     d->batch = declared_form(boxes->dims[0]);
     return OSG_OK;
 }
@@ -128,6 +127,15 @@ static osg_value *emit_selection(const detector *d, osg_value *boxes, osg_value 
     return emit_concat(rw, (osg_value *[]){selected, emit_fact(rw, &spare)}, 2, 0);
 }
 
+/* The spare rows point at box 0, so there must be one. */
+static osg_value *emit_spare_box(const detector *d, osg_value *x, int axis)
+{
+    int64_t pads[6] = {0};
+
+    pads[3 + axis] = 1;
+    return d->may_be_empty ? emit(d->rw, "Pad", x, osg_emit_i64s(d->rw, pads, COUNT(pads))) : x;
+}
+
 /* [B, rows]: whether the row is that image's. */
 static osg_value *emit_ownership(osg_rewriter *rw, osg_value *boxes, osg_value *rows)
 {
@@ -151,7 +159,7 @@ static void emit_results(detector *d, osg_value *boxes, osg_value *best, osg_val
     put_ints(rw, node_of(d->results[COUNTS]), "axes", &(int64_t){1}, 1);
     osg_value *places =
         pick(rw, chosen, 2, osg_emit_i64s(rw, (int64_t[]){IMAGE_COLUMN, BOX_COLUMN}, 2));
-    osg_value *found = emit(rw, "GatherND", boxes, places);
+    osg_value *found = emit(rw, "GatherND", emit_spare_box(d, boxes, 1), places);
     d->results[BOXES] =
         emit(rw, "Where", emit_unsqueeze(rw, is_box, &(int64_t){2}, 1), found, zero);
     d->results[SCORES] = emit(rw, "Where", is_box, best, zero);
@@ -174,7 +182,8 @@ static osg_status emit_standard(detector *d)
     osg_value *by_class = emit_transpose(rw, scores, (int64_t[]){0, 2, 1}, 3);
     osg_value *rows = emit_selection(d, boxes, by_class);
     osg_value *owns = emit_ownership(rw, boxes, rows), *none = emit_real(rw, OSG_FLOAT, -FLT_MAX);
-    osg_value *ranked = emit(rw, "Where", owns, emit(rw, "GatherND", by_class, rows), none);
+    osg_value *found = emit(rw, "GatherND", emit_spare_box(d, by_class, 2), rows);
+    osg_value *ranked = emit(rw, "Where", owns, found, none);
     osg_node *top = emit_node(rw, "TopK", (osg_value *[]){ranked, list_of(rw, d->most)}, 2, 2);
     TRY(rewriter_status(rw));
     emit_results(d, boxes, top->outputs[0], pick(rw, rows, 0, top->outputs[1]), none);
@@ -191,6 +200,17 @@ static osg_status declare_results(const detector *d, const osg_setting *names)
         TRY(osg_value_rename(d->results[i], names->items[i]->text));
         TRY(osg_value_declare(d->results[i], type, i == BOXES ? 3 : 2, dims));
     }
+    return OSG_OK;
+}
+
+static osg_status relate_results(const detector *d, const osg_setting *names)
+{
+    double numbers[] = {(double)d->most, d->iou, d->threshold, d->is_centred, d->has_logits};
+
+    for (int i = 0; i < RESULTS; i++)
+        TRY(osg_relate(d->rw, &(osg_relation){OSG_NEW_OUTPUT, names->items[i]->text,
+                                              OSG_RELATE_NMS_COUNT + i, d->boxes->name,
+                                              d->scores->name, 0, numbers, COUNT(numbers)}));
     return OSG_OK;
 }
 
@@ -212,6 +232,7 @@ static osg_status append_nms(osg_rewriter *rw)
     TRY(find_sole(&d.boxes, rw, "boxes", ANY_TENSOR));
     TRY(find_sole(&d.scores, rw, "scores", ANY_TENSOR));
     TRY(check_sources(&d));
+    TRY(relate_results(&d, names));
     rw->node_name = "nms";
     TRY(d.is_plugin ? emit_plugin(&d) : emit_standard(&d));
     rw->node_name = NULL;

@@ -113,6 +113,8 @@ static osg_status freeze_input(osg_rewriter *rw, osg_value *input, const osg_set
     for (int i = 0; i < input->tensor->rank; i++)
         dims[i] = (osg_dim){input->tensor->dims[i], NULL};
     TRY(osg_value_declare(input, input->tensor->type, input->tensor->rank, dims));
+    if (input->uses)
+        TRY(osg_relate(rw, &(osg_relation){OSG_OLD_INPUT, input->name, .source = input->name}));
     /* Before IR version 4, constants are listed as inputs. */
     if (rw->model->ir_version >= 4)
         graph_drop_input(input);

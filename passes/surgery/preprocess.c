@@ -8,6 +8,7 @@
 
 #include "declare.h"
 #include "literal.h"
+#include "ops/element.h"
 #include "rewrite/emit.h"
 
 #include <inttypes.h>
@@ -18,7 +19,10 @@ enum { FEW_CHANNELS = 4 };
 
 static const struct step {
     const char *option, *op_type;
-} arithmetic[] = {{"scale", "Mul"}, {"mean", "Sub"}, {"std", "Div"}};
+    osg_operation meaning;
+} arithmetic[] = {{"scale", "Mul", OSG_RELATE_MULTIPLY},
+                  {"mean", "Sub", OSG_RELATE_SUBTRACT},
+                  {"std", "Div", OSG_RELATE_DIVIDE}};
 
 typedef struct front {
     osg_rewriter *rw;
@@ -190,6 +194,45 @@ static osg_value *emit_front(const front *f)
     return f->work_type == f->model_type ? x : emit_cast(f->rw, x, f->model_type);
 }
 
+static osg_status relate_step(const front *f, osg_operation operation, const double *numbers,
+                              size_t count)
+{
+    return osg_relate(f->rw, &(osg_relation){OSG_OLD_INPUT, f->input->name, operation,
+                                             .axis = f->channel_axis, numbers, count});
+}
+
+/* Says what the options ask for, whatever nodes were emitted for it. */
+static osg_status relate_input(const front *f)
+{
+    osg_rewriter *rw = f->rw;
+    double order[OSG_MAX_RANK];
+
+    TRY(osg_relate(rw, &(osg_relation){OSG_OLD_INPUT, f->input->name, .source = f->input->name}));
+    for (int i = 0; f->layout && i < f->rank; i++)
+        order[strchr(f->model_layout, f->layout[i]) - f->model_layout] = i;
+    TRY(f->layout ? relate_step(f, OSG_RELATE_TRANSPOSE, order, (size_t)f->rank) : OSG_OK);
+    TRY(reverses(f) ? relate_step(f, OSG_RELATE_REVERSE, NULL, 0) : OSG_OK);
+    for (size_t i = 0; i < COUNT(arithmetic); i++) {
+        const osg_setting *given = osg_rewriter_option(rw, arithmetic[i].option);
+        if (!given)
+            continue;
+        double *numbers = NEW_ARRAY(&rw->scratch, double, given->count);
+        for (size_t k = 0; numbers && k < given->count; k++)
+            numbers[k] = osg_setting_number(given->items[k]);
+        TRY(relate_step(f, arithmetic[i].meaning, numbers, given->count));
+    }
+    return OSG_OK;
+}
+
+static bool every_value_fits(const front *f)
+{
+    if (f->given_type == f->model_type || dtype_is_float(f->model_type))
+        return true;
+    return dtype_is_integer(f->given_type) && dtype_is_integer(f->model_type) &&
+           dtype_bits(f->given_type) < dtype_bits(f->model_type) &&
+           type_range(f->given_type).low >= type_range(f->model_type).low;
+}
+
 static const char *describe(osg_rewriter *rw)
 {
     const osg_setting *given = osg_rewriter_option(rw, NULL);
@@ -253,8 +296,10 @@ static osg_status preprocess(osg_rewriter *rw)
     TRY(connect(&f, result));
     TRY(osg_model_set_metadata(rw->model, key, describe(rw)));
     TRY(redeclare_after(rw, NULL));
-    if (f.given_type != f.model_type && !dtype_is_float(f.model_type))
-        osg_assume(rw, "the values that are given fit %s", osg_dtype_name(f.model_type));
+    TRY(relate_input(&f));
+    if (!every_value_fits(&f))
+        osg_assume(rw, "the values that are given fit %s, as the original demands",
+                   osg_dtype_name(f.model_type));
     return osg_changed(rw, "put preprocessing in front of an input");
 }
 

@@ -37,10 +37,37 @@ static osg_status rename_tensor(osg_rewriter *rw, const char *from, const char *
     return osg_changed(rw, "renamed a tensor");
 }
 
+static const char *final_name(const osg_setting *names, const char *name)
+{
+    for (size_t i = 0; i < names->count; i++)
+        if (!strcmp(name, osg_setting_key(names, i)))
+            name = names->items[i]->text;
+    return name;
+}
+
+static osg_status relate_edges(osg_rewriter *rw, const osg_setting *names)
+{
+    const osg_graph *graph = rw->model->graph;
+
+    for (size_t i = 0; i < osg_graph_input_count(graph); i++) {
+        const osg_value *input = osg_graph_input(graph, i);
+        const char *old = input->name, *now = final_name(names, old);
+        if (!input->tensor && strcmp(old, now))
+            TRY(osg_relate(rw, &(osg_relation){OSG_OLD_INPUT, old, OSG_RELATE_SAME, now}));
+    }
+    for (size_t i = 0; i < osg_graph_output_count(graph); i++) {
+        const char *old = osg_graph_output(graph, i)->name, *now = final_name(names, old);
+        if (strcmp(old, now))
+            TRY(osg_relate(rw, &(osg_relation){OSG_NEW_OUTPUT, now, OSG_RELATE_SAME, old}));
+    }
+    return OSG_OK;
+}
+
 static osg_status rename_tensors(osg_rewriter *rw)
 {
     const osg_setting *names = osg_rewriter_option(rw, NULL);
 
+    TRY(relate_edges(rw, names));
     for (size_t i = 0; i < names->count; i++)
         TRY(rename_tensor(rw, osg_setting_key(names, i), names->items[i]->text));
     return OSG_OK;

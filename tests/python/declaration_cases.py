@@ -33,6 +33,8 @@ PREFIXES = {
     "AttributeType": ("attr_type", "ATTR_"),
     "OptionType": ("option_type", "OPTION_"),
     "Effect": ("effect", ""),
+    "Edge": ("edge", ""),
+    "Operation": ("operation", "RELATE_"),
     "NoteKind": ("note_kind", "NOTE_"),
     "Severity": ("severity", "SEVERITY_"),
     "RemarkKind": ("remark_kind", "REMARK_"),

@@ -120,11 +120,33 @@ def test_attributes(model):
     node = model.graph.nodes[0]
     node.attributes.update(given, t=np.eye(2))
     assert node.attributes.pop("t").numpy().tolist() == [[1, 0], [0, 1]]
-    assert node.attributes == given == osg.load(model.to_bytes()).graph.nodes[0].attributes
+    with pytest.raises(osg.ModelError):
+        model.to_bytes()
+    assert (
+        node.attributes == given == osg.load(model.to_bytes(check=False)).graph.nodes[0].attributes
+    )
     assert node.attributes.type_of("fs") == osg.AttributeType.FLOATS
     with pytest.raises(TypeError):
         model.graph.add_node("Relu", [], {"mixed": [1, "a"]})
     assert len(model.graph.nodes) == 2
+
+
+def test_the_files_around_a_model(model, tmp_path):
+    path, notes = tmp_path / "m.onnx", tmp_path / "notes"
+    model.graph.add_output(model.graph.add_initializer(np.ones(999, "f"), "big"))
+    model.run("store-weights: {external: true}")
+    model.check_save(path)
+    assert not path.exists()
+    model.save(path)
+    assert (model.data_files, model.left_files) == (tuple(map(str, tmp_path.glob("*.data"))), ())
+    model.write_file(notes, b"first")
+    with pytest.raises(osg.Error):
+        model.write_file(notes, b"second")
+    model.write_file(notes, b"second", replace=True)
+    model.protect(notes)
+    with pytest.raises(osg.Error):
+        model.save(notes, check=False)
+    assert notes.read_bytes() == b"second"
 
 
 def test_a_functions_body():

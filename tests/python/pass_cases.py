@@ -167,3 +167,14 @@ def test_names_of_passes_cannot_clash():
     ):
         with pytest.raises(osg.ArgumentError):
             osg.run(build(NEGATIONS), *passes)
+
+
+def test_a_pass_says_how_its_edges_relate():
+    stated = osg.Relation(osg.Edge.NEW_OUTPUT, "y", osg.Operation.MULTIPLY, "y", numbers=(2.0,))
+
+    def relating(relation):
+        return osg.model_pass(name="relating")(lambda rw: rw.relate(relation))
+
+    assert osg.run(build(NEGATIONS), relating(stated)).report.relations == (stated,)
+    with pytest.raises(osg.ArgumentError, match="needs a source"):
+        osg.run(build(NEGATIONS), relating(osg.Relation(osg.Edge.OLD_INPUT, "x")))

@@ -2,7 +2,17 @@
 
 from ._capi import lib as _lib
 from ._commands import Fixed, Result, check, explain, fix, run
-from ._enums import AttributeType, DType, Effect, NoteKind, OptionType, RemarkKind, Severity
+from ._enums import (
+    AttributeType,
+    DType,
+    Edge,
+    Effect,
+    NoteKind,
+    Operation,
+    OptionType,
+    RemarkKind,
+    Severity,
+)
 from ._errors import (
     ArgumentError,
     CancelledError,
@@ -18,7 +28,19 @@ from ._graph import Attributes, Graph, Inferred, Node, Reference, Use, Value
 from ._model import Metadata, Model, load, new
 from ._passes import Option, Pass, Rewriter, model_pass, node_pass
 from ._recipes import Recipe, passes, recipes
-from ._results import Cut, Explanation, Finding, Note, Place, Remark, Report, Step, Target, targets
+from ._results import (
+    Cut,
+    Explanation,
+    Finding,
+    Note,
+    Place,
+    Relation,
+    Remark,
+    Report,
+    Step,
+    Target,
+    targets,
+)
 from ._tensor import Tensor
 
 __version__: str = _lib.osg_version().decode()
@@ -30,6 +52,7 @@ __all__ = [
     "CancelledError",
     "Cut",
     "DType",
+    "Edge",
     "Effect",
     "Error",
     "Explanation",
@@ -44,6 +67,7 @@ __all__ = [
     "Node",
     "Note",
     "NoteKind",
+    "Operation",
     "Option",
     "OptionType",
     "OutOfMemoryError",
@@ -53,6 +77,7 @@ __all__ = [
     "RecipeError",
     "Reference",
     "RefusedError",
+    "Relation",
     "Remark",
     "RemarkKind",
     "Report",

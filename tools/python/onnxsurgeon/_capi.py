@@ -92,6 +92,19 @@ class osg_step(Structure):
     ]
 
 
+class osg_relation(Structure):
+    _fields_ = [
+        ("edge", c_int),
+        ("name", TEXT),
+        ("operation", c_int),
+        ("source", TEXT),
+        ("second", TEXT),
+        ("axis", c_int),
+        ("numbers", POINTER(c_double)),
+        ("count", c_size_t),
+    ]
+
+
 class osg_target(Structure):
     _fields_ = [("name", TEXT), ("summary", TEXT), ("caveat", TEXT)]
 
@@ -240,6 +253,13 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "osg_model_new": (STATUS, HANDLES, HANDLE, c_int),
     "osg_model_load": (STATUS, HANDLES, HANDLE, TEXT),
     "osg_model_load_memory": (STATUS, HANDLES, HANDLE, HANDLE, c_size_t, TEXT),
+    "osg_model_check_save": (STATUS, HANDLE, TEXT),
+    "osg_model_save_unchecked": (STATUS, HANDLE, TEXT),
+    "osg_model_save_memory_unchecked": (STATUS, HANDLES, POINTER(c_size_t), HANDLE),
+    "osg_model_data_file": (TEXT, HANDLE, c_size_t),
+    "osg_model_left_file": (TEXT, HANDLE, c_size_t),
+    "osg_context_protect": (STATUS, HANDLE, TEXT),
+    "osg_file_write": (STATUS, HANDLE, TEXT, HANDLE, c_size_t, c_bool, HANDLE),
     "osg_model_save": (STATUS, HANDLE, TEXT),
     "osg_model_save_memory": (STATUS, HANDLES, POINTER(c_size_t), HANDLE),
     "osg_bytes_free": (None, HANDLE, HANDLE),
@@ -282,6 +302,13 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "osg_builtin_recipe_name": (TEXT, c_size_t),
     "osg_report_step_count": (c_size_t, HANDLE),
     "osg_report_step": (POINTER(osg_step), HANDLE, c_size_t),
+    "osg_report_relation": (
+        POINTER(osg_relation),
+        POINTER(TEXT),
+        POINTER(c_size_t),
+        HANDLE,
+        c_size_t,
+    ),
     "osg_report_free": (None, HANDLE),
     "osg_rewriter_model": (HANDLE, HANDLE),
     "osg_emit_before": (None, HANDLE, HANDLE),
@@ -291,6 +318,7 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "osg_changed": (STATUS, HANDLE, TEXT),
     "osg_decline": (STATUS, HANDLE, TEXT),
     "osg_assume": (None, HANDLE, TEXT),
+    "osg_relate": (STATUS, HANDLE, POINTER(osg_relation)),
     "osg_refuse": (STATUS, HANDLE, TEXT),
     "osg_rewriter_option": (HANDLE, HANDLE, TEXT),
     "osg_setting_text": (TEXT, HANDLE),

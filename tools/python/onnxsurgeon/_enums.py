@@ -90,6 +90,29 @@ class Effect(IntEnum):
     INTERFACE = 2
 
 
+class Edge(IntEnum):
+    """What a relation defines: an input of the old model, or an output of the new one."""
+
+    OLD_INPUT = 0
+    NEW_OUTPUT = 1
+
+
+class Operation(IntEnum):
+    SAME = 0
+    TRANSPOSE = 1
+    RESHAPE = 2
+    REVERSE = 3
+    MULTIPLY = 4
+    SUBTRACT = 5
+    DIVIDE = 6
+    SOFTMAX = 7
+    ARGMAX = 8
+    NMS_COUNT = 9
+    NMS_BOXES = 10
+    NMS_SCORES = 11
+    NMS_CLASSES = 12
+
+
 class NoteKind(IntEnum):
     CHANGED = 0
     DECLINED = 1

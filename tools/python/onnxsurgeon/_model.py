@@ -32,6 +32,7 @@ from ._session import (
     c_path,
     c_text,
     decode,
+    until_null,
 )
 from ._tensor import Tensor, from_bytes, to_dtype
 
@@ -206,17 +207,48 @@ class Model(Handle):
             session.work(None, lib.osg_check, byref(findings), self, runtime)
             return read_findings(findings)
 
-    def save(self, path: FilePath, *, progress: Progress | None = None) -> None:
-        """On failure an existing file stays whole. It may be the one that was loaded."""
-        self._session.work(progress, lib.osg_model_save, self, c_path(path))
+    def save(self, path: FilePath, *, check: bool = True, progress: Progress | None = None) -> None:
+        """On failure an existing file stays whole. It may be the one that was loaded.
 
-    def to_bytes(self, *, progress: Progress | None = None) -> bytes:
+        Without `check`, a model that is not valid ONNX is written too, if it is wired rightly.
+        """
+        function = lib.osg_model_save if check else lib.osg_model_save_unchecked
+        self._session.work(progress, function, self, c_path(path))
+
+    def check_save(self, path: FilePath) -> None:
+        """Raises what `save` would before it starts to write, and writes nothing."""
+        self._session.work(None, lib.osg_model_check_save, self, c_path(path))
+
+    @property
+    def data_files(self) -> tuple[str, ...]:
+        """The data files that must go with the file that was last saved."""
+        return self._paths(lib.osg_model_data_file)
+
+    @property
+    def left_files(self) -> tuple[str, ...]:
+        """Those of earlier models at that path, which saving does not delete."""
+        return self._paths(lib.osg_model_left_file)
+
+    def _paths(self, function: Any) -> tuple[str, ...]:
+        return tuple(map(os.fsdecode, until_null(lambda i: self._get(function, i))))
+
+    def protect(self, path: FilePath) -> None:
+        """Makes `save` and `write_file` refuse to write over that file."""
+        self._session.call(lib.osg_context_protect, self._session.context, c_path(path))
+
+    def write_file(self, path: FilePath, data: bytes, *, replace: bool = False) -> None:
+        """Writes a file such as a recipe, whole or not at all, and never over the model's own."""
+        arguments = self._session.context, c_path(path), data, len(data), replace, self
+        self._session.work(None, lib.osg_file_write, *arguments)
+
+    def to_bytes(self, *, check: bool = True, progress: Progress | None = None) -> bytes:
         """With all weights inline."""
+        function = lib.osg_model_save_memory if check else lib.osg_model_save_memory_unchecked
         session, size = self._session, c_size_t()
         with session.owning(
             c_void_p(), lambda data: data and lib.osg_bytes_free(session.context, data)
         ) as data:
-            session.work(progress, lib.osg_model_save_memory, byref(data), byref(size), self)
+            session.work(progress, function, byref(data), byref(size), self)
             return string_at(data, size.value)
 
     def to_proto(self) -> Any:

@@ -3,15 +3,24 @@
 from __future__ import annotations
 
 import inspect
-from ctypes import addressof, byref, c_int, memmove, sizeof
+from ctypes import addressof, byref, c_double, c_int, memmove, sizeof
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Callable, Iterable, Mapping, NoReturn, Sequence
 
-from ._capi import PASS_VERSION, lib, osg_option, osg_pass, rewrite_callback, run_callback
+from ._capi import (
+    PASS_VERSION,
+    lib,
+    osg_option,
+    osg_pass,
+    osg_relation,
+    rewrite_callback,
+    run_callback,
+)
 from ._enums import DType, Effect, OptionType, Status
 from ._errors import ArgumentError
 from ._graph import Graph, Node, Value
+from ._results import Relation
 from ._session import Handle, Session, c_integer, c_optional, c_text, decode, until_null
 from ._tensor import Tensor, to_tensor
 from ._yaml import to_yaml
@@ -216,6 +225,20 @@ class Rewriter(Handle):
     def assume(self, text: str) -> None:
         """Says in the report what the rewrite takes for granted."""
         self._get(lib.osg_assume, b"%s", c_text(text))
+
+    def relate(self, relation: Relation) -> None:
+        """Says how an edge that the pass changed follows from the other model's tensors."""
+        stated = osg_relation(
+            relation.edge,
+            c_text(relation.name),
+            relation.operation,
+            c_optional(relation.source),
+            c_optional(relation.second),
+            c_integer(relation.axis, c_int),
+            (c_double * len(relation.numbers))(*relation.numbers),
+            len(relation.numbers),
+        )
+        self._edit(lib.osg_relate, byref(stated))
 
     def refuse(self, text: str) -> NoReturn:
         """Ends the recipe with a RefusedError that names the pass and the node."""

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from ctypes import c_void_p
+from ctypes import byref, c_char_p, c_size_t, c_void_p
 from dataclasses import dataclass
 from typing import Any
 
 from ._capi import lib
-from ._enums import Effect, NoteKind, RemarkKind, Severity
+from ._enums import Edge, Effect, NoteKind, Operation, RemarkKind, Severity
 from ._session import decode, decode_optional, until_null
 
 
@@ -33,8 +33,22 @@ class Step:
 
 
 @dataclass(frozen=True)
+class Relation:
+    """The edge `name` is `operation` applied to `source`, a tensor of the other model."""
+
+    edge: Edge
+    name: str
+    operation: Operation = Operation.SAME
+    source: str | None = None  # None goes on from the relation before
+    second: str | None = None
+    axis: int = 0
+    numbers: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
 class Report:
     steps: tuple[Step, ...]
+    relations: tuple[Relation, ...] = ()  # of all steps, in order
 
     @property
     def changes(self) -> int:
@@ -135,9 +149,19 @@ def _step(step: Any) -> Step:
     )
 
 
+def _relation(r: Any) -> Relation:
+    sources = decode_optional(r.source), decode_optional(r.second)
+    numbers = tuple(r.numbers[: r.count])
+    return Relation(Edge(r.edge), decode(r.name), Operation(r.operation), *sources, r.axis, numbers)
+
+
 def read_report(report: c_void_p) -> Report:
-    count = lib.osg_report_step_count(report) if report else 0
-    return Report(tuple(_step(lib.osg_report_step(report, i)[0]) for i in range(count)))
+    if not report:
+        return Report(())
+    steps = (lib.osg_report_step(report, i) for i in range(lib.osg_report_step_count(report)))
+    unused = byref(c_char_p()), byref(c_size_t())
+    relations = until_null(lambda i: lib.osg_report_relation(*unused, report, i))
+    return Report(tuple(_step(s[0]) for s in steps), tuple(_relation(r[0]) for r in relations))
 
 
 def _place(place: Any) -> Place:

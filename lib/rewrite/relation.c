@@ -1,0 +1,32 @@
+/* Checks what a pass says of the edges that it changed. */
+#include "rewrite/rewriter.h"
+
+#include <string.h>
+
+enum { NMS_NUMBERS = 5 };
+
+static const char *flaw_of(const osg_relation *r, const osg_relation *previous)
+{
+    if (!r || !r->name || (unsigned)r->edge > OSG_NEW_OUTPUT ||
+        (unsigned)r->operation > OSG_RELATE_NMS_CLASSES)
+        return "a name, an edge and an operation";
+    if (!r->source && !(previous && previous->edge == r->edge && !strcmp(previous->name, r->name)))
+        return "a source, unless it follows one of the same name";
+    bool computes = r->operation >= OSG_RELATE_MULTIPLY && r->operation <= OSG_RELATE_DIVIDE;
+    if (r->count ? !r->numbers : computes)
+        return "numbers";
+    if (r->operation >= OSG_RELATE_NMS_COUNT &&
+        (r->edge != OSG_NEW_OUTPUT || !r->source || !r->second || r->count != NMS_NUMBERS))
+        return "an output, boxes, scores and five numbers for non-maximum suppression";
+    return NULL;
+}
+
+osg_status osg_relate(osg_rewriter *rw, const osg_relation *relation)
+{
+    TRY(rewriter_status(rw));
+    const char *flaw = flaw_of(relation, report_last_relation(rw->report, rw->step));
+    if (flaw)
+        return fail(rw->model->ctx, OSG_ERR_ARGUMENT, "%s: a relation needs %s", rw->pass->name,
+                    flaw);
+    return report_relate(rw->report, rw->step, relation) ? OSG_OK : OSG_ERR_MEMORY;
+}
