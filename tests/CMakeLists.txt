@@ -36,7 +36,8 @@ endforeach()
 target_compile_definitions(fuzz_log PRIVATE TESTDATA="${PROJECT_SOURCE_DIR}/testdata")
 # clang-tidy 14 misjudges va_list in a file that the compilation database lists twice.
 add_library(npy_reader OBJECT EXCLUDE_FROM_ALL
-            ../tools/verify/array.c ../tools/verify/npy.c ../tools/verify/pool.c)
+            ../tools/verify/array.c ../tools/verify/inflate.c ../tools/verify/npy.c
+            ../tools/verify/npz.c ../tools/verify/pool.c)
 set_target_properties(npy_reader PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_link_libraries(npy_reader PRIVATE onnxsurgeon)
 target_link_libraries(fuzz_npy PRIVATE npy_reader)

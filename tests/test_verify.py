@@ -1,7 +1,10 @@
 """`verify` accepts what is the same, rejects what is subtly not, and admits what it cannot tell."""
 
+import contextlib
 import json
+import os
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
@@ -257,14 +260,125 @@ def test_interfaces_that_cannot_be_related(verify, b):
 @pytest.mark.parametrize(
     ("body", "state"),
     [
-        ("y = Sub(x, x)", "constant"),
         ("z = Sub(x, x) y = Div(z, z)", "never finite"),
         ("no = Less(x, x) y = Compress(x, no)", "empty"),
     ],
 )
-def test_outputs_that_say_nothing(verify, body, state):
-    model = unary("4", body, "?")
-    assert f'"y" is {state}' in verify(model, model, expect="same")["warnings"][0]
+def test_one_output_with_nothing_to_compare(verify, body, state):
+    model = f"g (float[4] x) => (float[4] r, float[?] y) {{ r = Relu(x) {body} }}"
+    said = verify(model, model, expect="unverified")["said"]
+    assert f'"y" is {state}' in said and "--input" in said
+
+
+def test_a_constant_output_gets_a_warning(verify):
+    model = unary("4", "y = Sub(x, x)")
+    assert '"y" is constant' in verify(model, model, expect="same")["warnings"][0]
+
+
+def head(shape, gains, half):
+    """Sigmoids times the gains, which broadcast to `shape`."""
+    count = int(np.prod(shape))
+    steps = "m = MatMul(h, w) s = Sigmoid(m) r = Reshape(s, to) z = Mul(r, k)"
+    text = f"h = Cast<to={10 if half else 1}>(x) {steps} y = Cast<to=1>(z)"
+    kind = np.float16 if half else np.float32
+    weights = {"w": (normal(8, count) / 3).astype(kind), "k": gains.astype(kind), "to": shape}
+    return build(unary("1, 8", text, ", ".join(map(str, shape))), **weights)
+
+
+@pytest.mark.parametrize("half", [False, True])
+@pytest.mark.parametrize(
+    ("shape", "is_score"),
+    [
+        ([1, 24, 50], np.arange(24)[:, None] >= 4),
+        ([1, 50, 25], np.arange(25) >= 4),
+        ([1, 50, 5], np.arange(5) == 4),
+        ([84], np.arange(84) >= 4),
+        ([1, 100], np.arange(100) % 5 == 4),
+    ],
+)
+def test_scores_beside_boxes_have_their_own_scale(verify, shape, is_score, half):
+    a = head(shape, np.where(is_score, 1, 640), False)
+    verify(a, head(shape, np.where(is_score, 1, 640), half), expect="same")
+    wrong = np.where(is_score, 0.5 if half else 0.98, 640)
+    verify(a, head(shape, wrong, half), expect="different")
+
+
+@pytest.mark.parametrize("last", ["Identity", "Relu", "Softmax"])
+@pytest.mark.parametrize("gain", [1, 1e-3])
+def test_elements_that_are_small_by_chance_are_not_blamed(verify, last, gain):
+    def logits(to, kind):
+        body = f"h = Cast<to={to}>(x) g = Gemm(h, w, b) l = {last}(g) y = Cast<to=1>(l)"
+        w, b = normal(64, 1000) * gain / 8, normal(1000)
+        return build(unary("1, 64", body, "1, 1000"), w=w.astype(kind), b=b.astype(kind))
+
+    verify(logits(1, "f4"), logits(10, "f2"), expect="same")
+
+
+def wave(factor, folded, gain=1.0):
+    """Two roundings or one, ahead of a Sin that magnifies them."""
+    body = "m = Mul(x, both)" if folded else "t = Mul(x, p) m = Mul(t, q)"
+    p, q = np.float32(0.7), np.float32(factor)
+    text = unary("64, 8", f"{body} s = Sin(m) y = Mul(s, gain)")
+    return build(text, p=p, q=q, both=p * q, gain=np.float32(gain))
+
+
+def test_noise_excuses_only_what_it_explains(verify):
+    report = verify(wave(3001, False), wave(3001, True), expect="same")
+    assert report["outputs"][0]["within_noise"] > 0
+    verify(wave(3001, False), wave(3001, True, 1.05), expect="different")
+
+
+def test_a_model_that_is_all_noise_verifies_nothing(verify):
+    assert verify(wave(3e7 + 2, False), wave(3e7 + 2, True, -1))["status"] == 1
+
+
+@pytest.mark.parametrize(("old", "to"), [("1, 8", [1, -1]), ("2, 8", [2, -1])])
+def test_samples_merged_along_another_axis(verify, old, to):
+    merged = build(unary("N, 8", "r = Relu(x) y = Reshape(r, to)", "?, ?"), to=to)
+    verify(unary(old), merged, expect="different")
+
+
+def test_a_dim_that_is_wrongly_taken_for_the_batch(verify):
+    a = """g (float[1, 4] x, float[K, 4] t) => (float[1, K] y) { y = Gemm<transB=1>(x, t) }"""
+    b = """g (float[N, 4] x, float[N, 4] t) => (float[N, 1] y) {
+        m = Mul(x, t) y = ReduceSum(m, one) }"""
+    assert "K=3" in verify(a, build(b, one=[1]), expect="different")["said"]
+
+
+@pytest.mark.parametrize(("shape", "axis"), [("1, past, 8", 1), ("past, 1, 8", 0)])
+def test_an_empty_cache_is_tried(verify, shape, axis):
+    text = f"g (float[{shape}] cache, float[1, 8] x) => (float[1, 8] y) {{ %s }}"
+    body = f"n = Shape<start={axis}, end={axis + 1}>(cache) e = Equal(n, zero) y = Where(e, k, x)"
+    a = build(text % body, zero=[0], k=normal(1, 8))
+    verify(a, a, expect="same")
+    assert "past=0" in verify(a, text % "y = Identity(x)", expect="different")["said"]
+
+
+@pytest.mark.parametrize(("start", "end"), [(0, 100), (-100, 2**62)])
+def test_sizes_beyond_a_slice_are_tried(verify, start, end):
+    a = build(unary("N, 4", "y = Slice(x, s, e)", "M, 4"), s=[start], e=[end])
+    verify(a, a, expect="same")
+    assert "N=103" in verify(a, unary("N, 4", "y = Identity(x)"), expect="different")["said"]
+
+
+def test_an_input_that_meets_a_wide_constant_gets_wide_values(verify):
+    text = "g (%s[4] t) => (float[4] y) { w = Cast<to=7>(t) d = Sub(w, epoch) y = Cast<to=1>(d) }"
+    a, b = (build(text % kind, epoch=[17 * 10**11]) for kind in ("int64", "int32"))
+    verify(a, a, expect="same")
+    verify(a, b, expect="different")
+
+
+def test_a_result_that_only_the_optimiser_gets_wrong(verify):
+    """ONNX Runtime moves the Pad into the MaxPool, which does not pad with zeros."""
+    pool = "y = MaxPool<kernel_shape=[2, 2]>(%s)"
+    bodies = "p = Pad(x, pads) q = Mul(p, one) " + pool % "q", "p = Pad(x, pads) " + pool % "p"
+    weights = {"pads": [0, 0, 1, 1] * 2, "one": np.ones((6, 6), "f")}
+    a, b = (build(unary("1, 1, 4, 4", body, "1, 1, 5, 5"), **weights) for body in bodies)
+    got = ort.InferenceSession(b.SerializeToString()).run(None, {"x": -np.ones((1, 1, 4, 4), "f")})
+    if got[0].max() == 0:
+        pytest.skip("this ONNX Runtime does not have the fault")
+    assert "only with ONNX Runtime's default opt" in verify(a, b, expect="different")["said"]
+    verify(b, b, expect="same")
 
 
 def test_strings_sequences_and_optionals(verify):
@@ -308,6 +422,33 @@ def test_given_inputs_arrive_as_they_are(verify, tmp_path, write):
     flags = "--input", f"x={tmp_path / 'a=b'}", "--tolerance", "0"
     report = verify(unary("N, 3, 4", "y = Identity(x)"), constant, *flags, expect="same")
     assert report["trials"] == ["1: N=2"]
+
+
+@pytest.mark.parametrize("write", [np.savez, np.savez_compressed])
+@pytest.mark.parametrize("k", [normal(3), normal(40000), np.arange(40000, dtype="f") % 300])
+def test_an_archive_feeds_inputs_by_name(verify, tmp_path, write, k):
+    write(tmp_path / "in.npz", z=2 * k, x=k)
+    text = "g (float[N] x, float[N] z) => (float[?] y) { y = Concat<axis=0>(%s) }"
+    flags = "--input", tmp_path / "in.npz", "--tolerance", "0"
+    verify(text % "x, z", build(text % "k, l", k=k, l=2 * k), *flags, expect="same")
+    write(tmp_path / "in.npz", k)
+    verify(
+        unary("N", "y = Identity(x)"),
+        build(unary("N", "y = Identity(k)", "?"), k=k),
+        *flags,
+        expect="same",
+    )
+
+
+@pytest.mark.parametrize("write", [np.savez, np.savez_compressed])
+def test_a_damaged_archive(save, tmp_path, write):
+    path, model = tmp_path / "x.npz", save("a.onnx", layers())
+    write(path, x=normal(1, 8))
+    data = path.read_bytes()
+    for spoilt in (data[:-5], data[:90] + bytes([data[90] ^ 4]) + data[91:]):
+        path.write_bytes(spoilt)
+        done = command("verify", model, model, "--input", path)
+        assert done.returncode == 1 and "damaged .npz" in done.stderr
 
 
 def test_a_given_batch_is_split_into_samples(verify, tmp_path):
@@ -398,15 +539,36 @@ static osg_status bend(osg_rewriter *rw, osg_node *node)
     return osg_replace(rw, node, osg_emit(rw, "Sin", &x, 1));
 }
 
+/* Says that the output is negated, which is true only with a payload. */
+static osg_status negate(osg_rewriter *rw)
+{
+    osg_graph *graph = osg_model_graph(osg_rewriter_model(rw));
+    osg_value *y = osg_graph_output(graph, 0);
+    osg_value *z = osg_emit(rw, osg_rewriter_payload(rw) ? "Neg" : "Abs", &y, 1);
+
+    osg_value_rename(z, "z");
+    osg_value_declare(z, OSG_FLOAT, 2, (osg_dim[]){{1}, {32}});
+    osg_graph_set_output(graph, 0, z);
+    osg_relate(rw, &(osg_relation){OSG_NEW_OUTPUT, "z", OSG_RELATE_RESHAPE, "y",
+                                   .numbers = (double[]){0, -1}, 2});
+    osg_relate(rw, &(osg_relation){OSG_NEW_OUTPUT, "z", OSG_RELATE_MULTIPLY,
+                                   .numbers = (double[]){-1}, 1});
+    return osg_changed(rw, "negated the output");
+}
+
 static const osg_pass passes[] = {
     {OSG_PASS_VERSION, "wrong", "Claims to be exact.", OSG_EXACT, NULL, "Tanh", bend},
     {OSG_PASS_VERSION, "meant", "Changes the meaning.", OSG_INTERFACE, NULL, "Tanh", bend},
+    {OSG_PASS_VERSION, "honest", "Negates.", OSG_INTERFACE, .run = negate, "yes"},
+    {OSG_PASS_VERSION, "lying", "Does not.", OSG_INTERFACE, .run = negate},
 };
 
 OSG_PLUGIN(ctx)
 {
-    osg_status status = osg_pass_register(ctx, &passes[0]);
-    return status == OSG_OK ? osg_pass_register(ctx, &passes[1]) : status;
+    osg_status status = OSG_OK;
+    for (int i = 0; i < 4 && status == OSG_OK; i++)
+        status = osg_pass_register(ctx, &passes[i]);
+    return status;
 }
 """
 
@@ -427,9 +589,9 @@ def in_place(tmp_path, plugin):
     onnx.save(build(text, w=normal(32, 32) / 6), source, save_as_external_data=True, location="w")
     scratch.mkdir()
 
-    def in_place(*passes):
+    def in_place(*passes, flags=()):
         before = source.read_bytes()
-        flags = [word for name in passes for word in ("--pass", name)]
+        flags = [*flags, *(word for name in passes for word in ("--pass", name))]
         flags += ["--plugin", plugin, "--verify", "--json"]
         env = {**ENVIRONMENT, "TMPDIR": str(scratch)}
         report = Report(command("run", source, "-o", source, *flags, env=env))
@@ -450,29 +612,114 @@ def test_run_names_the_pass_and_writes_nothing(in_place):
     assert (report["pass"], report["tensor"]) == ("wrong", "t")
 
 
-def test_run_says_which_steps_it_covered(in_place):
-    report = in_place("flatten-to-reshape", "meant", "dynamic-batch")
+PLUGIN_NODE = "replace-nodes: {nodes: t, op: Thing, domain: custom}"
+
+
+def test_a_partial_result_is_written_only_when_asked_for(in_place):
+    report = in_place("flatten-to-reshape", PLUGIN_NODE)
+    assert (report["status"], report["verdict"]) == (1, "partial")
+    assert "--allow-partial" in report["said"]
+    report = in_place("flatten-to-reshape", PLUGIN_NODE, flags=["--allow-partial"])
     assert (report["status"], report["verdict"]) == (0, "partial")
     covered = {step["pass"]: step["covered"] for step in report["steps"]}
-    assert covered == {"flatten-to-reshape": True, "meant": False, "dynamic-batch": True}
+    assert covered == {"flatten-to-reshape": True, "replace-nodes": False}
 
 
 def test_run_fails_if_it_covered_no_step(in_place):
-    report = in_place("meant")
+    report = in_place(PLUGIN_NODE, flags=["--allow-partial"])
     assert (report["status"], report["verdict"]) == (1, "unverified")
 
 
-def test_surgery_is_covered_as_far_as_it_keeps_the_meaning(tmp_path):
-    passes = {
-        "preprocess: {scale: 0.5}": False,
-        "fold-constants": True,
-        "dynamic-batch": True,
-        "convert-fp16": True,
-        "append-argmax: {scores: mask}": False,
-    }
+@pytest.mark.parametrize(
+    "entry",
+    ["meant", "lying", "replace-nodes: {nodes: t, op: Sigmoid}", "remove-nodes: {nodes: t}"],
+)
+def test_other_answers_have_no_excuse(in_place, entry):
+    report = in_place(
+        "flatten-to-reshape", entry, "rename-tensors: {x: in}", flags=["--allow-partial"]
+    )
+    assert (report["status"], report["verdict"]) == (1, "different")
+    assert report["pass"] == entry.split(":")[0]
+
+
+@pytest.mark.parametrize(
+    "entries",
+    [
+        ["honest"],
+        ["rename-tensors: {x: a, y: x, a: y}"],
+        ["rename-tensors: {h: inner}", "extract: {inputs: inner, outputs: t}"],
+        ["add-inputs: {inputs: [w, new], types: {new: FLOAT}, shapes: {new: [2]}}"],
+        ["add-outputs: {outputs: h}", "remove-outputs: {outputs: y}"],
+        ["add-inputs: {inputs: w}", "freeze-inputs: {x: 0.5}", "fold-constants"],
+        ["append-argmax: {keepdims: true, type: UINT8, keep-outputs: true}"],
+        ["preprocess: {type: UINT8, model-layout: NC, layout: CN, scale: 1/255, mean: 0.5}"],
+    ],
+)
+def test_surgery_is_covered(in_place, entries):
+    assert in_place("flatten-to-reshape", *entries, "remove-no-ops")["verdict"] == "same"
+
+
+def test_a_recipe_from_pixels_to_labels_is_covered():
+    passes = [
+        "preprocess: {type: UINT8, layout: NHWC, reverse-channels: true,"
+        " mean: [9, 90, 150], std: 60}",
+        "fold-constants",
+        "dynamic-batch",
+        "convert-fp16",
+        "append-argmax: {scores: mask}",
+    ]
     flags = [word for entry in passes for word in ("--pass", entry)]
     done = command("run", ROOT / "testdata/unet.onnx", *flags, "--dry-run", "--verify", "--json")
-    assert [step["covered"] for step in Report(done)["steps"]] == list(passes.values()), done.stderr
+    assert [step["covered"] for step in Report(done)["steps"]] == [True] * 5, done.stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "verdict"),
+    [
+        ("max-boxes: 9", "same"),
+        ("sigmoid: true, box-format: center, iou-threshold: 0.1", "same"),
+        ("score-threshold: 99", "unverified"),
+    ],
+)
+def test_suppression_is_covered(save, options, verdict):
+    text = """g (float[N, K, 4] x, float[N, K, 3] z) => (float[N, K, 4] b, float[N, K, 3] s) {
+        b = Abs(x) s = Identity(z) }"""
+    entry = f"append-nms: {{boxes: b, scores: s, {options}}}"
+    done = command("run", save("a.onnx", text), "--pass", entry, "--dry-run", "--verify", "--json")
+    assert Report(done)["verdict"] == verdict, done.stderr
+
+
+def test_suppression_takes_no_candidates(save, tmp_path):
+    text = """g (float[N, K, 4] b, float[N, K, 3] s) => (float[N, K, 4] c) { c = Abs(b) }"""
+    out, entry = tmp_path / "out.onnx", "append-nms: {boxes: c, scores: s, max-boxes: 5}"
+    assert "assumed" not in command("run", save("a.onnx", text), "--pass", entry, "-o", out).stdout
+    got = ort.InferenceSession(out).run(None, {"b": normal(2, 0, 4), "s": normal(2, 0, 3)})
+    assert [x.shape for x in got] == [(2, 1), (2, 5, 4), (2, 5), (2, 5)]
+    assert not any(x.any() for x in got)
+
+
+def test_a_given_array_follows_a_renamed_input(in_place, tmp_path):
+    np.savez(tmp_path / "x.npz", x=np.full((1, 32), np.nan, "f"))
+    passes = "rename-tensors: {x: image}", "remove-no-ops"
+    assert "never finite" in in_place(*passes, flags=["--input", tmp_path / "x.npz"])["said"]
+    np.savez(tmp_path / "x.npz", other=normal(1, 32))
+    assert in_place(*passes, flags=["--input", tmp_path / "x.npz"])["status"] == 2
+
+
+def test_a_kill_leaves_no_copy_of_the_model(save, tmp_path):
+    scratch = tmp_path / "scratch"
+    scratch.mkdir()
+    argv = [TOOL, "run", save("a.onnx", layers()), "--pass", "dynamic-batch", "--dry-run"]
+    argv += ["--verify", "--trials", "10000"]
+    env, copy = {**ENVIRONMENT, "TMPDIR": str(scratch)}, None
+    with subprocess.Popen(argv, env=env, stdout=subprocess.DEVNULL) as job:
+        while not (copy and copy.st_size) and job.poll() is None:
+            with contextlib.suppress(OSError):
+                for link in Path(f"/proc/{job.pid}/fd").iterdir():
+                    copy = link.stat() if str(scratch) in os.readlink(link) else copy
+        job.send_signal(signal.SIGKILL)
+    assert (copy.st_nlink, copy.st_mode & 0o777) == (0, 0o600)
+    assert not list(scratch.iterdir())
 
 
 def test_verifying_does_not_change_the_result(tmp_path):

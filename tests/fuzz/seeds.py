@@ -45,6 +45,8 @@ def main(folder):
     for number, (kind, shape, order, version) in enumerate(arrays):
         with open(folder / "npy" / str(number), "wb") as file:
             np.lib.format.write_array(file, np.ones(shape, kind, order), (version, 0))
+    for write in (np.savez, np.savez_compressed):
+        write(folder / "npy" / write.__name__, x=np.ones(3), ids=np.arange(300) % 17)
 
 
 if __name__ == "__main__":

@@ -39,6 +39,7 @@ static void write_comparison(json *j, const verifier *v, const outcome *out)
         json_number(j, "tolerance", e->tolerance);
         json_int(j, "elements", (int64_t)e->compared);
         json_int(j, "differing", (int64_t)e->differing);
+        json_int(j, "within_noise", (int64_t)e->noisy);
         json_close(j, '}');
     }
     json_close(j, ']');
@@ -126,6 +127,9 @@ static exit_status conclude(cli *c, verifier *v, const outcome *out)
         print_comparison(v, out);
     for (const remark *r = out->warnings; r; r = r->next)
         warn(r->text);
+    if (out->verdict == VERDICT_PARTIAL && !cli_flag(c, "--allow-partial"))
+        return cli_fail(c, OSG_ERR_REFUSED,
+                        "%s. To write the result all the same, add --allow-partial", out->message);
     if (out->verdict == VERDICT_PARTIAL)
         warn("some steps could not be verified");
     if (out->verdict <= VERDICT_PARTIAL)

@@ -7,16 +7,17 @@
 
 /* clang-format off */
 #define VERIFY_OPTIONS \
-    {"--input", "[NAME=]FILE", "feed this .npy or .pb, not generated values", .repeats = true}, \
+    {"--input", "[NAME=]FILE", "feed this .npy, .npz or .pb, not generated values", .repeats = true}, \
     {"--size", "DIM=N[,N]...", "the sizes to try for a symbolic dim", .repeats = true}, \
     {"--seed", "N", "for the generated inputs (default 0)"}, \
     {"--trials", "N", "how many sets of inputs to try (default 3)"}, \
-    {"--tolerance", "X", "the error allowed, relative to an output's largest value"}, \
+    {"--tolerance", "X", "the error allowed, relative to the size of an output"}, \
     {"--outliers", "SHARE", "the share of an output's elements that may differ (default 0)"}, \
     {"--runtime", "PATH", "ONNX Runtime's library, or a folder or environment that has it"}
 
 #define VERIFY_FLAGS \
     {"--verify", NULL, "write only if ONNX Runtime gives the same answers as for IN"}, \
+    {"--allow-partial", NULL, "write even if some steps cannot be verified"}, \
     VERIFY_OPTIONS
 /* clang-format on */
 

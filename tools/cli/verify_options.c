@@ -63,16 +63,33 @@ static exit_status read_size(verifier *v, cli *c, const char *text)
 static exit_status read_input(verifier *v, cli *c, const char *text)
 {
     const char *path = text;
-    array *value = pool_array(&v->pool, 1, sizeof *value);
+    array_list file;
 
     while (access(path, F_OK) && strchr(path, '='))
         path = strchr(path, '=') + 1;
 
-    const char *problem = value ? array_load(value, &v->pool, c->ctx, path) : "out of memory";
+    const char *name =
+        path == text ? NULL : pool_printf(&v->pool, "%.*s", (int)(path - text) - 1, text);
+    const char *problem = arrays_load(&file, &v->pool, c->ctx, path);
     if (problem)
         return cli_fail(c, OSG_ERR_IO, "%s", problem);
-    v->inputs[v->input_count++] = (named_array){
-        path == text ? NULL : pool_printf(&v->pool, "%.*s", (int)(path - text) - 1, text), value};
+    given_input *inputs = pool_array(&v->pool, v->input_count + file.count, sizeof *inputs);
+    size_t count = v->input_count;
+    if (!inputs)
+        return cli_fail(c, OSG_ERR_MEMORY, "out of memory");
+    for (size_t i = 0; i < count; i++)
+        inputs[i] = v->inputs[i];
+    for (const named_array *a = file.arrays; a < file.arrays + file.count; a++) {
+        /* numpy.savez calls an array that it gets without a name "arr_0". */
+        if (file.count == 1 && (name || !a->name || !strcmp(a->name, "arr_0")))
+            inputs[count++] = (given_input){name, a->value};
+        else if (!name || !strcmp(name, a->name))
+            inputs[count++] = (given_input){a->name, a->value};
+    }
+    if (count == v->input_count)
+        return cli_usage_error(c, "%s holds several arrays, and none is named \"%s\"", path, name);
+    v->inputs = inputs;
+    v->input_count = count;
     return EXIT_DONE;
 }
 
@@ -81,9 +98,8 @@ static exit_status read_options(verifier *v, cli *c)
     int64_t seed = 0, trials = DEFAULT_TRIALS;
     exit_status status = EXIT_DONE;
 
-    v->inputs = pool_array(&v->pool, c->argument_count, sizeof *v->inputs);
     v->sizes = pool_array(&v->pool, c->argument_count, sizeof *v->sizes);
-    if (!v->inputs || !v->sizes)
+    if (!v->sizes)
         return cli_fail(c, OSG_ERR_MEMORY, "out of memory");
     for (size_t i = 0; i < c->argument_count && status == EXIT_DONE; i++) {
         if (argument_is(&c->arguments[i], "--size"))
@@ -112,7 +128,7 @@ static void show_trial(void *payload, int done, int total)
 
 exit_status open_verifier(verifier *v, cli *c)
 {
-    static const flag options[] = {VERIFY_OPTIONS};
+    static const flag options[] = {VERIFY_FLAGS};
 
     *v = (verifier){c->ctx, .tolerance = -1, .on_trial = show_trial, .payload = c};
     if (c->command != &verify_command && !cli_flag(c, "--verify")) {

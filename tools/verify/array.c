@@ -180,6 +180,15 @@ bool array_rows(array *out, pool *p, const array *parts, size_t part_count, int 
     return true;
 }
 
+size_t stride_of(const array *a, int axis)
+{
+    size_t stride = 1;
+
+    for (int i = axis + 1; i < a->rank; i++)
+        stride *= (size_t)a->dims[i];
+    return stride;
+}
+
 bool same_shape(const array *a, const array *b, int except)
 {
     for (int i = 0; i < a->rank && a->rank == b->rank; i++)

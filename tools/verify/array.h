@@ -17,6 +17,17 @@ typedef struct array {
     void *data;
 } array;
 
+typedef struct named_array {
+    const char *name;
+    const array *value;
+} named_array;
+
+/* Arrays for a model's inputs. */
+typedef struct array_list {
+    named_array *arrays;
+    size_t count;
+} array_list;
+
 /* 0 for a type that we cannot read. 8-bit floats are read as their bit patterns. */
 size_t element_size(osg_dtype dtype);
 bool is_real(osg_dtype dtype);
@@ -38,6 +49,9 @@ bool array_convert(array *out, pool *p, const array *a, osg_dtype dtype);
  * and shape, and repeat without end. */
 bool array_rows(array *out, pool *p, const array *parts, size_t part_count, int axis, int64_t first,
                 int64_t rows);
+
+/* How many elements lie between neighbours along the axis. */
+size_t stride_of(const array *a, int axis);
 
 /* Leaves out the axis `except`, which may be -1. */
 bool same_shape(const array *a, const array *b, int except);

@@ -3,8 +3,25 @@
 
 #include <math.h>
 
-/* Masked logits hold such values, which say nothing of the others' size. */
-enum { LEAST_SENTINEL = 5000, SENTINEL_GAP = 300 };
+/* A few nudges show less than the worst that rounding can do, so the noise counts this many times.
+ */
+enum { NOISE_MARGIN = 8, MOST_ROUNDS = 8 };
+
+/* Noise is no excuse for an error of more than this share of a part's size, unless only a few
+ * elements have it, as when they lie on a threshold. */
+static const double LOUDEST_NOISE = 0.1, FEW_ELEMENTS = 0.01;
+
+typedef struct comparison {
+    output_error *e;
+    pool *memory;
+    const pair *p;
+    bool strict;
+} comparison;
+
+typedef struct tally {
+    size_t differing, noisy, loud, worst_at;
+    double worst;
+} tally;
 
 static double tolerance_of(osg_dtype dtype)
 {
@@ -49,24 +66,20 @@ double precision_of(const pair *p)
     return fmax(stored, fmax(coarsest_computed(a), coarsest_computed(b)));
 }
 
-static double largest_below(const array *a, double limit)
+/* The most that rounding to the models' coarsest type moves a number, as a share of it, but enough
+ * to move one of the input's own type. */
+double rounding_step(const pair *p, osg_dtype input)
 {
-    double largest = 0;
+    static const struct {
+        osg_dtype dtype;
+        int fraction_bits;
+    } types[] = {{OSG_DOUBLE, 52}, {OSG_FLOAT, 23}, {OSG_FLOAT16, 10}, {OSG_BFLOAT16, 7}};
+    double step = 0;
 
-    for (size_t i = 0; i < a->count; i++) {
-        double size = fabs(array_get(a, i));
-        largest = size < limit && size > largest ? size : largest;
-    }
-    return largest;
-}
-
-/* Rounding errors follow the largest terms of a sum, and not its result, which may be near 0. */
-static double scale_of(const array *a)
-{
-    double top = largest_below(a, INFINITY);
-    double rest = top >= LEAST_SENTINEL ? largest_below(a, top / 4) : 0;
-
-    return rest > 0 && rest < top / SENTINEL_GAP ? rest : top > 0 ? top : 1;
+    for (size_t i = 0; i < sizeof types / sizeof *types; i++)
+        if (types[i].dtype == input || tolerance_of(types[i].dtype) <= p->precision)
+            step = fmax(step, ldexp(1, -types[i].fraction_bits - (types[i].dtype != input)));
+    return step;
 }
 
 static void observe(output_error *e, const array *a)
@@ -84,34 +97,72 @@ static void observe(output_error *e, const array *a)
     }
 }
 
-static const char *compare_elements(output_error *e, pool *memory, const pair *p, const array *a,
+/* For an element that is not the same in both. */
+static void count_element(tally *n, const scales *s, const array *b, size_t i)
+{
+    bool real = is_real(s->a->dtype);
+    double gap = b->dtype == OSG_STRING ? 1 : fabs(array_get(s->a, i) - array_get(b, i));
+    leeway l =
+        real ? leeway_at(s, i) : (leeway){.noise = s->wobble ? array_get(&s->wobble->noise, i) : 0};
+    double error = !isfinite(gap)     ? INFINITY
+                   : !real            ? gap
+                   : s->tolerance > 0 ? s->tolerance * gap / l.allowed
+                                      : gap / l.size;
+
+    if (!real || error > s->tolerance) {
+        /* A tolerance of 0 asks for the very same numbers. */
+        if (l.noise > 0 && gap <= NOISE_MARGIN * l.noise && (!real || s->tolerance > 0)) {
+            n->noisy++;
+            n->loud += gap > LOUDEST_NOISE * l.size;
+            return;
+        }
+        n->differing++;
+    }
+    n->worst_at = error > n->worst || n->worst == 0 ? i : n->worst_at;
+    n->worst = fmax(n->worst, error);
+}
+
+static bool count_elements(tally *n, scales *s, const array *b)
+{
+    bool measured = !is_real(s->a->dtype), fits = true;
+    pool memory = {0};
+
+    for (size_t i = 0; i < b->count && fits; i++) {
+        if (same_element(s->a, b, i))
+            continue;
+        fits = measured = measured || measure_scales(s, &memory);
+        if (fits)
+            count_element(n, s, b, i);
+    }
+    pool_free(&memory);
+    return fits;
+}
+
+static const char *compare_elements(const comparison *c, const array *a, const wobble *w,
                                     const array *b)
 {
-    bool real = is_real(a->dtype), text = a->dtype == OSG_STRING;
-    double scale = real ? scale_of(a) : 1, worst = 0;
-    double by_type = fmax(p->precision, fmax(tolerance_of(a->dtype), tolerance_of(b->dtype)));
-    size_t differing = 0, at = 0;
+    const verifier *v = c->p->v;
+    output_error *e = c->e;
+    double by_type = fmax(c->p->precision, fmax(tolerance_of(a->dtype), tolerance_of(b->dtype)));
+    tally n = {0};
 
-    e->tolerance = !real ? 0 : p->v->tolerance >= 0 ? p->v->tolerance : by_type;
-    for (size_t i = 0; i < a->count; i++) {
-        if (same_element(a, b, i))
-            continue;
-        double x = text ? 0 : array_get(a, i), gap = text ? 1 : fabs(x - array_get(b, i));
-        double error = !isfinite(gap) ? INFINITY : real ? gap / fmax(scale, fabs(x)) : gap;
-        differing += !real || error > e->tolerance;
-        at = error > worst || worst == 0 ? i : at;
-        worst = fmax(worst, error);
-    }
+    e->tolerance = !is_real(a->dtype) ? 0 : v->tolerance >= 0 ? v->tolerance : by_type;
+    w = w && w->noise.data && same_shape(&w->noise, a, -1) ? w : NULL;
+    if (!count_elements(&n, &(scales){a, w, c->strict, e->tolerance}, b))
+        return "out of memory";
     observe(e, a);
-    e->error = fmax(e->error, worst);
+    e->error = fmax(e->error, n.worst);
     e->compared += a->count;
-    e->differing += differing;
-    if ((double)differing <= p->v->outliers * (double)a->count)
+    e->differing += n.differing;
+    e->noisy += n.noisy;
+    e->drowned |= (double)n.loud > fmax(FEW_ELEMENTS, v->outliers) * (double)a->count;
+    if ((double)n.differing <= v->outliers * (double)a->count)
         return NULL;
-    const char *count = pool_printf(memory, "%zu of %zu elements differ", differing, a->count);
-    return text ? count
-                : pool_printf(memory, "%s; element %zu is %.9g in A and %.9g in B", count, at,
-                              array_get(a, at), array_get(b, at));
+    const char *count = pool_printf(c->memory, "%zu of %zu elements differ", n.differing, a->count);
+    return a->dtype == OSG_STRING
+               ? count
+               : pool_printf(c->memory, "%s; element %zu is %.9g in A and %.9g in B", count,
+                             n.worst_at, array_get(a, n.worst_at), array_get(b, n.worst_at));
 }
 
 static const char *shapes_differ(output_error *e, pool *memory, const array *a, const array *b)
@@ -122,25 +173,25 @@ static const char *shapes_differ(output_error *e, pool *memory, const array *a, 
                        b->dtype ? osg_dtype_name(b->dtype) : "a collection", shape_text(memory, b));
 }
 
-static const char *compare_whole(output_error *e, pool *memory, const pair *p, const array *a,
+static const char *compare_whole(const comparison *c, const array *a, const wobble *w,
                                  const array *b)
 {
     const char *difference = NULL;
 
     if (!same_shape(a, b, -1) || !a->dtype != !b->dtype ||
         (a->dtype == OSG_STRING) != (b->dtype == OSG_STRING))
-        return shapes_differ(e, memory, a, b);
+        return shapes_differ(c->e, c->memory, a, b);
     if (!a->data || !b->data)
         return "its type cannot be compared";
     if (a->dtype)
-        return compare_elements(e, memory, p, a, b);
+        return compare_elements(c, a, w, b);
     for (size_t i = 0; i < a->count && !difference; i++)
-        difference = compare_whole(e, memory, p, (array *)a->data + i, (array *)b->data + i);
+        difference = compare_whole(c, (array *)a->data + i, NULL, (array *)b->data + i);
     return difference;
 }
 
 /* How much of a run's result along the axis belongs to B's batch: the last run may have rows to
- * spare. The extent may differ from run to run, as a number of detections does. */
+ * spare. The dim may differ from run to run, as a number of detections does. */
 static int64_t rows_used(const trial *t, size_t run, int64_t held)
 {
     int64_t left = t->rows - (int64_t)run * t->chunk;
@@ -148,38 +199,66 @@ static int64_t rows_used(const trial *t, size_t run, int64_t held)
     return left >= t->chunk ? held : held % t->chunk ? -1 : held / t->chunk * left;
 }
 
-static bool stacks_along(int axis, const trial *t, const array *of_a, size_t stride, const array *b)
+/* Samples follow each other along an axis that has one entry for each. Only the first axis may have
+ * more, as after a Reshape to [-1, C], and not if the batch came in on another and is still there.
+ */
+static bool may_hold_samples(int axis, const pair *p, const trial *t, const array *a)
+{
+    bool came_first = false, is_elsewhere = false;
+
+    for (size_t i = 0; i < p->feed_count; i++)
+        came_first |= t->axes[i] == 0;
+    for (int i = 1; i < a->rank; i++)
+        is_elsewhere |= a->dims[i] == t->chunk;
+    return a->dims[axis] == t->chunk || (axis == 0 && (came_first || !is_elsewhere));
+}
+
+static bool stacks_along(int axis, const pair *p, const trial *t, const reference *of_a,
+                         const array *b)
 {
     int64_t total = 0;
 
     for (size_t run = 0; run < t->runs; run++) {
-        const array *a = &of_a[run * stride];
+        const array *a = &of_a->results[run * of_a->stride];
         int64_t rows = rows_used(t, run, a->dims[axis]);
-        if (!a->dtype || !a->data || !same_shape(a, b, axis) || rows < 0)
+        if (!a->dtype || !a->data || !same_shape(a, b, axis) || rows < 0 ||
+            !may_hold_samples(axis, p, t, a))
             return false;
         total += rows;
     }
     return b->dtype && b->data && total == b->dims[axis];
 }
 
-const char *compare(output_error *e, pool *memory, const pair *p, const trial *t, const array *of_a,
-                    size_t stride, const array *of_b)
+static bool keep_rows(array *a, pool *memory, int axis, int64_t first, int64_t rows)
 {
+    array whole = *a;
+
+    return !a->data || array_rows(a, memory, &whole, 1, axis, first, rows);
+}
+
+const char *compare(output_error *e, pool *memory, const pair *p, const trial *t,
+                    const reference *of_a, const array *of_b)
+{
+    const comparison c = {e, memory, p, of_a->strict};
     const char *first = NULL;
     int axis = t->rows == t->chunk ? of_b->rank : 0;
     int64_t start = 0;
 
-    while (axis < of_b->rank && !stacks_along(axis, t, of_a, stride, of_b))
+    while (axis < of_b->rank && !stacks_along(axis, p, t, of_a, of_b))
         axis++;
     /* With no axis for the samples, the result must be that of each. */
     for (size_t run = 0; run < t->runs; run++) {
-        array a = of_a[run * stride], b = *of_b;
+        array a = of_a->results[run * of_a->stride], b = *of_b;
+        wobble w = {0};
         pool slices = {0};
+        if (of_a->wobbles && same_shape(&of_a->wobbles[run * of_a->stride].noise, &a, -1))
+            w = of_a->wobbles[run * of_a->stride];
         int64_t rows = axis < b.rank ? rows_used(t, run, a.dims[axis]) : 0;
-        bool sliced =
-            axis == b.rank || (array_rows(&a, &slices, &of_a[run * stride], 1, axis, 0, rows) &&
-                               array_rows(&b, &slices, of_b, 1, axis, start, rows));
-        const char *difference = sliced ? compare_whole(e, memory, p, &a, &b) : "out of memory";
+        bool sliced = axis == b.rank || (keep_rows(&a, &slices, axis, 0, rows) &&
+                                         keep_rows(&w.noise, &slices, axis, 0, rows) &&
+                                         keep_rows(&w.spread, &slices, axis, 0, rows) &&
+                                         keep_rows(&b, &slices, axis, start, rows));
+        const char *difference = sliced ? compare_whole(&c, &a, &w, &b) : "out of memory";
         if (difference && !first)
             first = t->runs == 1 ? difference
                                  : pool_printf(memory, "at sample %zu, %s", run * (size_t)t->chunk,
@@ -189,4 +268,22 @@ const char *compare(output_error *e, pool *memory, const pair *p, const trial *t
     }
     e->differs |= first != NULL;
     return first;
+}
+
+const char *judge_output(output_error *e, const pair *p, trial *t, size_t output, const array *of_a,
+                         const array *of_b)
+{
+    const output_error before = *e;
+
+    for (;;) {
+        reference r = {of_a + output, t->wobbles ? t->wobbles + output : NULL, p->fetched_count,
+                       !t->round};
+        const char *how = compare(e, &t->pool, p, t, &r, of_b + output);
+        size_t differing = e->differing - before.differing;
+        /* Further rounds only find the noise of the few elements that the first ones missed. */
+        bool hopeless = t->round >= 3 && differing > 4 + (e->compared - before.compared) / 4;
+        if (!how || !differing || hopeless || t->round == MOST_ROUNDS || !measure_wobble(p, t))
+            return how;
+        *e = before;
+    }
 }

@@ -177,10 +177,13 @@ static bool relate_axis(pair *p, const feed *f, int axis)
     extent e = f->dims[axis];
     symbol *s = representative(e.symbol);
 
-    if (axis == f->batch_axis)
+    if (axis == f->batch_axis) {
+        if (s && p->batch.pinned < 0)
+            s->taken_for_batch = true;
         return !s || pin(s, p->chunk);
+    }
     if (s && d.size >= 0) {
-        add_remark(p->v, &p->out->changes, "B pins %s to %" PRId64, s->name, d.size);
+        note_loss(p, pool_printf(&p->v->pool, "B pins %s to %" PRId64, s->name, d.size));
         return pin(s, d.size);
     }
     if (s && d.name) {
@@ -221,12 +224,21 @@ static bool pin_to_array(pair *p, feed *f)
             "all samples get the same \"%s\", which hides a mix-up of samples: give an array "
             "of several",
             f->name);
-    if (fits || !p->lenient)
+    if (fits || !p->job->lenient)
         return fits ||
                stop(p, VERDICT_USAGE, "the array for \"%s\" is %s, which the models do not take",
                     f->name, shape_text(&p->v->pool, &f->fixed));
     f->source = FEED_GENERATED;
     return true;
+}
+
+static void note_use(const pair *p, const feed *f)
+{
+    for (size_t i = 0; i < p->v->input_count; i++)
+        p->v->inputs[i].used |= p->v->inputs[i].value->data == f->fixed.data;
+    for (int axis = 0; axis < f->rank; axis++)
+        if (f->dims[axis].symbol)
+            f->dims[axis].symbol->taken_for_batch = false;
 }
 
 static bool take_size(pair *p, const given_size *given)
@@ -238,7 +250,7 @@ static bool take_size(pair *p, const given_size *given)
         s = &p->batch;
     if (s)
         s->given = given;
-    if (s || p->lenient)
+    if (s || p->job->lenient)
         return true;
     for (s = p->symbols; s; s = s->next)
         names = pool_printf(&p->v->pool, "%s%s%s", names, *names ? ", " : "", s->name);
@@ -265,7 +277,9 @@ bool relate_extents(pair *p)
             f->dims[axis].symbol = representative(f->dims[axis].symbol);
         if (f->source == FEED_FIXED && !pin_to_array(p, f))
             return false;
-        if (f->source == FEED_GENERATED)
+        if (f->source == FEED_FIXED)
+            note_use(p, f);
+        if (f->source != FEED_INNER)
             f->role = role_of(f->value[A]);
     }
     for (size_t i = 0; i < p->v->size_count; i++)

@@ -4,14 +4,11 @@
 
 #include <onnxsurgeon/onnxsurgeon.h>
 
-#include <dirent.h>
 #include <errno.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 const char *array_of_tensor(array *out, pool *p, osg_tensor *tensor)
 {
@@ -69,7 +66,7 @@ static const char *parse_proto(array *out, pool *p, osg_context *ctx, const void
     memcpy(to, bytes, size);
     memcpy(to + size, name, sizeof name);
 
-    const char *problem = "is neither a .npy file nor a whole TensorProto";
+    const char *problem = "is neither a .npy or .npz file nor a whole TensorProto";
     if (osg_model_load_memory(&model, ctx, wrapped, total, NULL) != OSG_OK)
         return problem;
     osg_value *value = osg_graph_find_value(osg_model_graph(model), "t");
@@ -79,7 +76,22 @@ static const char *parse_proto(array *out, pool *p, osg_context *ctx, const void
     return problem;
 }
 
-static const char *parse_file(array *out, pool *p, osg_context *ctx, FILE *file)
+static const char *parse_bytes(array_list *out, pool *p, osg_context *ctx, const void *bytes,
+                               size_t size)
+{
+    if (is_npz(bytes, size))
+        return npz_parse(out, p, bytes, size);
+
+    array *value = pool_array(p, 1, sizeof *value);
+    *out = (array_list){pool_array(p, 1, sizeof *out->arrays), 1};
+    if (!value || !out->arrays)
+        return "does not fit in memory";
+    out->arrays->value = value;
+    return is_npy(bytes, size) ? npy_parse(value, p, bytes, size)
+                               : parse_proto(value, p, ctx, bytes, size);
+}
+
+static const char *parse_file(array_list *out, pool *p, osg_context *ctx, FILE *file)
 {
     struct stat status;
 
@@ -93,17 +105,13 @@ static const char *parse_file(array *out, pool *p, osg_context *ctx, FILE *file)
         problem = "does not fit in memory";
     else if (fread(bytes, 1, size, file) != size)
         problem = "cannot be read";
-    else if (is_npy(bytes, size))
-        problem = npy_parse(out, p, bytes, size);
-    else if (size >= 4 && !memcmp(bytes, "PK\3\4", 4))
-        problem = "is an archive, such as a .npz; save each array with numpy.save";
     else
-        problem = parse_proto(out, p, ctx, bytes, size);
+        problem = parse_bytes(out, p, ctx, bytes, size);
     free(bytes);
     return problem;
 }
 
-const char *array_load(array *out, pool *p, osg_context *ctx, const char *path)
+const char *arrays_load(array_list *out, pool *p, osg_context *ctx, const char *path)
 {
     FILE *file = fopen(path, "rb");
 
@@ -112,36 +120,4 @@ const char *array_load(array *out, pool *p, osg_context *ctx, const char *path)
     const char *problem = parse_file(out, p, ctx, file);
     fclose(file);
     return problem ? pool_printf(p, "%s %s", path, problem) : NULL;
-}
-
-const char *scratch_save(scratch *s, pool *p, osg_model *model)
-{
-    const char *parent = getenv("TMPDIR"), *problem = NULL;
-    char *folder = pool_array(p, PATH_MAX, 1);
-
-    if (!folder)
-        return "out of memory";
-    parent = parent && *parent ? parent : "/tmp";
-    snprintf(folder, PATH_MAX, "%s/onnxsurgeon-XXXXXX", parent);
-    s->folder = mkdtemp(folder);
-    if (!s->folder)
-        problem = strerror(errno);
-    else if (osg_model_save(model, s->path = pool_printf(p, "%s/model.onnx", folder)) != OSG_OK)
-        problem = osg_context_error(osg_model_context(model));
-    return problem ? pool_printf(p, "cannot put a copy of the model in %s (TMPDIR): %s", parent,
-                                 problem)
-                   : NULL;
-}
-
-void scratch_remove(scratch *s)
-{
-    DIR *folder = s->folder ? opendir(s->folder) : NULL;
-
-    if (!folder)
-        return;
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        unlinkat(dirfd(folder), entry->d_name, 0);
-    closedir(folder);
-    rmdir(s->folder);
-    *s = (scratch){0};
 }

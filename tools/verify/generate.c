@@ -29,15 +29,6 @@ static double uniform(uint64_t key, uint64_t place)
     return ((double)(mix(key, place) >> 40) + 0.5) / (1 << 24);
 }
 
-static size_t stride_of(const array *a, int axis)
-{
-    size_t stride = 1;
-
-    for (int i = axis + 1; i < a->rank; i++)
-        stride *= (size_t)a->dims[i];
-    return stride;
-}
-
 /* Patches under noise give a network more to respond to than noise alone does. */
 static void fill_image(const generator *g)
 {
@@ -98,6 +89,10 @@ static void integer_range(int64_t *low, int64_t *high, const generator *g, const
         int64_t last = (s ? s->size : g->t->timid ? 1 : SMALL) - r.slack;
         *high = last < *high ? last : *high;
     }
+    if (r.wide && !r.bounded && g->t->number % 3 == 0 && element_size(g->out->dtype) == 8) {
+        *low = r.wide - SMALL;
+        *high = r.wide + SMALL;
+    }
     if (g->out->dtype == OSG_BOOL || (r.divides && *low < 1))
         *low = r.divides;
     if (*high < *low || *high == INT32_MAX)
@@ -123,8 +118,8 @@ static void fill_integers(const generator *g, pool *memory, int64_t low, int64_t
 bool generate(array *out, const pair *p, trial *t, size_t feed_index, size_t run)
 {
     const feed *f = &p->feeds[feed_index];
-    generator g = {out, mix(mix(mix(p->v->seed, (uint64_t)t->number), feed_index), run), t, run,
-                   t->axes[feed_index]};
+    uint64_t key = mix(mix(mix(p->v->seed, (uint64_t)t->number), feed_index), run);
+    generator g = {out, t->round ? mix(key, (uint64_t)t->round) : key, t, run, t->axes[feed_index]};
     bool bytes = out->dtype == OSG_UINT8 || out->dtype == OSG_INT8;
     int64_t low, high;
 
@@ -141,5 +136,18 @@ bool generate(array *out, const pair *p, trial *t, size_t feed_index, size_t run
         fill_image(&g);
     else
         fill_reals(&g);
+    return true;
+}
+
+bool jitter(array *a, pool *memory, double share, uint64_t key)
+{
+    const array from = *a;
+
+    if (!is_real(a->dtype))
+        return true;
+    if (!array_allocate(a, memory))
+        return false;
+    for (size_t i = 0; i < a->count; i++)
+        array_set(a, i, array_get(&from, i) * (mix(key, i) & 1 ? 1 + share : 1 - share));
     return true;
 }

@@ -1,8 +1,8 @@
 /* Traces a wrong output back through the tensors that have the same name in both models. A pass may
  * change what an inner tensor holds and make up for it later, so a difference counts only if it
  * reaches the output without passing a tensor that agrees. */
-#include "files.h"
 #include "pair.h"
+#include "scratch.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -33,11 +33,11 @@ static osg_dtype dtype_in(const pair *p, int side, const char *name)
     const osg_value *own = osg_graph_find_value(osg_model_graph(p->model[side]), name);
     const osg_value *other = osg_graph_find_value(osg_model_graph(p->model[!side]), name);
 
-    if (!own || !other)
+    if (!own)
         return OSG_UNDEFINED;
     if (osg_inferred_dtype(own))
         return osg_inferred_dtype(own);
-    return osg_value_dtype(osg_value_dtype(own) ? own : other);
+    return osg_value_dtype(osg_value_dtype(own) || !other ? own : other);
 }
 
 /* The shape is left open, since a declared one may be stale. */
@@ -57,7 +57,8 @@ static const char *add_output(osg_model *model, const char *name, osg_dtype dtyp
     return NULL;
 }
 
-const char *open_probe(session *s, const pair *p, int side, const char *const *names, size_t count)
+const char *open_probe(session *s, const pair *p, int side, const char *const *names, size_t count,
+                       bool optimised)
 {
     const osg_graph *graph = osg_model_graph(p->model[side]);
     verifier *v = p->v;
@@ -68,8 +69,8 @@ const char *open_probe(session *s, const pair *p, int side, const char *const *n
     while (ready < count && osg_value_is_output(osg_graph_find_value(graph, names[ready])))
         ready++;
     if (ready == count)
-        return session_open(s, &v->pool, &v->rt, p->path[side]);
-    if (osg_model_load(&model, v->ctx, p->path[side]) != OSG_OK)
+        return session_open(s, &v->pool, &v->rt, p->job->path[side], optimised);
+    if (osg_model_load(&model, v->ctx, p->job->path[side]) != OSG_OK)
         return pool_printf(&v->pool, "%s", osg_context_error(v->ctx));
 
     const char *problem = NULL;
@@ -77,7 +78,7 @@ const char *open_probe(session *s, const pair *p, int side, const char *const *n
         problem = add_output(model, names[i], dtype_in(p, side, names[i]));
     problem = problem ? pool_printf(&v->pool, "%s", problem) : scratch_save(&copy, &v->pool, model);
     osg_model_free(model);
-    problem = problem ? problem : session_open(s, &v->pool, &v->rt, copy.path);
+    problem = problem ? problem : session_open(s, &v->pool, &v->rt, copy.path, optimised);
     scratch_remove(&copy);
     return problem;
 }
@@ -198,7 +199,7 @@ static finding judge(const tracer *tr, pool *memory, const array *of_a, size_t s
 {
     output_error e = {0};
 
-    if (!compare(&e, memory, tr->p, tr->t, of_a, stride, of_b))
+    if (!compare(&e, memory, tr->p, tr->t, &(reference){of_a, NULL, stride}, of_b))
         return e.compared ? AGREES : UNSHARED;
     bool like_shape = (of_a->dtype == OSG_INT64 || of_a->dtype == OSG_INT32) && of_a->rank <= 1;
     if (tr->t->rows != tr->t->chunk && (!e.compared || like_shape))
@@ -214,7 +215,7 @@ static bool try_sites(const tracer *tr, site **chosen, const char **names, size_
 
     for (int side = A; side <= B && !problem; side++) {
         session s = {0};
-        problem = open_probe(&s, tr->p, side, names, count);
+        problem = open_probe(&s, tr->p, side, names, count, false);
         if (!problem)
             problem = run_side(&results[side], &memory, tr->p, tr->t, side, &s, names, count);
         session_close(&s);

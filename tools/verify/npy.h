@@ -1,4 +1,4 @@
-/* NumPy's .npy format, versions 1 to 3. */
+/* NumPy's .npy format, versions 1 to 3, and its .npz archives of them. */
 #ifndef VERIFY_NPY_H
 #define VERIFY_NPY_H
 
@@ -9,5 +9,9 @@ bool is_npy(const void *bytes, size_t size);
 /* Gives NULL, or what is wrong as the rest of a sentence that starts with the file's name. The
  * array is a copy, and never larger than `size`. */
 const char *npy_parse(array *out, pool *p, const void *bytes, size_t size);
+
+/* npz.c. The same for an archive, whose arrays have the names that numpy.savez was given. */
+bool is_npz(const void *bytes, size_t size);
+const char *npz_parse(array_list *out, pool *p, const void *bytes, size_t size);
 
 #endif

@@ -3,9 +3,19 @@
 #ifndef VERIFY_PAIR_H
 #define VERIFY_PAIR_H
 
+#include "scale.h"
 #include "verify.h"
 
 enum { A, B };
+
+/* What to compare. */
+typedef struct job {
+    const char *path[2];
+    bool lenient;         /* leaves out the given inputs and sizes that do not suit these models */
+    bool locating;        /* traces a difference to its first tensor */
+    bool keeps_interface; /* no pass between the two may pin a dim or drop an output */
+    const osg_relation *relations; /* NULL, or ends with a NULL name */
+} job;
 
 /* A symbolic dim of A's inputs. */
 typedef struct symbol {
@@ -15,7 +25,9 @@ typedef struct symbol {
     int64_t pinned; /* by B or by a given input; else -1 */
     int order;      /* sets its sizes apart from those of the others */
     bool nameless, leading, spatial, channels;
-    int64_t size; /* in the current trial */
+    bool taken_for_batch; /* by B, so that A gets one sample along it */
+    int64_t slice_bound;  /* the largest constant at which a Slice cuts it */
+    int64_t size;         /* in the current trial */
 } symbol;
 
 typedef struct extent {
@@ -29,6 +41,7 @@ typedef struct role {
     int64_t low, high;
     const char *below; /* a symbolic dim that it indexes, or NULL */
     int64_t slack;     /* how far from that dim's size it must stay */
+    int64_t wide;      /* a constant beyond INT32 that it meets, or 0 */
 } role;
 
 typedef enum feed_source {
@@ -42,6 +55,7 @@ typedef struct feed {
     const char *name;
     osg_value *value[2]; /* or NULL */
     bool wanted[2];
+    osg_dtype derived_type; /* of the input of A that follows from it, if it is B's alone */
     feed_source source;
     array fixed;
     int rank;
@@ -53,24 +67,33 @@ typedef struct feed {
 typedef struct pair {
     verifier *v;
     outcome *out;
-    bool lenient; /* leaves out the given inputs and sizes that do not suit these models */
-    const char *path[2];
+    const job *job;
     osg_model *model[2];
-    session session[2];
+    session session[2], optimised[2];
+    bool tried_optimised_a;
 
     feed *feeds;
     size_t feed_count;
     symbol *symbols;
-    const char **fetched; /* of A: first B's outputs, then the inner feeds */
+    const char **outputs; /* of B */
+    const char **fetched; /* of A: a source for each of those, the inner feeds, the other sources */
     size_t fetched_count;
+    size_t relation_count;
 
     /* A takes `chunk` rows of the batch, or B's is like A's and that is 0. */
     int64_t chunk;
     symbol batch; /* B's */
 
     const char *doubt; /* why a difference may be one that was meant */
+    const char *loss;  /* the first that was noted */
     double precision;  /* the tolerance of the coarsest type that the models compute in */
 } pair;
+
+/* A size for one more trial, which counts if A takes it. */
+typedef struct limit {
+    const symbol *symbol;
+    int64_t size;
+} limit;
 
 /* One set of inputs: B runs once, on `rows` rows, and A as often as it takes to cover them. */
 typedef struct trial {
@@ -84,19 +107,55 @@ typedef struct trial {
     array *inputs; /* for each run, each feed */
     array *for_b;  /* each feed */
     const char *label;
+    const limit *limit; /* or NULL */
+
+    /* For each run, each fetched tensor. */
+    array *expected;
+    wobble *wobbles; /* or NULL */
+    int round;       /* of measuring them; each has other values */
+    bool nudged;     /* A's inputs are moved by a rounding step */
 } trial;
+
+/* One tensor of A, in each run. */
+typedef struct reference {
+    const array *results;
+    const wobble *wobbles; /* or NULL */
+    size_t stride;
+    bool strict; /* see scale.h */
+} reference;
 
 /* verify.c. `stop` gives false. */
 bool stop(pair *p, verdict result, const char *format, ...) OSG_PRINTF(3, 4);
 bool out_of_memory(pair *p);
 void add_remark(verifier *v, remark **list, const char *format, ...) OSG_PRINTF(3, 4);
+bool differ(pair *p, const trial *t, const char *how);
+bool require_file(outcome *out, verifier *v, const char *path);
+void verify_pair(outcome *out, verifier *v, const job *j);
 
-/* With `locating`, a difference is traced to its first tensor. */
-void verify_pair(outcome *out, verifier *v, const char *a, const char *b, bool lenient,
-                 bool locating);
+/* optimised.c */
+bool open_optimised(pair *p);
+bool check_optimised(pair *p, trial *t);
 
 /* relate.c: the feeds and what to fetch. */
 bool relate_interfaces(pair *p);
+void note_loss(pair *p, const char *text); /* B takes or gives less than A */
+osg_value *find_tensor(const pair *p, int side, const char *name);
+
+/* follow.c. The first relation of an edge, or NULL; the others give NULL, or a message. `of_b` may
+ * be NULL. What is expected of B has the layout of A's results. */
+const osg_relation *relation_of(const pair *p, osg_edge edge, const char *name);
+const char *derive_input(array *out, pool *memory, const pair *p, const osg_relation *r,
+                         const array *feeds);
+const char *expect_outputs(array **out, pool *memory, const pair *p, const trial *t,
+                           const array *of_a, const array *of_b);
+const char *run_expected(array **out, pool *memory, const pair *p, const trial *t,
+                         const session *of_a, const array *of_b);
+
+/* limits.c */
+bool list_limits(limit **out, size_t *count, pair *p);
+
+/* noise.c: one more round. False if memory ran out. */
+bool measure_wobble(const pair *p, trial *t);
 
 /* extents.c: the feeds' dims, symbols and batch. */
 bool relate_extents(pair *p);
@@ -108,19 +167,28 @@ role role_of(osg_value *input);
 /* generate.c: fills an array that has its shape. */
 bool generate(array *out, const pair *p, trial *t, size_t feed_index, size_t run);
 
+/* Replaces reals by a copy in which each is larger or smaller by `share` of itself. */
+bool jitter(array *a, pool *memory, double share, uint64_t key);
+
 /* trial.c. Results of A are for each run, each name. */
 bool start_trial(array **results_of_a, pair *p, trial *t);
+bool make_inputs(const pair *p, trial *t);
 bool stack_feeds(pair *p, trial *t, const array *results_of_a);
 const char *run_side(array **results, pool *memory, const pair *p, const trial *t, int side,
                      const session *s, const char *const *names, size_t count);
 
-/* compare.c. `of_a` has a result for each run, `stride` apart. Gives NULL, or how they differ. */
-const char *compare(output_error *e, pool *memory, const pair *p, const trial *t, const array *of_a,
-                    size_t stride, const array *of_b);
+/* compare.c. Both give NULL, or how they differ. To judge an output of the trial is to compare it,
+ * and to measure A's wobble for as long as that may change the answer. */
+const char *compare(output_error *e, pool *memory, const pair *p, const trial *t,
+                    const reference *of_a, const array *of_b);
+const char *judge_output(output_error *e, const pair *p, trial *t, size_t output, const array *of_a,
+                         const array *of_b);
 double precision_of(const pair *p);
+double rounding_step(const pair *p, osg_dtype input);
 
 /* locate.c. The session has the named tensors as outputs. */
-const char *open_probe(session *s, const pair *p, int side, const char *const *names, size_t count);
+const char *open_probe(session *s, const pair *p, int side, const char *const *names, size_t count,
+                       bool optimised);
 void locate(pair *p, const trial *t, const char *output);
 
 #endif

@@ -1,10 +1,10 @@
-/* Matches the edges of B with tensors of A, by name. */
+/* Matches the edges of B with tensors of A, by name unless a pass said otherwise. */
 #include "files.h"
 #include "pair.h"
 
 #include <string.h>
 
-static osg_value *find(const pair *p, int side, const char *name)
+osg_value *find_tensor(const pair *p, int side, const char *name)
 {
     return osg_graph_find_value(osg_model_graph(p->model[side]), name);
 }
@@ -14,6 +14,35 @@ static bool is_required(const osg_value *value)
     return value && osg_value_is_input(value) && !osg_value_tensor(value);
 }
 
+void note_loss(pair *p, const char *text)
+{
+    add_remark(p->v, &p->out->changes, "%s", text);
+    p->loss = p->loss ? p->loss : text;
+}
+
+/* The input of A that follows from this input of B, if A does not take the latter as it is. */
+static const osg_value *derived_from(const pair *p, const char *name)
+{
+    if (!is_required(find_tensor(p, B, name)) ||
+        (is_required(find_tensor(p, A, name)) && !relation_of(p, OSG_OLD_INPUT, name)))
+        return NULL;
+    for (const osg_relation *r = p->job->relations; r && r->name; r++)
+        if (r->edge == OSG_OLD_INPUT && r->source && !strcmp(r->source, name))
+            return find_tensor(p, A, r->name);
+    return NULL;
+}
+
+/* The declaration that the values for this name go by. Where A has none, B's stands in. */
+static osg_value *declaration_of(const pair *p, const char *name)
+{
+    osg_value *in_a = find_tensor(p, A, name), *in_b = find_tensor(p, B, name);
+    bool is_idle = !in_a && is_required(in_b) && !osg_value_first_use(in_b);
+
+    if (is_idle || derived_from(p, name))
+        return in_b;
+    return relation_of(p, OSG_OLD_INPUT, name) ? NULL : in_a;
+}
+
 static feed *feed_for(pair *p, const char *name)
 {
     for (size_t i = 0; i < p->feed_count; i++)
@@ -21,9 +50,11 @@ static feed *feed_for(pair *p, const char *name)
             return &p->feeds[i];
 
     feed *f = &p->feeds[p->feed_count++];
-    *f = (feed){name, {find(p, A, name), find(p, B, name)}, .batch_axis = -1};
-    for (int side = A; side <= B; side++)
-        f->wanted[side] = is_required(f->value[side]);
+    *f = (feed){name, {declaration_of(p, name), find_tensor(p, B, name)}, .batch_axis = -1};
+    f->wanted[A] = is_required(f->value[A]) && f->value[A] != f->value[B];
+    f->wanted[B] = is_required(f->value[B]);
+    if (derived_from(p, name))
+        f->derived_type = osg_value_dtype(derived_from(p, name));
     return f;
 }
 
@@ -74,7 +105,11 @@ static bool relate_feed(pair *p, feed *f)
     for (int side = A; side <= B; side++)
         if (f->value[side] && osg_value_tensor(f->value[side]))
             return fix_to_constant(p, f, side);
-    if (!f->wanted[A]) {
+    if (f->value[A] == f->value[B]) {
+        if (!f->derived_type)
+            add_remark(p->v, &p->out->changes, "B has the new input \"%s\", which nothing reads",
+                       f->name);
+    } else if (!f->wanted[A]) {
         f->source = FEED_INNER;
         p->fetched[p->fetched_count++] = f->name;
         add_remark(p->v, &p->out->changes, "B starts at A's inner tensor \"%s\"", f->name);
@@ -91,20 +126,22 @@ static bool relate_feed(pair *p, feed *f)
 static bool relate_output(pair *p, const osg_value *in_b)
 {
     const char *name = osg_value_name(in_b);
-    const osg_value *in_a = find(p, A, name);
+    const osg_relation *stated = relation_of(p, OSG_NEW_OUTPUT, name);
+    const osg_value *in_a = find_tensor(p, A, stated ? stated->source : name);
 
-    for (size_t i = 0; i < p->fetched_count; i++)
-        if (!strcmp(p->fetched[i], name))
+    for (size_t i = 0; i < p->out->output_count; i++)
+        if (!strcmp(p->outputs[i], name))
             return true;
     if (!in_a)
         return stop(p, VERDICT_UNRELATED, "B has the output \"%s\", and A has no such tensor",
                     name);
     name = pool_printf(&p->v->pool, "%s", name);
-    if (!osg_value_is_output(in_a))
+    if (!stated && !osg_value_is_output(in_a))
         add_remark(p->v, &p->out->changes, "B gives A's inner tensor \"%s\"", name);
+    p->outputs[p->out->output_count] = name;
     p->out->outputs[p->out->output_count++].name = name;
-    p->fetched[p->fetched_count++] = osg_value_name(in_b);
-    return note_type(p, "output", in_a, in_b);
+    p->fetched[p->fetched_count++] = osg_value_name(in_a);
+    return stated || note_type(p, "output", in_a, in_b);
 }
 
 static const char *misfit(pair *p, const array *given, const osg_value *input)
@@ -140,34 +177,66 @@ static const char *list_inputs(pair *p, size_t count)
 }
 
 /* The first `required` feeds are A's inputs. */
-static bool take_given(pair *p, const named_array *given, size_t required)
+static bool take_given(pair *p, const given_input *given, size_t required)
 {
     const char *name = given->name ? given->name : required == 1 ? p->feeds[0].name : "";
-    const osg_value *input = find(p, A, name);
+    const osg_value *input = declaration_of(p, name);
 
     if (!input || !osg_value_is_input(input))
-        return p->lenient ||
+        return p->job->lenient ||
                stop(p, VERDICT_USAGE, "--input takes NAME=FILE, where NAME is an input of A: %s",
                     list_inputs(p, required));
     const char *problem = misfit(p, given->value, input);
     if (problem)
-        return p->lenient || stop(p, VERDICT_USAGE, "the array for \"%s\" %s", name, problem);
+        return p->job->lenient || stop(p, VERDICT_USAGE, "the array for \"%s\" %s", name, problem);
 
     feed *f = feed_for(p, name);
     if (f->source == FEED_FIXED)
-        return stop(p, VERDICT_USAGE, "the input \"%s\" is given twice", name);
+        return p->job->lenient || stop(p, VERDICT_USAGE, "the input \"%s\" is given twice", name);
     f->source = FEED_FIXED;
     f->fixed = *given->value;
-    f->wanted[A] = true;
+    f->wanted[A] = f->value[A] != f->value[B];
     f->wanted[B] = f->value[B] && osg_value_is_input(f->value[B]);
     return true;
 }
 
-static void add_feeds(pair *p, const osg_graph *graph)
+/* In the place of an input of A that follows from one of B, that one is fed. */
+static void add_feeds(pair *p, int side)
 {
-    for (size_t i = 0; i < osg_graph_input_count(graph); i++)
-        if (is_required(osg_graph_input(graph, i)))
-            feed_for(p, osg_value_name(osg_graph_input(graph, i)));
+    const osg_graph *graph = osg_model_graph(p->model[side]);
+
+    for (size_t i = 0; i < osg_graph_input_count(graph); i++) {
+        const char *name = osg_value_name(osg_graph_input(graph, i));
+        const osg_relation *stated = side == A ? relation_of(p, OSG_OLD_INPUT, name) : NULL;
+        name = stated ? stated->source : name;
+        if (is_required(find_tensor(p, stated ? B : side, name)))
+            feed_for(p, name);
+    }
+}
+
+static bool check_relation(pair *p, const osg_relation *r)
+{
+    bool is_input = r->edge == OSG_OLD_INPUT;
+    const osg_value *source = find_tensor(p, is_input ? B : A, r->source);
+    const osg_value *input = is_input ? find_tensor(p, A, r->name) : NULL;
+
+    if (!source || (r->second && !find_tensor(p, A, r->second)) ||
+        (is_input && (!input || !osg_value_is_input(input) || osg_value_producer(source))))
+        return stop(
+            p, VERDICT_UNRELATED,
+            "the pass says that \"%s\" follows from \"%s\", but the models have no such edges",
+            r->name, r->source);
+    add_remark(p->v, &p->out->changes, "%c's %s \"%s\" follows from %c's \"%s\"", "BA"[is_input],
+               is_input ? "input" : "output", r->name, "AB"[is_input], r -> source);
+    return true;
+}
+
+static bool is_given_by_b(const pair *p, const char *name)
+{
+    for (size_t i = 0; i < p->out->output_count; i++)
+        if (!strcmp(p->fetched[i], name))
+            return true;
+    return false;
 }
 
 /* An input that went without a cut may have become a constant, and been folded away. */
@@ -188,19 +257,23 @@ bool relate_interfaces(pair *p)
     size_t outputs = osg_graph_output_count(b);
     verifier *v = p->v;
 
+    for (const osg_relation *r = p->job->relations; r && r->name; r++, p->relation_count++)
+        if (r->source && !check_relation(p, r))
+            return false;
+    p->outputs = pool_array(&v->pool, outputs, sizeof *p->outputs);
     p->feeds = pool_array(&v->pool, inputs, sizeof *p->feeds);
-    p->fetched = pool_array(&v->pool, outputs + inputs, sizeof *p->fetched);
+    p->fetched = pool_array(&v->pool, outputs + inputs + p->relation_count, sizeof *p->fetched);
     p->out->outputs = pool_array(&v->pool, outputs, sizeof *p->out->outputs);
-    if (!p->feeds || !p->fetched || !p->out->outputs)
+    if (!p->outputs || !p->feeds || !p->fetched || !p->out->outputs)
         return out_of_memory(p);
     if (!outputs)
         return stop(p, VERDICT_UNRELATED, "B has no outputs");
 
-    add_feeds(p, a);
+    add_feeds(p, A);
     for (size_t i = 0, required = p->feed_count; i < v->input_count; i++)
         if (!take_given(p, &v->inputs[i], required))
             return false;
-    add_feeds(p, b);
+    add_feeds(p, B);
     for (size_t i = 0; i < outputs; i++)
         if (!relate_output(p, osg_graph_output(b, i)))
             return false;
@@ -209,9 +282,15 @@ bool relate_interfaces(pair *p)
             return false;
     for (size_t i = 0; i < osg_graph_output_count(a); i++) {
         const char *name = osg_value_name(osg_graph_output(a, i));
-        if (!find(p, B, name) || !osg_value_is_output(find(p, B, name)))
-            add_remark(v, &p->out->changes, "B lacks the output \"%s\"", name);
+        if (!is_given_by_b(p, name))
+            note_loss(p, pool_printf(&v->pool, "B lacks the output \"%s\"", name));
     }
     doubt_lost_inputs(p);
-    return relate_extents(p);
+    for (const osg_relation *r = p->job->relations; r && r->name; r++)
+        if (r->second)
+            p->fetched[p->fetched_count++] = r->second;
+    if (!relate_extents(p))
+        return false;
+    return !p->loss || !p->job->keeps_interface ||
+           stop(p, VERDICT_DIFFERENT, "%s, which no pass was asked for", p->loss);
 }

@@ -100,6 +100,20 @@ static void restrict_to_tuple(role *r, const osg_node *node, int64_t offset)
         restrict_to_axis(r, osg_node_input(node, 0), first + i, 0, offset);
 }
 
+/* The ends of INT64 stand for "no limit", and say nothing of the input. */
+static void note_wide_constant(role *r, const osg_value *other)
+{
+    const int64_t largest = INT64_MAX / 2;
+    int64_t low, high;
+
+    if (!other || !osg_value_constant(other) || !osg_inferred_range(&low, &high, other))
+        return;
+    if (high > INT32_MAX && high < largest)
+        r->wide = high;
+    else if (low < INT32_MIN && low > -largest)
+        r->wide = low;
+}
+
 static void meet_operator(role *r, const osg_node *node, size_t operand, int64_t offset)
 {
     int64_t depth;
@@ -121,6 +135,9 @@ static void meet_operator(role *r, const osg_node *node, size_t operand, int64_t
     if (operand == 0 && is_one_of(node, "OneHot") &&
         small_constant(&depth, osg_node_input(node, 1)))
         restrict_to(r, (osg_dim){depth}, 0, offset);
+    if (operand < 2 &&
+        is_one_of(node, "Add Sub Div Mod Equal Less LessOrEqual Greater GreaterOrEqual"))
+        note_wide_constant(r, osg_node_input(node, 1 - operand));
     r->divides |= operand == 1 && is_one_of(node, "Div Mod");
     /* Exports turn a mask into booleans, or into (1 - mask) * -infinity. */
     r->mask |= is_one_of(node, "Cast") && int_attribute(node, "to", 0) == OSG_BOOL;

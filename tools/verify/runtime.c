@@ -77,20 +77,27 @@ static const char *message_of(const runtime *rt, pool *p, failure f)
             return message;                                   \
     } while (0)
 
+/* Several models are open at once: none may hoard memory or spin. */
+static const char *make_options(void **out, const runtime *rt, pool *p)
+{
+    MUST(rt, new_options, out);
+    MUST(rt, set_log_level, *out, LOG_FATAL_ONLY);
+    MUST(rt, no_memory_arena, *out);
+    return ATTEMPT(rt, set_option, *out, "session.intra_op.allow_spinning", "0");
+}
+
 static const char *configure(runtime *rt, pool *p)
 {
     MUST(rt, new_environment, LOG_FATAL_ONLY, "onnxsurgeon", &rt->environment);
     MUST(rt, no_telemetry, rt->environment);
     MUST(rt, new_cpu_memory, 0, 0, &rt->memory);
     MUST(rt, default_allocator, &rt->allocator);
-    MUST(rt, new_options, &rt->options);
-    MUST(rt, set_log_level, rt->options, LOG_FATAL_ONLY);
+    const char *problem = make_options(&rt->options, rt, p);
+    if (problem)
+        return problem;
     MUST(rt, set_optimisation, rt->options, NO_OPTIMISATION);
-    /* Two models are open at once: neither may hoard memory, copy its weights or spin. */
-    MUST(rt, no_memory_arena, rt->options);
-    MUST(rt, set_option, rt->options, "session.disable_prepacking", "1");
-    MUST(rt, set_option, rt->options, "session.intra_op.allow_spinning", "0");
-    return NULL;
+    MUST(rt, set_option, rt->options, "session.disable_prepacking", "1"); /* it copies weights */
+    return make_options(&rt->optimising, rt, p);
 }
 
 const char *runtime_open(runtime *rt, pool *p, const char *place)
@@ -118,15 +125,17 @@ void runtime_close(runtime *rt)
     if (!rt->table)
         return;
     CALL(rt, free_options, rt->options);
+    CALL(rt, free_options, rt->optimising);
     CALL(rt, free_memory, rt->memory);
     CALL(rt, free_environment, rt->environment);
     rt->table = NULL;
 }
 
-const char *session_open(session *s, pool *p, const runtime *rt, const char *path)
+const char *session_open(session *s, pool *p, const runtime *rt, const char *path, bool optimised)
 {
     *s = (session){rt};
-    return ATTEMPT(rt, new_session, rt->environment, path, rt->options, &s->handle);
+    return ATTEMPT(rt, new_session, rt->environment, path, optimised ? rt->optimising : rt->options,
+                   &s->handle);
 }
 
 void session_close(session *s)
@@ -218,26 +227,40 @@ static const char *array_of_value(array *out, pool *p, const runtime *rt, void *
     return problem;
 }
 
+static size_t place_of(const char *name, const char *const *names, size_t count)
+{
+    size_t place = 0;
+
+    while (place < count && strcmp(names[place], name))
+        place++;
+    return place;
+}
+
 const char *session_run(array *results, pool *p, const session *s, const named_array *inputs,
                         size_t input_count, const char *const *outputs, size_t output_count)
 {
     const runtime *rt = s->rt;
     const char **names = pool_array(p, input_count, sizeof *names), *problem = NULL;
     void **values = pool_array(p, input_count + output_count, sizeof *values);
+    const char **distinct = pool_array(p, output_count, sizeof *distinct);
+    size_t count = 0;
 
-    if (!names || !values)
+    if (!names || !values || !distinct)
         return "out of memory";
+    for (size_t i = 0; i < output_count; i++)
+        if (place_of(outputs[i], distinct, count) == count)
+            distinct[count++] = outputs[i];
     for (size_t i = 0; i < input_count && !problem; i++) {
         names[i] = inputs[i].name;
         problem = value_of_array(&values[i], p, rt, inputs[i].value);
     }
     if (!problem)
-        problem = ATTEMPT(rt, run, s->handle, NULL, names, values, input_count, outputs,
-                          output_count, values + input_count);
-    for (size_t i = 0; i < input_count + output_count; i++) {
-        if (i >= input_count && !problem)
-            problem = array_of_value(&results[i - input_count], p, rt, values[i]);
+        problem = ATTEMPT(rt, run, s->handle, NULL, names, values, input_count, distinct, count,
+                          values + input_count);
+    for (size_t i = 0; i < output_count && !problem; i++)
+        problem = array_of_value(&results[i], p, rt,
+                                 values[input_count + place_of(outputs[i], distinct, count)]);
+    for (size_t i = 0; i < input_count + count; i++)
         CALL(rt, free_value, values[i]);
-    }
     return problem;
 }

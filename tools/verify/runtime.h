@@ -7,18 +7,13 @@
 typedef struct runtime {
     const char *version;
     void (*const *table)(void);
-    void *environment, *options, *memory, *allocator;
+    void *environment, *options, *optimising, *memory, *allocator;
 } runtime;
 
 typedef struct session {
     const runtime *rt;
     void *handle;
 } session;
-
-typedef struct named_array {
-    const char *name;
-    const array *value;
-} named_array;
 
 /* library.c: the handle from dlopen. `place` is a file, a folder or NULL. */
 const char *library_open(void **out, pool *p, const char *place);
@@ -27,9 +22,11 @@ const char *library_open(void **out, pool *p, const char *place);
 const char *runtime_open(runtime *rt, pool *p, const char *place);
 void runtime_close(runtime *rt);
 
-const char *session_open(session *s, pool *p, const runtime *rt, const char *path);
+/* With `optimised`, the runtime rewrites the graph as it does by default. */
+const char *session_open(session *s, pool *p, const runtime *rt, const char *path, bool optimised);
 void session_close(session *s);
 
+/* An output may be named more than once. */
 const char *session_run(array *results, pool *p, const session *s, const named_array *inputs,
                         size_t input_count, const char *const *outputs, size_t output_count);
 

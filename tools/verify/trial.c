@@ -7,6 +7,9 @@
 
 enum { HEAVY_SAMPLE = 1 << 21, MOST_ELEMENTS = 1 << 27, LARGEST_BAKED_BATCH = 64 };
 
+/* A trial at a limit is an extra, and gets less. */
+enum { LIMIT_RUNGS = 5, LIMIT_ELEMENTS = 1 << 24 };
+
 /* Sizes to try, from those that find most to those that most models take. Each trial adds `growth`
  * and each further symbol `spread`, times `spatial` for the height and width of an image. */
 static const struct rung {
@@ -18,9 +21,16 @@ static const struct rung {
     {512, 512, 0, 0, 0}, {77, 640, 0, 0, 0},  {2, 32, 0, 0, 0},      {1, 1, 0, 0, 0},
 };
 
+static bool is_at_limit(const symbol *s, const trial *t)
+{
+    return t->limit && t->limit->symbol == s;
+}
+
 /* Leading dims go through these, as a batch does. */
 static int64_t batch_size(const symbol *s, const trial *t)
 {
+    if (is_at_limit(s, t))
+        return t->limit->size;
     if (s->pinned >= 0)
         return s->pinned;
     if (s->given)
@@ -32,7 +42,7 @@ static int64_t size_on(const struct rung *r, const symbol *s, const trial *t)
 {
     int more = r->growth * (t->number % 8) + r->spread * (s->order % 8);
 
-    if (s->pinned >= 0 || s->given || (s->leading && !r->batch_too))
+    if (is_at_limit(s, t) || s->pinned >= 0 || s->given || (s->leading && !r->batch_too))
         return batch_size(s, t);
     if (s->channels && !s->spatial && r != ladder && !r->batch_too)
         return 3;
@@ -104,7 +114,9 @@ static void scale_batch(const pair *p, trial *t)
 
     for (size_t i = 0; i < p->feed_count; i++)
         heavy |= elements_of(&p->feeds[i]) > HEAVY_SAMPLE;
-    if (p->batch.pinned < 0 && !p->batch.given) {
+    if (t->limit && t->limit->symbol->taken_for_batch) {
+        t->rows = t->chunk;
+    } else if (p->batch.pinned < 0 && !p->batch.given && !is_at_limit(&p->batch, t)) {
         t->rows = heavy ? 2 - t->number % 2 : t->rows;
         t->rows = t->rows > 1 ? (t->rows - 1) * t->chunk + 1 : 1;
     }
@@ -119,17 +131,30 @@ static int batch_axis_in(const trial *t, const feed *f)
         if (s && s->leading && s->size == t->chunk)
             return axis;
     }
+    /* Beside one sample of the others, B must take all that A did of such a dim. */
+    if (f->batch_axis >= 0 && t->limit && f->dims[f->batch_axis].symbol == t->limit->symbol)
+        return -1;
     return f->batch_axis;
 }
 
-/* Values are made in B's type, so that a narrower one loses nothing of them. */
+/* Values are made in B's type, so that a narrower one loses nothing of them, unless the graph shows
+ * that they need A's. */
+static osg_dtype type_to_make(const feed *f)
+{
+    osg_dtype in_a = f->derived_type ? f->derived_type : osg_value_dtype(f->value[A]);
+    osg_dtype in_b = f->wanted[B] ? osg_value_dtype(f->value[B]) : in_a;
+    bool needs_a = is_real(in_b) || f->role.wide ||
+                   (f->derived_type && element_size(in_a) < element_size(in_b));
+
+    return !is_real(in_a) && needs_a ? in_a : in_b;
+}
+
 static bool make_input(array *out, const pair *p, trial *t, size_t index, size_t run)
 {
     const feed *f = &p->feeds[index];
     osg_dtype in_a = osg_value_dtype(f->value[A]);
-    osg_dtype in_b = f->wanted[B] ? osg_value_dtype(f->value[B]) : in_a;
 
-    *out = (array){is_real(in_a) || !is_real(in_b) ? in_b : in_a, f->rank};
+    *out = (array){type_to_make(f), f->rank};
     for (int axis = 0; axis < f->rank; axis++)
         out->dims[axis] = f->dims[axis].symbol ? f->dims[axis].symbol->size : f->dims[axis].size;
     if (f->source == FEED_GENERATED && !generate(out, p, t, index, run))
@@ -139,11 +164,13 @@ static bool make_input(array *out, const pair *p, trial *t, size_t index, size_t
         if (t->axes[index] >= 0 && !array_rows(out, &t->pool, &f->fixed, 1, t->axes[index],
                                                (int64_t)run * t->chunk, t->chunk))
             return false;
+        if (t->round && !jitter(out, &t->pool, 0.01, (uint64_t)t->round))
+            return false;
     }
     return array_convert(out, &t->pool, out, in_a);
 }
 
-static bool make_inputs(const pair *p, trial *t)
+bool make_inputs(const pair *p, trial *t)
 {
     t->runs = t->rows ? (size_t)((t->rows - 1) / t->chunk + 1) : 1;
     t->axes = pool_array(&t->pool, p->feed_count, sizeof *t->axes);
@@ -163,23 +190,64 @@ static bool make_inputs(const pair *p, trial *t)
     return true;
 }
 
+typedef struct feeder {
+    pool *memory;
+    named_array *inputs;
+    array *values;
+    size_t count;
+} feeder;
+
+/* Masks and indices are exact, even as floats. */
+static const char *feed_value(feeder *to, const pair *p, const trial *t, const char *name,
+                              const array *value, role r)
+{
+    array *copy = &to->values[to->count];
+
+    *copy = *value;
+    to->inputs[to->count++] = (named_array){name, copy};
+    if (!t->nudged || r.mask || r.bounded)
+        return NULL;
+    uint64_t key = (uint64_t)t->round << 32 | to->count;
+    return jitter(copy, to->memory, rounding_step(p, value->dtype), key) ? NULL : "out of memory";
+}
+
+static const char *feed_side(feeder *to, const pair *p, const trial *t, int side,
+                             const array *values)
+{
+    const char *problem = NULL;
+
+    to->count = 0;
+    for (size_t i = 0; i < p->feed_count && !problem; i++)
+        if (p->feeds[i].wanted[side])
+            problem = feed_value(to, p, t, p->feeds[i].name, &values[i], p->feeds[i].role);
+    for (size_t i = 0; side == A && i < p->relation_count && !problem; i++) {
+        const osg_relation *r = &p->job->relations[i];
+        array derived;
+        if (r != relation_of(p, OSG_OLD_INPUT, r->name))
+            continue;
+        problem = derive_input(&derived, to->memory, p, r, values);
+        problem = problem ? problem : feed_value(to, p, t, r->name, &derived, (role){0});
+    }
+    return problem;
+}
+
 const char *run_side(array **results, pool *memory, const pair *p, const trial *t, int side,
                      const session *s, const char *const *names, size_t count)
 {
-    size_t runs = side == A ? t->runs : 1;
-    named_array *inputs = pool_array(memory, p->feed_count, sizeof *inputs);
+    size_t runs = side == A ? t->runs : 1, most = p->feed_count + p->relation_count;
+    feeder to = {memory, pool_array(memory, most, sizeof *to.inputs),
+                 pool_array(memory, most, sizeof *to.values)};
     const char *problem = NULL;
 
     *results = pool_array(memory, runs, count * sizeof **results);
-    if (!inputs || !*results)
+    if (!to.inputs || !to.values || !*results)
         return "out of memory";
     for (size_t run = 0; run < runs && !problem; run++) {
-        const array *values = side == A ? &t->inputs[run * p->feed_count] : t->for_b;
-        size_t fed = 0;
-        for (size_t i = 0; i < p->feed_count; i++)
-            if (p->feeds[i].wanted[side])
-                inputs[fed++] = (named_array){p->feeds[i].name, &values[i]};
-        problem = session_run(*results + run * count, memory, s, inputs, fed, names, count);
+        problem =
+            feed_side(&to, p, t, side, side == A ? &t->inputs[run * p->feed_count] : t->for_b);
+        if (!problem)
+            problem =
+                session_run(*results + run * count, memory, s, to.inputs, to.count, names, count);
     }
     return problem;
 }
@@ -219,9 +287,10 @@ static bool attempt(search *s, const struct rung *r, int64_t baked, bool timid)
     for (const feed *f = p->feeds; f < p->feeds + p->feed_count; f++) {
         guesses |= f->source == FEED_GENERATED && !is_real(osg_value_dtype(f->value[A])) &&
                    !f->role.mask && (!f->role.bounded || f->role.below);
-        huge |= elements_of(f) > MOST_ELEMENTS;
+        huge |= t->limit ? elements_of(f) * (double)t->rows > LIMIT_ELEMENTS
+                         : elements_of(f) > MOST_ELEMENTS;
     }
-    if ((timid && !guesses) || (huge && s->first_failure) || !is_new(s))
+    if ((timid && !guesses) || (huge && (s->first_failure || t->limit)) || !is_new(s))
         return false;
 
     const char *problem =
@@ -239,6 +308,11 @@ bool start_trial(array **results_of_a, pair *p, trial *t)
     const struct rung *end = ladder + sizeof ladder / sizeof *ladder;
     search s = {p, t, results_of_a};
 
+    for (const struct rung *r = ladder; t->limit && r < ladder + LIMIT_RUNGS; r++)
+        if (attempt(&s, r, 0, false) || attempt(&s, r, 0, true))
+            return true;
+    if (t->limit)
+        return false;
     for (int64_t baked = 0; baked <= LARGEST_BAKED_BATCH; baked = baked ? 2 * baked : 1)
         for (const struct rung *r = ladder; r < end; r++)
             if (attempt(&s, r, baked, false) || attempt(&s, r, baked, true))

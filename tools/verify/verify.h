@@ -12,6 +12,12 @@ typedef struct given_size {
     size_t count;
 } given_size;
 
+typedef struct given_input {
+    const char *name; /* NULL stands for the only input */
+    const array *value;
+    bool used;
+} given_input;
+
 typedef struct verifier {
     osg_context *ctx;
     runtime rt;
@@ -19,9 +25,9 @@ typedef struct verifier {
 
     uint64_t seed;
     int trials;
-    double tolerance;    /* below 0 to go by the element types */
-    double outliers;     /* the share of an output's elements that may be past it */
-    named_array *inputs; /* a NULL name stands for the only input */
+    double tolerance; /* below 0 to go by the element types */
+    double outliers;  /* the share of an output's elements that may be past it */
+    given_input *inputs;
     size_t input_count;
     given_size *sizes;
     size_t size_count;
@@ -37,7 +43,8 @@ typedef enum verdict {
     /* With the rest, nothing is verified. */
     VERDICT_UNRELATED,
     VERDICT_A_FAILS,
-    VERDICT_B_FAILS, /* to load: failing on an input that A takes is a difference */
+    VERDICT_B_FAILS,      /* to load: failing on an input that A takes is a difference */
+    VERDICT_INCONCLUSIVE, /* nothing was compared, or A's own noise would hide a fault */
     VERDICT_USAGE,
     VERDICT_ERROR,
 } verdict;
@@ -51,7 +58,9 @@ typedef struct output_error {
     const char *name;
     double error, tolerance;
     size_t compared, differing; /* elements */
+    size_t noisy;               /* past the tolerance, but within A's noise */
     bool differs;
+    bool drowned; /* too many are far off for noise to be an excuse, though it may be the cause */
 
     /* Whether A's values could show a fault at all. */
     bool any_finite, any_variety;

@@ -1,0 +1,153 @@
+/* Rounding errors follow the largest terms of a sum, and not its result. So the work here is to
+ * tell a part that is small by nature from an element that is near 0 by chance. */
+#include "scale.h"
+
+#include <math.h>
+
+/* Masked logits hold such values, which say nothing of the others' size. */
+enum { LEAST_SENTINEL = 5000, SENTINEL_GAP = 300 };
+
+/* A part's largest value is a poorer guide to its terms than the whole output's, and poorer still
+ * if it hardly varies, as a bias does. So it gets this many tolerances. */
+enum { VARIED_SLACK = 8, STEADY_SLACK = 25 };
+
+/* Along more than a few slices one is small by chance, so a part is a run of them. */
+enum { FEW = 8, SHORTEST_RUN = 3 };
+
+/* Sigmoid, Softmax and the like are only exact to a share of 1, however small their result. */
+static const double SMALLEST_PART = 1e-3;
+
+typedef struct slice {
+    double size, spread, root_noise;
+    size_t zeros;
+} slice;
+
+static double largest_below(const array *a, double limit)
+{
+    double largest = 0;
+
+    for (size_t i = 0; i < a->count; i++) {
+        double size = fabs(array_get(a, i));
+        largest = size < limit && size > largest ? size : largest;
+    }
+    return largest;
+}
+
+static double top_of(const array *a)
+{
+    double top = largest_below(a, INFINITY);
+    double rest = top >= LEAST_SENTINEL ? largest_below(a, top / 4) : 0;
+
+    return rest > 0 && rest < top / SENTINEL_GAP ? rest : top > 0 ? top : 1;
+}
+
+static double spread_at(const scales *s, size_t index)
+{
+    return s->wobble ? array_get(&s->wobble->spread, index) : 0;
+}
+
+static double noise_at(const scales *s, size_t index)
+{
+    return s->wobble ? array_get(&s->wobble->noise, index) : 0;
+}
+
+/* What a Relu cuts off at 0 may have been of any size. */
+static bool touches_zero(const scales *s, size_t index)
+{
+    return array_get(s->a, index) == 0 || isinf(spread_at(s, index));
+}
+
+static leeway part_of_size(const scales *s, double size, double spread)
+{
+    double slack = s->strict || spread > size / 4 ? VARIED_SLACK : STEADY_SLACK;
+
+    size = fmax(size, SMALLEST_PART * fmin(s->top, 1));
+    return (leeway){size, size * fmin(slack * s->tolerance, fmax(s->tolerance, 0.5))};
+}
+
+static void add_element(slice *to, const scales *s, size_t index)
+{
+    double size = fabs(array_get(s->a, index)), spread = spread_at(s, index);
+
+    spread = isfinite(spread) ? spread : 0;
+    to->zeros += touches_zero(s, index);
+    to->size = fmax(to->size, fmax(size <= s->top ? size : 0, spread));
+    to->spread = fmax(to->spread, spread);
+    to->root_noise += sqrt(noise_at(s, index));
+}
+
+/* The smallest run that has the slice in it. */
+static leeway smallest_run(const scales *s, const slice *slices, size_t length, size_t index)
+{
+    size_t run = length > FEW ? SHORTEST_RUN : 1;
+    slice best = {INFINITY};
+
+    for (size_t first = index < run ? 0 : index + 1 - run; first <= index && first + run <= length;
+         first++) {
+        const slice *largest = &slices[first];
+        for (size_t i = first; i < first + run; i++)
+            largest = slices[i].size > largest->size ? &slices[i] : largest;
+        best = largest->size < best.size ? *largest : best;
+    }
+    return part_of_size(s, best.size, best.spread);
+}
+
+static bool measure_axis(scales *s, pool *memory, int axis)
+{
+    size_t length = (size_t)s->a->dims[axis], each = s->a->count / length;
+    size_t stride = s->strides[axis] = stride_of(s->a, axis);
+    slice *slices = pool_array(memory, length, sizeof *slices);
+
+    if (!slices || !(s->slices[axis] = pool_array(memory, length, sizeof(leeway))))
+        return false;
+    s->flat |= each <= FEW;
+    for (size_t i = 0; i < s->a->count; i++)
+        add_element(&slices[i / stride % length], s, i);
+    for (size_t i = 0; i < length; i++)
+        if (slices[i].zeros > each * 7 / 8)
+            slices[i].size = s->top;
+    for (size_t i = 0; i < length; i++) {
+        s->slices[axis][i] = smallest_run(s, slices, length, i);
+        /* A mean of roots, so that one element that jumps is no excuse for the others. */
+        s->slices[axis][i].noise = pow(slices[i].root_noise / (double)each, 2);
+    }
+    return true;
+}
+
+bool measure_scales(scales *s, pool *memory)
+{
+    s->top = top_of(s->a);
+    s->top_spread = s->wobble ? largest_below(&s->wobble->spread, 2 * s->top) : 0;
+    for (int axis = 0; axis < s->a->rank; axis++)
+        if (s->a->dims[axis] > 1 && !measure_axis(s, memory, axis))
+            return false;
+    return true;
+}
+
+static void tighten(leeway *l, leeway part)
+{
+    l->size = fmin(l->size, part.size);
+    l->allowed = fmin(l->allowed, part.allowed);
+}
+
+leeway leeway_at(const scales *s, size_t index)
+{
+    double own = fabs(array_get(s->a, index)), noise = INFINITY;
+    leeway l = {s->top, s->top * s->tolerance};
+
+    for (int axis = 0; axis < s->a->rank; axis++) {
+        if (!s->slices[axis])
+            continue;
+        leeway part = s->slices[axis][index / s->strides[axis] % (size_t)s->a->dims[axis]];
+        tighten(&l, part);
+        noise = fmin(noise, part.noise);
+    }
+    /* Parts may alternate in a flat output. An element that is small by chance moves with the
+     * inputs as far as the others do; one that is small by nature moves less. */
+    if (s->flat && !touches_zero(s, index) && (s->strict || s->top_spread > 0)) {
+        double like_top = s->strict ? 0 : s->top * spread_at(s, index) / s->top_spread;
+        tighten(&l, part_of_size(s, fmax(own, like_top), 0));
+    }
+    return (leeway){fmax(l.size, own), fmax(l.allowed, own * s->tolerance),
+                    fmax(noise_at(s, index), isfinite(noise) ? noise : 0)};
+}
