@@ -42,6 +42,7 @@ STALE = {
     ),
     "weights": ("f = Flatten(x) y = MatMul(f, c)", {"c": normal(960, 2)}),
     "concat": ("y = Concat<axis = 1>(x, c)", {"c": normal(1, 1, 12, 20)}),
+    "root of the area": ("y = Mul(x, c)", {"c": 240**-0.5}),
     "sizes": ("y = Resize(x, , , c)", {"c": [1, 4, 24, 40]}),
     "sizes after a pool": (POOLED + "y = Resize(p, , , c)", {"c": [1, 4, 12, 20]}),
     "scales": ("y = Resize(x, , c)", {"c": [1, 1, 7 / 12, 7 / 20]}),

@@ -24,6 +24,12 @@ static bool is_or_inverts(double x, osg_dtype type, double n)
     return x == round_to(type, n) || x == round_to(type, 1 / n) || fabs(x * n - 1) < 1e-4;
 }
 
+/* A norm or an attention scales by the root of a count. A whole root is too common to tell. */
+static bool is_root_of(double x, osg_dtype type, double size)
+{
+    return sqrt(size) != floor(sqrt(size)) && is_or_inverts(x, type, sqrt(size));
+}
+
 /* Coordinates are also measured against the last position and the centre. */
 static bool follows_from(double x, osg_dtype type, double size)
 {
@@ -33,7 +39,7 @@ static bool follows_from(double x, osg_dtype type, double size)
     for (size_t i = 0; size >= LARGE_SIZE && !scales_pixels && i < COUNT(forms); i++)
         if (forms[i] > COMMON_FACTOR && is_or_inverts(x, type, forms[i]))
             return true;
-    return size > 2 && is_or_inverts(x, type, size);
+    return size > 2 && (is_or_inverts(x, type, size) || is_root_of(x, type, size));
 }
 
 /* The old size that one of the numbers stands for, or 0. Of the sizes inside the model, those up to
@@ -46,7 +52,9 @@ static int64_t size_among(const tracer *t, const fact *f, int64_t least)
             if (follows_from(x, f->type, (double)t->changed.at[k].old))
                 return t->changed.at[k].old;
         for (size_t k = 0; k < t->sizes.count; k++)
-            if (t->sizes.at[k] > least && is_or_inverts(x, f->type, (double)t->sizes.at[k]))
+            if (t->sizes.at[k] > least &&
+                (is_or_inverts(x, f->type, (double)t->sizes.at[k]) ||
+                 (t->sizes.at[k] > 2 && is_root_of(x, f->type, (double)t->sizes.at[k]))))
                 return t->sizes.at[k];
     }
     return 0;
