@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shutil
 import signal
 import socket
 import struct
@@ -118,6 +119,14 @@ def test_what_has_the_data_files_name_stays(taker):
     assert (os.lstat(name).st_ino, read(name)) == before
     assert location() == name.replace(".data", "-2.data")
     assert_is_layer("out.onnx")
+
+
+def test_running_again_takes_no_room_for_the_weights():
+    write_external(holder(2**20))
+    copy()
+    argv = ["sh", "-c", 'ulimit -f 100 && exec "$@"', "sh", TOOL, "run", "in.onnx"]
+    subprocess.run([*argv, "-o", "out.onnx", *NOTHING], env=ENVIRONMENT, check=True)
+    assert weight_of("out.onnx") == read("in.data")
 
 
 def test_a_data_files_name_is_no_output():
@@ -370,6 +379,16 @@ def test_a_recipe_is_overwritten_only_when_asked():
     assert command(*flags, "--overwrite-recipe").returncode == 0
     assert b"passes" in read("r.yaml")
     assert command(*flags).returncode == 0
+
+
+@pytest.mark.parametrize("victim", ["outer.yaml", "inner.yaml"])
+def test_the_output_lands_on_no_recipe(victim):
+    write(WHOLE)
+    shutil.copy("empty.yaml", "inner.yaml")
+    write(b"version: 1\npasses: [{recipe: inner.yaml}]\n", "outer.yaml")
+    before = snapshot()
+    done = command("run", "in.onnx", "-o", victim, "--recipe", "outer.yaml")
+    assert done.returncode == 1 and "it is the input" in done.stderr and snapshot() == before
 
 
 def test_the_output_lands_on_no_array():

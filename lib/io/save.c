@@ -9,7 +9,9 @@
 #include <onnxsurgeon/file.h>
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -82,6 +84,13 @@ static osg_status fill(saver *s, output *file, uint64_t size,
     return output_finish(file, s->in_place);
 }
 
+/* ONNX refuses a data file that is a link of either kind. */
+static bool may_serve(const saver *s, const struct stat *file)
+{
+    return S_ISREG(file->st_mode) && file->st_nlink == 1 &&
+           (uint64_t)file->st_size == s->encoder.data_size;
+}
+
 /* Whether the data file can have the name in `location`: it is free, or an equal file has it. */
 static osg_status try_location(bool *usable, saver *s)
 {
@@ -91,10 +100,74 @@ static osg_status try_location(bool *usable, saver *s)
     if (!path)
         return OSG_ERR_MEMORY;
     *usable = lstat(path, &file) != 0;
-    /* ONNX refuses a data file that is a link of either kind. */
-    if (!*usable && S_ISREG(file.st_mode) && file.st_nlink == 1)
+    if (!*usable && may_serve(s, &file))
         TRY(output_equals(&s->data_exists, &s->data_file, path));
     *usable |= s->data_exists;
+    return OSG_OK;
+}
+
+/* The name of the latest data file of this output that may be the very one to write, or "". */
+static void find_candidate(char name[DATA_NAME_SIZE], const saver *s)
+{
+    DIR *folder = opendir(s->to.folder);
+    time_t latest = 0;
+    struct stat file;
+
+    *name = 0;
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        if (!has_digest(entry->d_name) || !is_data_name_of(entry->d_name, path_name(s->to.path)) ||
+            fstatat(dirfd(folder), entry->d_name, &file, AT_SYMLINK_NOFOLLOW) ||
+            !may_serve(s, &file) || file.st_mtime < latest ||
+            faccessat(dirfd(folder), entry->d_name, R_OK, 0))
+            continue;
+        latest = file.st_mtime;
+        (void)snprintf(name, DATA_NAME_SIZE, "%s", entry->d_name);
+    }
+    if (folder)
+        closedir(folder);
+}
+
+typedef struct comparison {
+    digest *digest;
+    input file;
+    uint8_t *block;
+} comparison;
+
+static osg_status hash_and_compare(void *payload, const uint8_t *bytes, size_t size)
+{
+    comparison *c = payload;
+
+    TRY(report_progress(c->file.ctx, "save", c->digest->size, c->file.size));
+    TRY(input_read(c->block, &c->file, c->digest->size, size));
+    digest_add(c->digest, bytes, size);
+    return memcmp(c->block, bytes, size) ? OSG_ERR_REFUSED : OSG_OK;
+}
+
+/* Running a command again then takes neither the time nor the room for a second copy. */
+static osg_status find_earlier_copy(saver *s)
+{
+    char name[DATA_NAME_SIZE], digits[DIGEST_DIGITS + 1];
+
+    find_candidate(name, s);
+    if (!*name)
+        return OSG_OK;
+    comparison c = {&s->digest, .block = arena_alloc(&s->arena, BLOCK_SIZE)};
+    sink out = {s->block, 0, BLOCK_SIZE, hash_and_compare, &c};
+    const char *path = beside(s, name);
+    if (!c.block || !path)
+        return OSG_ERR_MEMORY;
+    digest_start(&s->digest);
+    osg_status status = input_open(&c.file, &s->arena, path);
+    if (status == OSG_OK)
+        status = write_data(&out, &s->encoder);
+    if (status == OSG_OK)
+        status = sink_flush(&out);
+    input_close(&c.file);
+    if (status != OSG_OK)
+        return status == OSG_ERR_REFUSED ? OSG_OK : status;
+    digest_finish(digits, &s->digest);
+    data_name(s->location, path_name(s->to.path), digits, 1);
+    s->data_exists = !strcmp(s->location, name);
     return OSG_OK;
 }
 
@@ -103,6 +176,9 @@ static osg_status save_data(saver *s)
     char digits[DIGEST_DIGITS + 1];
     bool usable = false;
 
+    TRY(find_earlier_copy(s));
+    if (s->data_exists)
+        return OSG_OK;
     digest_start(&s->digest);
     TRY(fill(s, &s->data_file, s->encoder.data_size, write_data,
              (sink){s->block, 0, BLOCK_SIZE, hash_and_write, s}));
