@@ -130,10 +130,11 @@ bool keeps_pair_apart(const osg_node *node, const osg_value *with)
     return false;
 }
 
-/* Whether the node ends a pair, and no other reader keeps the runtime from merging it. */
+/* Whether a node with one input ends a pair, and no other reader keeps the runtime from merging it.
+ */
 static bool ends_pair(const osg_node *node)
 {
-    const osg_value *value = osg_node_input(node, 0);
+    const osg_value *value = node->inputs[0].value;
     int steps = MOST_STEPS;
 
     if (!is_pair(value, node))
@@ -147,8 +148,10 @@ static bool ends_pair(const osg_node *node)
 static void note_pairs_in(map *pairs, const osg_graph *graph)
 {
     EACH_NODE (node, graph) {
-        if (ends_pair(node))
+        if (node->input_count == 1 && ends_pair(node))
             map_put(pairs, pointer_key(node), node);
+        if (!node->has_graphs)
+            continue;
         EACH_SUBGRAPH (body, node)
             note_pairs_in(pairs, body);
     }
@@ -210,10 +213,12 @@ static osg_status declare_slice(osg_rewriter *rw, const osg_node *slice)
 static osg_status separate_in(osg_rewriter *rw, const map *pairs, osg_graph *graph)
 {
     EACH_NODE (node, graph) {
-        if (ends_pair(node) && !map_get(pairs, pointer_key(node)))
+        if (node->input_count == 1 && ends_pair(node) && !map_get(pairs, pointer_key(node)))
             TRY(separate(rw, node));
         if (rw->opset == SLICE_MISREAD_AT && node_is(node, "Slice") && !node->problem)
             TRY(declare_slice(rw, node));
+        if (!node->has_graphs)
+            continue;
         EACH_SUBGRAPH (body, node)
             TRY(separate_in(rw, pairs, body));
     }
