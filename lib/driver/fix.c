@@ -22,6 +22,9 @@ static const char *const cure_order[] = {
     "flatten-to-reshape",
 };
 
+static const char promote_by_hand[] =
+    " To give the pass options, use `run --pass` first, and fix the result.";
+
 typedef VEC(const char *) entry_list;
 
 /* A file, or with no path the arguments of osg_model_load_memory. */
@@ -179,7 +182,8 @@ static osg_status attempt(osg_fix *fix, const char *entry)
     if (status != OSG_OK && !is_refusal(status))
         return status;
     if (status != OSG_OK)
-        why = arena_strdup(a, a->ctx->message);
+        why =
+            arena_printf(a, "%s%s", a->ctx->message, strcmp(entry, PROMOTE) ? "" : promote_by_hand);
     entry = arena_strdup(a, entry);
     if (!entry || a->ctx->failure == OSG_ERR_MEMORY)
         return OSG_ERR_MEMORY;

@@ -8,7 +8,7 @@ vars:
   samples: true  # the inputs that hold samples, if not all do
 passes:
   - set-input-shapes: "${shapes}"
-  - recipe: simplify
+  - {recipe: simplify, vars: {portable: false}}  # FLOAT16 in TensorRT needs fused norms
   - dynamic-batch: {name: "${batch}", exported: "${exported}", inputs: "${samples}"}
   - flatten-to-reshape
   - recipe: simplify  # what the batch made redundant
