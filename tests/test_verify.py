@@ -292,6 +292,7 @@ def head(shape, gains, half):
         ([1, 24, 50], np.arange(24)[:, None] >= 4),
         ([1, 50, 25], np.arange(25) >= 4),
         ([1, 50, 5], np.arange(5) == 4),
+        ([1, 40, 6, 6], np.arange(40)[:, None, None] == 17),
         ([84], np.arange(84) >= 4),
         ([1, 100], np.arange(100) % 5 == 4),
     ],
@@ -301,6 +302,14 @@ def test_scores_beside_boxes_have_their_own_scale(verify, shape, is_score, half)
     verify(a, head(shape, np.where(is_score, 1, 640), half), expect="same")
     wrong = np.where(is_score, 0.5 if half else 0.98, 640)
     verify(a, head(shape, wrong, half), expect="different")
+
+
+def test_a_small_channel_behind_a_relu(verify):
+    def channels(gain):
+        gains = np.where(np.arange(32)[:, None] == 5, gain, 1e3).astype("f")
+        return build(unary("1, 32, 64", "r = Relu(x) y = Mul(r, k)"), k=gains)
+
+    verify(channels(1e-3), channels(1.1e-3), expect="different")
 
 
 @pytest.mark.parametrize("last", ["Identity", "Relu", "Softmax"])
@@ -330,6 +339,20 @@ def test_noise_excuses_only_what_it_explains(verify):
 
 def test_a_model_that_is_all_noise_verifies_nothing(verify):
     assert verify(wave(3e7 + 2, False), wave(3e7 + 2, True, -1))["status"] == 1
+
+
+def test_a_shape_that_is_left_to_chance_blames_nobody(verify):
+    body = "r = RandomNormalLike<seed=%d.0>(x) on = Greater(r, x) y = Compress(x, on)"
+    verify(unary("9999", body % 1, "?"), unary("9999", body % 2, "?"), expect="unverified")
+
+
+def test_the_far_tail_of_a_sigmoid(verify):
+    def tail(low, gain=1):
+        body = "a = Add(x, low) s = Sigmoid(a) y = Mul(s, gain)"
+        return build(unary("N, 4000", body), low=np.float32(low), gain=np.float32(gain))
+
+    verify(tail(-15), tail(-15.00001), expect="same")
+    verify(tail(-15), tail(-15, 1.5), expect="different")
 
 
 @pytest.mark.parametrize(("old", "to"), [("1, 8", [1, -1]), ("2, 8", [2, -1])])

@@ -97,11 +97,23 @@ static void observe(output_error *e, const array *a)
     }
 }
 
+/* ONNX Runtime's Sigmoid gets a small result as the difference of two numbers near 1, so that it
+ * moves in the steps of those. */
+static bool is_residue(double x, double y)
+{
+    const double step = 0x1p-25;
+
+    return fabs(x - y) <= 16 * step && fmod(x, step) == 0 && fmod(y, step) == 0;
+}
+
 /* For an element that is not the same in both. */
 static void count_element(tally *n, const scales *s, const array *b, size_t i)
 {
     bool real = is_real(s->a->dtype);
     double gap = b->dtype == OSG_STRING ? 1 : fabs(array_get(s->a, i) - array_get(b, i));
+    if (real && s->tolerance >= tolerance_of(OSG_FLOAT) &&
+        is_residue(array_get(s->a, i), array_get(b, i)))
+        return;
     leeway l =
         real ? leeway_at(s, i) : (leeway){.noise = s->wobble ? array_get(&s->wobble->noise, i) : 0};
     double error = !isfinite(gap)     ? INFINITY
@@ -270,6 +282,17 @@ const char *compare(output_error *e, pool *memory, const pair *p, const trial *t
     return first;
 }
 
+static bool changes_shape_by_itself(const pair *p, trial *t, size_t output)
+{
+    bool changes = false;
+
+    if (!t->round)
+        measure_wobble(p, t);
+    for (size_t run = 0; t->wobbles && run < t->runs; run++)
+        changes |= t->wobbles[run * p->fetched_count + output].reshaped;
+    return changes;
+}
+
 const char *judge_output(output_error *e, const pair *p, trial *t, size_t output, const array *of_a,
                          const array *of_b)
 {
@@ -280,6 +303,11 @@ const char *judge_output(output_error *e, const pair *p, trial *t, size_t output
                        !t->round};
         const char *how = compare(e, &t->pool, p, t, &r, of_b + output);
         size_t differing = e->differing - before.differing;
+        if (how && !differing && changes_shape_by_itself(p, t, output)) {
+            *e = before;
+            e->drowned = true;
+            return NULL;
+        }
         /* Further rounds only find the noise of the few elements that the first ones missed. */
         bool hopeless = t->round >= 3 && differing > 4 + (e->compared - before.compared) / 4;
         if (!how || !differing || hopeless || t->round == MOST_ROUNDS || !measure_wobble(p, t))

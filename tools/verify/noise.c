@@ -10,8 +10,8 @@ static void widen(array *range, const array *first, const array *again, bool mar
         return;
     for (size_t i = 0; i < first->count; i++) {
         double value = array_get(again, i), gap = fabs(value - array_get(first, i));
-        gap = marks_zeros && value == 0 ? INFINITY : isfinite(gap) ? gap : 0;
-        array_set(range, i, fmax(array_get(range, i), gap));
+        double old = array_get(range, i), wider = fmax(fabs(old), isfinite(gap) ? gap : 0);
+        array_set(range, i, signbit(old) || (marks_zeros && value == 0) ? -wider : wider);
     }
 }
 
@@ -44,9 +44,11 @@ static void run_again(const pair *p, trial *t, bool nudged)
     again.nudged = nudged;
     if ((nudged || make_inputs(p, &again)) &&
         !run_expected(&results, &again.pool, p, &again, &p->session[A], NULL)) {
-        for (size_t i = 0; i < t->runs * p->fetched_count; i++)
+        for (size_t i = 0; i < t->runs * p->fetched_count; i++) {
+            t->wobbles[i].reshaped |= nudged && !same_shape(&t->expected[i], &results[i], -1);
             widen(nudged ? &t->wobbles[i].noise : &t->wobbles[i].spread, &t->expected[i],
                   &results[i], !nudged);
+        }
     }
     pool_free(&again.pool);
 }

@@ -14,12 +14,15 @@ enum { VARIED_SLACK = 8, STEADY_SLACK = 25 };
 /* Along more than a few slices one is small by chance, so a part is a run of them. */
 enum { FEW = 8, SHORTEST_RUN = 3 };
 
+/* A slice with this many times fewer elements other than 0 than the others have shows no size. */
+enum { RARELY_ALIVE = 8 };
+
 /* Sigmoid, Softmax and the like are only exact to a share of 1, however small their result. */
 static const double SMALLEST_PART = 1e-3;
 
 typedef struct slice {
     double size, spread, root_noise;
-    size_t zeros;
+    size_t alive; /* elements that are not 0 */
 } slice;
 
 static double largest_below(const array *a, double limit)
@@ -43,7 +46,7 @@ static double top_of(const array *a)
 
 static double spread_at(const scales *s, size_t index)
 {
-    return s->wobble ? array_get(&s->wobble->spread, index) : 0;
+    return s->wobble ? fabs(array_get(&s->wobble->spread, index)) : 0;
 }
 
 static double noise_at(const scales *s, size_t index)
@@ -54,7 +57,8 @@ static double noise_at(const scales *s, size_t index)
 /* What a Relu cuts off at 0 may have been of any size. */
 static bool touches_zero(const scales *s, size_t index)
 {
-    return array_get(s->a, index) == 0 || isinf(spread_at(s, index));
+    return array_get(s->a, index) == 0 ||
+           (s->wobble && signbit(array_get(&s->wobble->spread, index)));
 }
 
 static leeway part_of_size(const scales *s, double size, double spread)
@@ -65,12 +69,12 @@ static leeway part_of_size(const scales *s, double size, double spread)
     return (leeway){size, size * fmin(slack * s->tolerance, fmax(s->tolerance, 0.5))};
 }
 
-static void add_element(slice *to, const scales *s, size_t index)
+static void add_element(slice *to, const scales *s, size_t index, bool is_thin)
 {
     double size = fabs(array_get(s->a, index)), spread = spread_at(s, index);
 
-    spread = isfinite(spread) ? spread : 0;
-    to->zeros += touches_zero(s, index);
+    spread = spread < 2 * s->top ? spread : 0;
+    to->alive += is_thin ? !touches_zero(s, index) : size > 0;
     to->size = fmax(to->size, fmax(size <= s->top ? size : 0, spread));
     to->spread = fmax(to->spread, spread);
     to->root_noise += sqrt(noise_at(s, index));
@@ -92,6 +96,22 @@ static leeway smallest_run(const scales *s, const slice *slices, size_t length, 
     return part_of_size(s, best.size, best.spread);
 }
 
+static void tighten(leeway *l, leeway part)
+{
+    l->size = fmin(l->size, part.size);
+    l->allowed = fmin(l->allowed, part.allowed);
+}
+
+/* A part may be one slice among large ones, or every fifth element. What is small by chance moves
+ * with the inputs as far as the rest does; what is small by nature moves less. */
+static void tighten_if_calm(leeway *l, const scales *s, double size, double spread)
+{
+    if (s->strict)
+        tighten(l, part_of_size(s, size, 0));
+    else if (s->top_spread > 0)
+        tighten(l, part_of_size(s, fmax(size, s->top * spread / s->top_spread), 0));
+}
+
 static bool measure_axis(scales *s, pool *memory, int axis)
 {
     size_t length = (size_t)s->a->dims[axis], each = s->a->count / length;
@@ -102,12 +122,16 @@ static bool measure_axis(scales *s, pool *memory, int axis)
         return false;
     s->flat |= each <= FEW;
     for (size_t i = 0; i < s->a->count; i++)
-        add_element(&slices[i / stride % length], s, i);
+        add_element(&slices[i / stride % length], s, i, each <= FEW);
+    size_t alive = 0;
     for (size_t i = 0; i < length; i++)
-        if (slices[i].zeros > each * 7 / 8)
+        alive += slices[i].alive;
+    for (size_t i = 0; i < length; i++)
+        if (slices[i].alive * length * RARELY_ALIVE <= alive)
             slices[i].size = s->top;
     for (size_t i = 0; i < length; i++) {
         s->slices[axis][i] = smallest_run(s, slices, length, i);
+        tighten_if_calm(&s->slices[axis][i], s, slices[i].size, slices[i].spread);
         /* A mean of roots, so that one element that jumps is no excuse for the others. */
         s->slices[axis][i].noise = pow(slices[i].root_noise / (double)each, 2);
     }
@@ -124,12 +148,6 @@ bool measure_scales(scales *s, pool *memory)
     return true;
 }
 
-static void tighten(leeway *l, leeway part)
-{
-    l->size = fmin(l->size, part.size);
-    l->allowed = fmin(l->allowed, part.allowed);
-}
-
 leeway leeway_at(const scales *s, size_t index)
 {
     double own = fabs(array_get(s->a, index)), noise = INFINITY;
@@ -142,12 +160,8 @@ leeway leeway_at(const scales *s, size_t index)
         tighten(&l, part);
         noise = fmin(noise, part.noise);
     }
-    /* Parts may alternate in a flat output. An element that is small by chance moves with the
-     * inputs as far as the others do; one that is small by nature moves less. */
-    if (s->flat && !touches_zero(s, index) && (s->strict || s->top_spread > 0)) {
-        double like_top = s->strict ? 0 : s->top * spread_at(s, index) / s->top_spread;
-        tighten(&l, part_of_size(s, fmax(own, like_top), 0));
-    }
+    if (s->flat && !touches_zero(s, index))
+        tighten_if_calm(&l, s, own, spread_at(s, index));
     return (leeway){fmax(l.size, own), fmax(l.allowed, own * s->tolerance),
                     fmax(noise_at(s, index), isfinite(noise) ? noise : 0)};
 }

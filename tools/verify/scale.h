@@ -7,8 +7,9 @@
 
 /* How far each element of a result of A moved when A ran again. Unmeasured, they have no data. */
 typedef struct wobble {
-    array noise;  /* on inputs that were one rounding step away */
-    array spread; /* on other inputs; infinite where the element became 0 */
+    array noise;   /* on inputs that were one rounding step away */
+    array spread;  /* on other inputs; with a minus sign where the element became 0 */
+    bool reshaped; /* one rounding step changed the very shape */
 } wobble;
 
 typedef struct leeway {

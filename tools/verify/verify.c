@@ -216,7 +216,7 @@ static bool weigh_output(pair *p, size_t output)
     bool undetected = stated && stated->operation == OSG_RELATE_NMS_COUNT && !e->any_variety &&
                       e->first_value == 0;
 
-    if ((!e->any_finite || undetected) && !is_blank_by_design(p, output))
+    if ((!e->any_finite || undetected) && !e->drowned && !is_blank_by_design(p, output))
         return stop(p, VERDICT_INCONCLUSIVE,
                     "the output \"%s\" is %s in every trial, so there was nothing to compare; give "
                     "data that fills it with --input",
