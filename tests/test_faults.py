@@ -39,6 +39,7 @@ CONSTANTS = {
     "v": normal(4, 4, seed=1),
     "b": abs(normal(4)),
     "k": normal(4, 4, 1),
+    "tall": normal(20, 4),
     "copy": normal(4, 4),
     "margins": [0, 0, 1, 0, 0, 1],
     "flat": [-1],
@@ -118,6 +119,17 @@ REWRITES = {
         y = Cast <to = 1> (i)"""
     ),
     "merge-reshapes": graph("t = Flatten(x) y = Reshape(t, flat)", 1),
+    "merge-reshapes: {portable: true}": graph(
+        "s = Shape(x) r = Reshape(x, pairs) n = Neg(r) t = Reshape(n, s) y = Reshape(t, heads)",
+        4,
+        shape="N, S, 4",
+    ),
+    "merge-transposes: {portable: true}": graph(
+        f"""i = Cast <to = 7> (x) t = {SWAP} (i) u = {SWAP} (t) c = Cast <to = 9> (u)
+        f = Cast <to = 1> (c) y = Slice(f, i1, i4, i0)""",
+        opset=10,
+    ),
+    "fuse-gemm: {portable: true}": graph("t = MatMul(x, tall) y = Add(t, b)", 2, shape="N, 20"),
     "merge-transposes": graph(f"t = {SWAP} (x) y = Transpose(t)"),
     "cancel-layouts": graph(f"t = {SWAP} (x) u = Add(t, b) y = {SWAP} (u)"),
     "merge-slices": graph("t = Slice(x, i1, i4, i1) y = Slice(t, i0, i2, i2)"),

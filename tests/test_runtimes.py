@@ -133,8 +133,8 @@ def test_a_pad_stays_before_a_pool_of_what_may_be_empty():
 
 
 def test_a_slice_with_constant_bounds_at_opset_10():
-    body = """s = Shape(x) n = Gather(s, i0) a = Neg(x) t = Abs(a) u = Slice(t, i1, n, i0)
-              v = Neg(u) e = Exp(v) f = Sin(e) y = Concat <axis = 0> (f, x)"""
+    body = """s = Shape(x) n = Gather(s, i0) u = Slice(x, i1, n, i0) e = Exp(u) t = ReduceSum(e)
+              a = Add(x, t) f = Sin(a) y = Cos(f)"""
     result = check_both_ways(graph(body, opset=10), {"x": normal(3, 4)})
     assert "Shape" not in ops(result)
 

@@ -20,6 +20,7 @@ static opencv_release oldest_for(const osg_node *node)
                  "ScatterElements ScatterND Tile Where",
                  node->op_type) ||
         (node_is(node, "Gather") && !input_fact(node, 1)->data) ||
+        (node_is(node, "Conv") && !osg_node_attr(node, "kernel_shape")) ||
         (node_is(node, "Clip") && node->input_count > 1))
         return OPENCV_4_10;
     return OPENCV_4_6;

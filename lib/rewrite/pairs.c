@@ -187,7 +187,7 @@ static osg_status declare_slice(osg_rewriter *rw, const osg_node *slice)
     osg_dim dims[OSG_MAX_RANK];
     bool names_one = false;
 
-    if (y->rank < 1 || x->rank != y->rank || !y->type || !input_fact(slice, 1)->data ||
+    if (!value || y->rank < 1 || x->rank != y->rank || !y->type || !input_fact(slice, 1)->data ||
         !input_fact(slice, 2)->data || (value->output_count && value_has_one_use(value)))
         return OSG_OK;
     for (int i = 0; i < y->rank; i++) {
