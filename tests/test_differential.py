@@ -26,34 +26,37 @@ def passes():
     return [p["name"] for p in listed if p["effect"] != "interface" and p["name"] != "convert-fp16"]
 
 
-def runner(model):
-    """A function from a feed to the outputs. Even with its optimisations off, ONNX Runtime skips a
-    Cast that only Casts read, also one that truncates, unless it is an output: so each is one."""
+def runner(model, careful=False):
+    """A function from a feed to the outputs. `careful` steps around two faults of ONNX Runtime,
+    which a random graph may meet, but no pass may bring out."""
     names = [value.name for value in model.graph.output]
     model = onnx.ModelProto.FromString(model.SerializeToString())
+    # It skips a Cast that only Casts read, also one that truncates, unless that is an output.
     for node in model.graph.node:
-        if node.op_type == "Cast" and node.output[0] not in names:
+        if careful and node.op_type == "Cast" and node.output[0] not in names:
             model.graph.output.add(name=node.output[0])
     options = ort.SessionOptions()
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
-    # At opset 10, onnx infers that a Slice keeps a symbolic extent, so the wrong buffer is reused.
-    options.enable_mem_reuse = model.opset_import[0].version != 10
+    # At opset 10, onnx infers that a Slice keeps a symbolic dim, so the wrong buffer is reused.
+    options.enable_mem_reuse = not careful or model.opset_import[0].version != 10
     session = ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
     return functools.partial(session.run, names)
 
 
 def answers(model, feeds):
-    """The feeds that the model runs on, with its outputs: some empty tensors fail."""
+    """The feeds that the model runs rightly on, with its outputs: some empty tensors fail."""
     try:
         onnx.checker.check_model(model, full_check=True)
-        original = runner(model)
+        original, careful = runner(model), runner(model, careful=True)
     except Exception:
         return []
     found = []
     for feed in feeds:
         try:
-            found.append((feed, original(feed)))
+            outputs = original(feed)
+            np.testing.assert_equal(outputs, careful(feed))
+            found.append((feed, outputs))
         except Exception:
             continue
     return found

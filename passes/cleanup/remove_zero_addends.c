@@ -5,7 +5,7 @@
  */
 #include "analysis/sensitivity.h"
 #include "fill.h"
-#include "rewrite/emit.h"
+#include "fuse/pattern.h"
 
 enum { MOST_MOVES = 4 };
 
@@ -66,7 +66,7 @@ static osg_status remove_zero_addend(osg_rewriter *rw, osg_node *node)
     if (!node_has(node, ELEMENTWISE))
         return remove_bias(rw, node);
     osg_value *x = beside_neutral(rw, node, 0, EITHER_ZERO);
-    if (!x || sign_matters(rw, node))
+    if (!x || (is_portable(rw) && completes_fusion(node)) || sign_matters(rw, node))
         return OSG_OK;
     TRY(osg_replace(rw, node, x));
     return osg_changed(rw, "removed %s of zeros", node->op_type);
@@ -77,6 +77,7 @@ const osg_pass pass_remove_zero_addends = {
     .name = "remove-zero-addends",
     .summary = "Remove x + 0 and biases of zeros, which may leave -0 where there was +0.",
     .effect = OSG_ROUNDING,
+    .options = ONLY_PORTABLE_OPTION,
     .roots = "Add Sub Conv ConvTranspose Gemm LSTM GRU RNN",
     .run = mind_rounding,
     .rewrite = remove_zero_addend,

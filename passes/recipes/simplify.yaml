@@ -43,7 +43,7 @@ passes:
       - fuse-gemm: {portable: "${portable}"}
       - fuse-batch-norm: {portable: "${portable}"}
       - fuse-scales: {portable: "${portable}"}
-      - remove-zero-addends
+      - remove-zero-addends: {portable: "${portable}"}
       - flatten-matmuls: {portable: "${portable}"}
       - remove-dead-code
   # Last, since a fusion has to copy a weight that is shared.
