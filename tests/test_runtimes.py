@@ -212,6 +212,7 @@ ATTENTION = (
         ("Gelu", graph(GELU + "y = Mul(g, three)")),
         ("QuickGelu", graph("s = Sigmoid(x) y = Mul(x, s)", opset=24)),
         ("LayerNormalization", graph(NORM + "g = Mul(n, ones) y = Add(g, b)", opset=13)),
+        ("LayerNormalization", graph(NORM + "g = Mul(n, b) z = Sub(b, b) y = Add(g, z)", opset=13)),
         ("Attention", graph(ATTENTION, "N,S,4", 3, 11, inputs=", int64[N,S] mask")),
         ("Attention", graph(ATTENTION, "N,5,4", 3, 11, inputs=", int64[N,5] mask")),
     ],
