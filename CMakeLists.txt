@@ -58,7 +58,7 @@ foreach(recipe ${recipes})
   string(REGEX REPLACE "(..)" "'\\\\x\\1'," bytes "${bytes}")
   string(APPEND recipe_rows "    {\"${name}\", (const char[]){${bytes}0}},\n")
 endforeach()
-configure_file(lib/driver/builtin_recipes.c.in ${generated}/builtin_recipes.c @ONLY)
+configure_file(passes/builtin_recipes.c.in ${generated}/builtin_recipes.c @ONLY)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS lib/*.c passes/*.c)
 add_library(objects OBJECT ${sources} ${generated}/onnx.pb-c.c ${generated}/builtin_recipes.c)

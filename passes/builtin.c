@@ -1,5 +1,7 @@
 #include "builtin.h"
 
+#include <onnxsurgeon/recipe.h>
+
 /* clang-format off */
 #define PASSES(X) \
     /* For a target */ \
@@ -91,4 +93,18 @@
 PASSES(DECLARE)
 
 #define LIST(pass) &pass,
-const osg_pass *const builtin_passes[] = {PASSES(LIST) NULL};
+static const osg_pass *const builtin_passes[] = {PASSES(LIST) NULL};
+
+osg_status osg_context_new(osg_context **out, const osg_allocator *allocator)
+{
+    return context_new(out, allocator, builtin_passes, builtin_recipes);
+}
+
+const char *osg_builtin_recipe_name(size_t index)
+{
+    const builtin_recipe *recipe = builtin_recipes;
+
+    for (; index && recipe->name; index--)
+        recipe++;
+    return recipe->name;
+}

@@ -1,10 +1,10 @@
-/* The passes that every context knows. */
+/* What every context knows. */
 #ifndef PASSES_BUILTIN_H
 #define PASSES_BUILTIN_H
 
-#include <onnxsurgeon/pass.h>
+#include "rewrite/registry.h"
 
-/* Ends with NULL. */
-extern const osg_pass *const builtin_passes[];
+/* The build makes this from the files in recipes/. */
+extern const builtin_recipe builtin_recipes[];
 
 #endif

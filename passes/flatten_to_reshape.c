@@ -1,7 +1,7 @@
 /* Flatten(x) -> Reshape(x, target).
  *
- * In a target, 0 copies the input's extent at that place, and -1 can be worked out only if the
- * other extent is not 0. From opset 14, allowzero makes a 0 mean itself. */
+ * In a target, 0 copies the input's dim at that place, and -1 can be worked out only if the
+ * other dim is not 0. From opset 14, allowzero makes a 0 mean itself. */
 #include "rewrite/emit.h"
 #include "rewrite/match.h"
 
@@ -61,7 +61,7 @@ static bool find_constant_target(osg_rewriter *rw, int64_t *target, const flatte
     return is_copied(f, COLUMNS) && is_filled(rw, f->sides[COLUMNS]) && set_target(target, -1, 0);
 }
 
-/* The product of the extents on one side of the axis. This needs no rank. */
+/* The product of the dims on one side of the axis. This needs no rank. */
 static osg_value *emit_side(osg_rewriter *rw, const flattening *f, osg_value *shape, int side)
 {
     int rank = fact_of(f->x)->rank;
@@ -81,7 +81,7 @@ static osg_status compute_target(osg_rewriter *rw, osg_node *node, const flatten
                                                     : -1;
 
     if (!allows_zero && filled < 0)
-        return osg_decline(rw, "no constant target fits, and an extent can be 0, which a computed "
+        return osg_decline(rw, "no constant target fits, and a dim can be 0, which a computed "
                                "target cannot say before opset 14");
     osg_value *shape = emit(rw, "Shape", f->x), *sides[2];
     for (int side = ROWS; side <= COLUMNS; side++)

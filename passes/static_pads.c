@@ -6,7 +6,7 @@
  *   Pad(x, Reshape(Transpose(...)))    ->  Pad(x, Concat(...)), where the amounts vary
  */
 #include "rewrite/emit.h"
-#include "rewrite/extents.h"
+#include "rewrite/emit_dims.h"
 #include "rewrite/match.h"
 
 typedef struct padding {
@@ -232,10 +232,10 @@ static osg_status write_varying(osg_rewriter *rw, const padding *p, bool has_for
     if (flat && !p->is_spread)
         return osg_decline(rw, "the amounts vary, so they stay computed (with vectors only)");
 
-    extents *e = has_formulas ? extents_near(rw, (osg_value *[]){p->pads, p->x}, 2) : NULL;
-    if (!extents_reach(e, p->amounts, 2 * p->count))
+    dim_emitter *e = has_formulas ? dims_near(rw, (osg_value *[]){p->pads, p->x}, 2) : NULL;
+    if (!dims_reach(e, p->amounts, 2 * p->count))
         return osg_decline(rw, "the amounts vary, and cannot be computed without a matrix");
-    put_input(rw, p->node, 1, emit_extents(e, p->amounts, 2 * p->count));
+    put_input(rw, p->node, 1, emit_dims(e, p->amounts, 2 * p->count));
     drop_axes(rw, p, p->node);
     return osg_changed(rw, flat ? "gave varying pads for every axis"
                                 : "computed varying pads without a matrix");

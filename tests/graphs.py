@@ -48,8 +48,8 @@ class Tensor:
         return len(self.shapes[0])
 
     def fixed(self, axis):
-        extents = {shape[axis] for shape in self.shapes}
-        return extents.pop() if len(extents) == 1 else None
+        lengths = {shape[axis] for shape in self.shapes}
+        return lengths.pop() if len(lengths) == 1 else None
 
 
 class Builder:
@@ -149,8 +149,8 @@ class Builder:
             "Shape", [x], lambda s: [len(s)], INT64, [np.array(s, np.int64) for s in x.shapes]
         )
 
-    def extent(self, x, axis):
-        """One extent as a vector, in one of the ways that exporters write it."""
+    def dim_of(self, x, axis):
+        """One dim as a vector, in one of the ways that exporters write it."""
         shape = self.shape_of(x)
         if self.chance(0.5):
             return self.compute("Gather", [shape, self.ints([axis])], np.take)
@@ -165,9 +165,9 @@ class Builder:
         return self.compute("Concat", parts, lambda *n: np.concatenate(n), axis=0)
 
     def amount(self):
-        """A small number that follows from some extent."""
+        """A small number that follows from some dim."""
         x = self.data(1)
-        value = self.extent(x, self.axis(x.rank))
+        value = self.dim_of(x, self.axis(x.rank))
         steps = [("Add", np.add), ("Sub", np.subtract), ("Mul", np.multiply)]
         steps += [("Div", lambda a, b: np.trunc(a / b).astype(np.int64))]
         steps += [("Mod", np.mod)] * (self.opset >= 10)
@@ -214,8 +214,8 @@ def same(shape, *_):
     return shape
 
 
-def edited(shape, axis, *extents):
-    return (*shape[:axis], *extents, *shape[axis + 1 :])
+def edited(shape, axis, *lengths):
+    return (*shape[:axis], *lengths, *shape[axis + 1 :])
 
 
 @step(4)
@@ -308,7 +308,7 @@ def transpose(b):
 @step(5)
 def reshape(b):
     x = b.data(1, kinds=(FLOAT, INT64))
-    entries = [x.fixed(a) or (0 if b.chance(0.3) else b.extent(x, a)) for a in range(x.rank)]
+    entries = [x.fixed(a) or (0 if b.chance(0.3) else b.dim_of(x, a)) for a in range(x.rank)]
     axis = b.axis(x.rank)
     how = b.rng.randrange(5)
     if how == 0:

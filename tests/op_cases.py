@@ -66,7 +66,7 @@ def inferred_shapes(model, feeds=None, **sizes):
             if shape is None:
                 continue
             assert len(shape) == result.ndim, (name, shape, at)
-            for extent, actual in zip(shape, result.shape, strict=True):
-                if extent is not None and "?" not in str(extent):
-                    assert value_of(str(extent), at) == actual, (name, shape, at)
+            for length, actual in zip(shape, result.shape, strict=True):
+                if length is not None and "?" not in str(length):
+                    assert value_of(str(length), at) == actual, (name, shape, at)
     return shapes

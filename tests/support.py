@@ -53,6 +53,11 @@ class Result:
     model: onnx.ModelProto
     report: dict
 
+    @property
+    def changed(self):
+        """Whether a pass did anything. Corrected declarations do not count."""
+        return any(s["changes"] for s in self.report["steps"] if s["pass"] != "annotations")
+
     def said(self, words):
         """Whether the report has these words anywhere."""
         return words in json.dumps(self.report, ensure_ascii=False)
@@ -123,9 +128,11 @@ def assert_close(got, want, tolerance=1e-5):
     np.testing.assert_allclose(got, want, rtol=0, atol=slack)
 
 
-def check(model, *entries, feeds=None, tolerance=1e-5):
-    """Rewrites the model. The result must be valid, give the same answers, and be a fixed point."""
+def check(model, *entries, feeds=None, tolerance=1e-5, changes=True):
+    """Rewrites the model, which must change unless the caller says otherwise. The result must be
+    valid, give the same answers, and be a fixed point."""
     result = rewrite(model, *entries)
+    assert result.changed == changes, f"changed is {result.changed}:\n{listing(model)}"
     onnx.checker.check_model(result.model, full_check=True)
     assert [v.name for v in result.model.graph.output] == [v.name for v in model.graph.output]
     for feed in feeds or [sample(model, seed) for seed in range(2)]:

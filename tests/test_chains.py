@@ -42,7 +42,7 @@ def sized(model, *sizes):
 
 
 SIZES = {"N": 1, "S": 1}, {"N": 3, "S": 5}
-EXTENTS = "s = Shape(x); n = Gather(s, {0}); m = Gather(s, {1});"
+DIMS = "s = Shape(x); n = Gather(s, {0}); m = Gather(s, {1});"
 
 
 @pytest.mark.parametrize("opset", [7, 13, 21])
@@ -51,7 +51,7 @@ EXTENTS = "s = Shape(x); n = Gather(s, {0}); m = Gather(s, {1});"
     [("n, m, {-1, 3}", [0, 0, 2, 3]), ("{2}, m, n, {3}", None), ("n, {2, 3}, m", [0, 2, 3, -1])],
 )
 def test_reshape_target(opset, parts, target):
-    body = EXTENTS + f"t = Concat<axis=0>({parts}); y = Reshape(x, t)"
+    body = DIMS + f"t = Concat<axis=0>({parts}); y = Reshape(x, t)"
     model = graph("float[N,S,6] x", "y:4", body, opset)
     if not target:
         assert assert_unchanged(model, "fold-shape-operands").said("no constant target")
@@ -64,7 +64,7 @@ def test_reshape_target(opset, parts, target):
 def test_expand_and_slice_operands():
     body = """t = Concat<axis=0>(n, m, {4}); y = Expand(x, t); e = Sub(m, {1})
         z = Slice(x, {1}, m, {1}); w = Slice(x, {0}, e, {1})"""
-    model = graph("float[N,S,1] x", "y:3, z:3, w:3", EXTENTS + body)
+    model = graph("float[N,S,1] x", "y:3, z:3, w:3", DIMS + body)
     result = check(model, "fold-shape-operands", feeds=sized(model, *SIZES, {"S": 0}))
     expected = (
         f"y = Expand(x, [1, 1, 4])\nz = Slice(x, [1], [{END}], [1])\nw = Slice(x, [0], [-1], [1])"
@@ -73,11 +73,11 @@ def test_expand_and_slice_operands():
 
 
 def test_bound_that_may_turn_negative_stays():
-    body = EXTENTS + "e = Sub(m, {3}); y = Slice(x, {0}, e, {1})"
+    body = DIMS + "e = Sub(m, {3}); y = Slice(x, {0}, e, {1})"
     assert_unchanged(graph("float[N,S] x", "y:2", body), "fold-shape-operands")
 
 
-def test_extents_are_computed_once():
+def test_dims_are_computed_once():
     layer = """s{0} = Shape({1}); a{0} = Gather(s{0}, #1); b{0} = Gather(s{0}, #0)
         c{0} = Unsqueeze(a{0}, {{0}}); d{0} = Unsqueeze(b{0}, {{0}})
         t{0} = Concat<axis=0>(c{0}, d{0}); {2} = Reshape({1}, t{0});"""
@@ -93,14 +93,14 @@ def test_extents_are_computed_once():
 def test_shapes_are_subtracted_at_once():
     body = """t = Shape(z); a = Gather(t, {0}); b = Gather(t, {1})
         c = Sub(n, a); d = Sub(m, b); y = Concat<axis=0>(d, c)"""
-    model = graph("float[N,S] x, float[H,W] z", "int64[2] w", EXTENTS + body + "; w = Neg(y)")
+    model = graph("float[N,S] x, float[H,W] z", "int64[2] w", DIMS + body + "; w = Neg(y)")
     result = check(
         model, "shorten-shape-arithmetic", feeds=sized(model, {"N": 1, "S": 7, "H": 3, "W": 0})
     )
     assert ops(result.model)[:4] == ["Shape", "Shape", "Sub", "Gather"]
 
 
-def test_extents_of_one_branch_are_not_seen_in_the_other():
+def test_dims_of_one_branch_are_not_seen_in_the_other():
     branch = "{0}_branch = {0} () => (int64[2] {0}_s) {{ {0}_s = Shape(x) }}"
     body = f"y = If(c) <{branch.format('then')}, {branch.format('else')}>"
     assert_unchanged(graph("float[N,S] x, bool c", "int64[2] y", body), "shorten-shape-arithmetic")
@@ -248,7 +248,7 @@ def test_transposes_leave_a_residual_block():
     [(11, "Floor", ["Shape", "Div"]), (11, "Ceil", None), (1, "Floor", None)],
 )
 def test_float_detour(to, rounding, left):
-    """A FLOAT does not hold every extent, and Div of integers does not round up."""
+    """A FLOAT does not hold every dim, and Div of integers does not round up."""
     body = (
         f"s = Shape(x); a = Cast<to={to}>(s); b = Div(a, two); c = {rounding}(b); y = Cast<to=7>(c)"
     )
@@ -280,7 +280,7 @@ def braces(numbers):
 def random_step(rng, x, name, y):
     """Nodes that compute `y` from `name`, and what they make of the array `x`."""
     axis = int(rng.integers(x.ndim))
-    extent = x.shape[axis]
+    length = x.shape[axis]
     kind = rng.choice(
         ["reshape"] * 4 + ["transpose"] * 4 + ["add", "slice", "roll", "unbind", "repeat"]
     )
@@ -297,17 +297,17 @@ def random_step(rng, x, name, y):
         ramp = f"{y}k = Cast<to=1>({braces(range(x.shape[-1]))})"
         return f"{ramp}; {y} = Add({name}, {y}k)", x
     if kind == "slice":
-        start, step = int(rng.integers(-extent, extent)), int(rng.integers(1, 3))
+        start, step = int(rng.integers(-length, length)), int(rng.integers(1, 3))
         operands = ", ".join(braces([n]) for n in (start, END, axis, step))
-        return f"{y} = Slice({name}, {operands})", x.take(range(extent)[start::step], axis)
+        return f"{y} = Slice({name}, {operands})", x.take(range(length)[start::step], axis)
     if kind == "roll":
-        at, order = int(rng.integers(extent)), rng.choice([f"{y}a, {y}b", f"{y}b, {y}a"])
+        at, order = int(rng.integers(length)), rng.choice([f"{y}a, {y}b", f"{y}b, {y}a"])
         cuts = f"{y}a = Slice({name}, {{0}}, {{{at}}}, {{{axis}}});"
         cuts += f"{y}b = Slice({name}, {{{at}}}, {{{END}}}, {{{axis}}})"
         return f"{cuts}; {y} = Concat<axis={axis}>({order})", x
-    if kind == "unbind" and x.ndim > 1 and extent <= 4:
-        parts = [f"{y}p{i} = Gather<axis={axis}>({name}, #{i}); " for i in range(extent)]
-        order = ", ".join(f"{y}p{i}" for i in rng.permutation(extent))
+    if kind == "unbind" and x.ndim > 1 and length <= 4:
+        parts = [f"{y}p{i} = Gather<axis={axis}>({name}, #{i}); " for i in range(length)]
+        order = ", ".join(f"{y}p{i}" for i in rng.permutation(length))
         return "".join(parts) + f"{y} = Concat<axis=0>({order})", np.concatenate(
             np.moveaxis(x, axis, 0)
         )

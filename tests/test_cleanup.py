@@ -161,7 +161,7 @@ def test_where_of_not():
 def test_scatter_over_everything(indices, updates, left):
     inputs = f"float[2,2] x, float[{updates}] u"
     model = graph("t = ScatterND(x, i, u) y = Sin(t)", "float[2,2] y", inputs, i=np.int64(indices))
-    assert ops(check(model, "remove-no-ops").model) == [*left, "Sin"]
+    assert ops(check(model, "remove-no-ops", changes=not left).model) == [*left, "Sin"]
 
 
 def test_zero_addends_and_biases():
@@ -224,7 +224,7 @@ def test_pairs_of_casts(types, left):
     body = f"t = Cast <to = {getattr(onnx.TensorProto, middle)}> (x)"
     body += f" y = Cast <to = {getattr(onnx.TensorProto, target)}> (t)"
     model = graph(body, f"{target.lower()}[4] y", f"{source.lower()}[4] x")
-    assert ops(check(model, "merge-casts").model).count("Cast") == left
+    assert ops(check(model, "merge-casts", changes=left < 2).model).count("Cast") == left
 
 
 def test_cast_like_and_fills():

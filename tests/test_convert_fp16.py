@@ -184,7 +184,7 @@ def test_an_overflow_is_refused_or_clamped_on_request():
 )
 def test_an_overflow_that_no_weight_shows(body):
     model = build(f"g (float[4] x, bool c) => (float[4] y) {{ {body} }}", k=F(1000))
-    assert convert(model).said("overflows FLOAT16")
+    assert convert(model, changes=False).said("overflows FLOAT16")
     with pytest.raises(Refused, match='the output "y" would overflow'):
         rewrite(model, "convert-fp16: {outputs: true}")
 

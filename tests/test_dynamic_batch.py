@@ -72,7 +72,7 @@ def test_a_class_token_is_repeated_for_each_sample(b, opset):
     assert ops(promote(source, batch=b).model) == ["Shape", "Concat", "Gather", repeat, "Concat"]
 
 
-def test_all_computed_extents_share_one_shape():
+def test_all_computed_dims_share_one_shape():
     source = model(
         "float[1,1,2,2] x",
         "float[1,1,5,5] y",

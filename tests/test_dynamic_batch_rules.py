@@ -17,7 +17,7 @@ from batching import promote, refusal
 from onnx import TensorProto, helper, numpy_helper
 from support import normal, run
 
-BATCH = 2  # as are many other extents here
+BATCH = 2  # as are many other dims here
 FLOAT, INT64, INT32 = TensorProto.FLOAT, TensorProto.INT64, TensorProto.INT32
 UINT8, BOOL = TensorProto.UINT8, TensorProto.BOOL
 MS = "com.microsoft"
@@ -223,9 +223,9 @@ CASES = [
 def positions(shape, batch):
     """How many elements can come before the batch, such that it lies within one axis."""
     found = {}
-    for axis, extent in enumerate(shape):
-        for outer in range(1, extent + 1):
-            if extent % (outer * batch) == 0:
+    for axis, length in enumerate(shape):
+        for outer in range(1, length + 1):
+            if length % (outer * batch) == 0:
                 found.setdefault(math.prod(shape[:axis]) * outer, axis)
     return found or ({1: 0} if batch == 1 else {})
 

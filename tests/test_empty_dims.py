@@ -34,7 +34,7 @@ def test_a_leading_dim_that_is_no_batch_may_be_0(length, other, entry):
         one=ints(1),
         two=ints(2),
     )
-    check(model, entry, feeds=each_empty(model, length))
+    check(model, entry, feeds=each_empty(model, length), changes="tensorrt" in entry)
 
 
 @pytest.mark.parametrize("inputs", ["[N,2,3] x", "[?,2,3] x", "[batch_size,2,3] x, float[K] k"])

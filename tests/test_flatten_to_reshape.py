@@ -84,9 +84,9 @@ def test_a_computed_target_says_that_0_means_0():
     )
 
 
-def test_before_opset_14_one_extent_must_be_positive():
-    assert assert_unchanged(flatten("B,T,D", 2), PASS).said("an extent can be 0")
-    assert assert_unchanged(filtered("C,D", 1, 13), PASS).said("an extent can be 0")
+def test_before_opset_14_one_dim_must_be_positive():
+    assert assert_unchanged(flatten("B,T,D", 2), PASS).said("a dim can be 0")
+    assert assert_unchanged(filtered("C,D", 1, 13), PASS).said("a dim can be 0")
     model = flatten("N,3,D", 2, 9)
     result = check(model, PASS, feeds=[sample(model), sample(model, D=0)])
     assert ops(result.model) == ["Shape", "Slice", "ReduceProd", "Concat", "Reshape"]

@@ -218,7 +218,10 @@ def test_factors_of_both_operands_of_a_matmul():
 def test_projections_of_one_input(text, expected, opset):
     weights = {"q": normal(4, 300), "k": normal(4, 1), "v": normal(4, 300, seed=1)}
     model = formula(text, opset, a=normal(300), b=normal(1), **weights)
-    assert ops(check(model, "merge-matmuls", feeds=wide(model)).model) == expected.split()
+    assert (
+        ops(check(model, "merge-matmuls", feeds=wide(model), changes="Split" in expected).model)
+        == expected.split()
+    )
 
 
 @pytest.mark.parametrize(

@@ -139,7 +139,7 @@ def test_casts_that_do_nothing_are_not_traded_for_real_ones():
     assert_unchanged(model, NARROW)
 
 
-def test_an_extent_that_feeds_data_is_cast_once():
+def test_a_dim_that_feeds_data_is_cast_once():
     model = build("""g (float[N] x) => (float[N] y, float[N,1] z)
     <int64 zero = {0}, int64 one = {1}, int64 two = {2}, int64[1] front = {0},
      int64[1] last = {1}> {
@@ -267,7 +267,7 @@ def test_the_branches_of_an_if_narrow_together():
 
 
 def test_one_wide_branch_keeps_the_result_of_an_if_wide():
-    result = check(build(BRANCHES.format(2**40)), NARROW, feeds=BOTH_WAYS)
+    result = check(build(BRANCHES.format(2**40)), NARROW, feeds=BOTH_WAYS, changes=False)
     for branch in next(n for n in result.model.graph.node if n.op_type == "If").attribute:
         assert list(types(branch.g.output).values()) == ["INT64"]
 
@@ -432,7 +432,9 @@ def test_an_input_that_is_an_output_needs_both_options():
 def test_the_default_of_an_input_is_retyped_with_it(default, becomes):
     model = build("g (int64[1] k) => (float[1] y) { y = Cast <to = 1> (k) }", k=[default])
     assert_unchanged(model, NARROW)
-    assert types(check(model, EDGES).model.graph.input) == {"k": becomes}
+    assert types(check(model, EDGES, changes=becomes == "INT32").model.graph.input) == {
+        "k": becomes
+    }
 
 
 @pytest.mark.parametrize("options", ["except: index", "only: [wide, scaled]"])
@@ -470,4 +472,4 @@ def test_the_runtime_runs_what_narrows(step, opset):
         "pair": [0, 1],
     }
     model = build(text, opset, flat=[-1], **constants)
-    check(model, NARROW, feeds=[{"x": BYTES[0]["x"].reshape(2, 2)}])
+    check(model, NARROW, feeds=[{"x": BYTES[0]["x"].reshape(2, 2)}], changes="OneHot" not in step)

@@ -1,7 +1,7 @@
 """Products, recurrent layers, attention, losses and spectra, and the rows of other domains.
 
 A case is an operator, its operands and its attributes. An operand is an array (a constant), None
-(omitted), or a list of extents (a graph input, FLOAT unless it starts with another type).
+(omitted), or a list of dims (a graph input, FLOAT unless it starts with another type).
 """
 
 import itertools
@@ -329,7 +329,7 @@ def test_a_contradiction_in_another_domain_is_kept():
 @pytest.mark.parametrize(
     "contradiction, words",
     [
-        (case("MatMul", ["N", 3], [4, 5]), "inner extents differ"),
+        (case("MatMul", ["N", 3], [4, 5]), "inner dims differ"),
         (case("MatMul", [], [4]), "rank at least 1"),
         (case("Gemm", [2, 3], [3, 4], [5]), "product and of C"),
         (case("Einsum", [2, 3], equation="ijk->i"), "does not fit the ranks"),
@@ -337,7 +337,7 @@ def test_a_contradiction_in_another_domain_is_kept():
         (case("Einsum", [2, 3], equation="ij->ik"), "is in no input"),
         (case("Einsum", [2, 3], equation="i.j"), "not well formed"),
         (case("Einsum", [2, 3], equation="ii"), "diagonal"),
-        (case("GRU", X, [1, 8, 8], [1, 9, 3]), "extent 9 on axis 1 of its input W"),
+        (case("GRU", X, [1, 8, 8], [1, 9, 3]), "dim 9 on axis 1 of its input W"),
         (case("RNN", X, [1, 3, 8], [1, 3, 3], direction="up"), "none of"),
         (case("Attention", X, X, X), "q_num_heads"),
         (case("STFT", [1, 8, 1], I64(0), [4]), "frame_step"),

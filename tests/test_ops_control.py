@@ -36,7 +36,7 @@ def test_if_joins_its_branches():
     assert shapes_of(text) == [["N", None], ["N", 6], None, ["N", None]]
 
 
-def test_loop_keeps_the_extents_that_no_iteration_changes():
+def test_loop_keeps_the_dims_that_no_iteration_changes():
     text = f"""y0 = Loop(s, `True`, x) {body("w = Add(v, x)")}
                y1 = Loop(s, `True`, x) {body("w = Concat<axis=1>(v, x)")}
                y2 = Loop(s, `True`, x) {body("w = Transpose(v)")}

@@ -202,15 +202,15 @@ def test_undefined_results_are_left_to_the_runtime(line, a, b):
 
 SIZES = [{"N": 0, "M": 1}, {"N": 1, "M": 0}, {"N": 1, "M": 1}, {"N": 5, "M": 3}, {"N": 2, "M": 7}]
 NUMBERS = {"zero": i64(0), "one": i64(1), "two": i64(2), "minus": i64(-1), "end": i64(INT64_MAX)}
-EXTENTS = """
+DIMS = """
     n = Shape<end=1>(x)
     m = Shape<start=1>(x)
     s = Shape(x)
 """
 
 
-def fold_with_extents(lines):
-    model = typed(graph(EXTENTS + lines.strip(), "float[N, M] x", **NUMBERS))
+def fold_with_dims(lines):
+    model = typed(graph(DIMS + lines.strip(), "float[N, M] x", **NUMBERS))
     folded = rewrite(model, FOLD).model
     for sizes in SIZES:
         feeds = sample(model, **sizes)
@@ -218,8 +218,8 @@ def fold_with_extents(lines):
     return folded
 
 
-def test_what_holds_for_all_extents_is_decided():
-    folded = fold_with_extents("""
+def test_what_holds_for_all_dims_is_decided():
+    folded = fold_with_dims("""
         Equal(s, minus)
         more = Add(n, one)
         Less(n, more)
@@ -255,8 +255,8 @@ def test_what_holds_for_all_extents_is_decided():
     assert computed(folded) == []
 
 
-def test_what_depends_on_the_extents_is_kept():
-    folded = fold_with_extents("""
+def test_what_depends_on_the_dims_is_kept():
+    folded = fold_with_dims("""
         Equal(n, m)
         Greater(n, zero)
         Cast<to=9>(n)
@@ -333,7 +333,7 @@ def test_symbolic_shapes():
 @pytest.mark.parametrize(
     ("line", "reason"),
     [
-        ("Add(x, pair)", "cannot broadcast the extents 3 and 2"),
+        ("Add(x, pair)", "cannot broadcast the dims 3 and 2"),
         ("Mod(x, x)", "needs fmod=1"),
         ("Clip(x, pair)", "needs a single number as its min"),
         ("Cast<to=99>(x)", "element type 99"),

@@ -225,7 +225,7 @@ def test_what_implementations_dispute_is_not_folded(opset):
 
 
 def evaluate(formula, **sizes):
-    """The value of an extent as infer-shapes writes it."""
+    """The value of a dim as infer-shapes writes it."""
     return eval(str(formula), {"floor": np.floor, "ceil": np.ceil, "min": min, "max": max, **sizes})
 
 
@@ -261,7 +261,7 @@ def test_pool_of_an_image_smaller_than_its_window_has_one_element():
 
 
 @pytest.mark.parametrize("opset", [19, 22])
-def test_extents_that_onnx_infers_otherwise_stay_valid(opset):
+def test_dims_that_onnx_infers_otherwise_stay_valid(opset):
     nodes = [
         "MaxPool<kernel_shape=[2], strides=[2], pads=[1, 1], ceil_mode=1>(x)",
         'MaxPool<kernel_shape=[1], strides=[3], auto_pad="SAME_UPPER", ceil_mode=1>(x)',
@@ -300,7 +300,7 @@ def test_symbols_pass_through_sizes_boxes_and_grids():
     assert found == [["N", 3, "P", "Q"], ["N", "P", "Q", 2], ["N", 3, "P", "Q"], ["R", 3, 7, 5]]
 
 
-def test_empty_batch_keeps_its_other_extents():
+def test_empty_batch_keeps_its_other_dims():
     model = layers(["Conv<group=2>(x, w1)", "MaxPool<kernel_shape=[2]>(x)"], 17, "float[0, 4, 7] x")
     found = [tuple(dims(value)) for value in rewrite(model, "infer-shapes").model.graph.output]
     assert found == [y.shape for y in run(model, sample(model))]
@@ -329,11 +329,11 @@ def test_indices_have_bounds():
         ("Conv(image, w2)", "channels in its input and for its weights that differ: 4 and 2"),
         ("Conv<group=2>(image, w1)", "needs rank 4 for its input W"),
         ("Conv<group=2>(image, w2, row)", "of biases that differ"),
-        ("Conv<group=2, kernel_shape=[3, 3]>(image, w2)", "kernel extents that differ"),
+        ("Conv<group=2, kernel_shape=[3, 3]>(image, w2)", "kernel dims that differ"),
         ("Conv<group=2, strides=[1, 0]>(image, w2)", "has 0 in strides"),
         ("ConvTranspose<group=3>(image, w2)", "cannot split 4 channels into 3 groups"),
         ("MaxPool<kernel_shape=[2, 2], pads=[1, 1]>(image)", "has 2 entries in pads"),
-        ("MaxPool<kernel_shape=[20]>(line)", "negative extent"),
+        ("MaxPool<kernel_shape=[20]>(line)", "negative dim"),
         ('AveragePool<kernel_shape=[2], auto_pad="SAME">(line)', "none of: NOTSET"),
         (
             "BatchNormalization(image, row, bias, bias, gain)",

@@ -8,7 +8,7 @@ from op_cases import MAX, MIN, inferred_shapes, left_after_folding, model_of, nu
 from support import Refused, normal, ops, rewrite
 
 POSITIONS = [MIN, -6, -5, -2, -1, 0, 1, 4, 5, 6, MAX]
-EXTENTS = """s = Shape<start=0, end=1>(a)  t = Shape<start=0, end=1>(b)
+DIMS = """s = Shape<start=0, end=1>(a)  t = Shape<start=0, end=1>(b)
              S = Squeeze(s)  T = Squeeze(t)  minus = Neg(s)  less = Sub(s, `[1]`)
              both = Add(s, t)  gap = Sub(s, t)
 """
@@ -20,7 +20,7 @@ def assert_folds(expressions, opset=18, **weights):
 
 def symbolic(text, inputs="", **sizes):
     """The shapes of the outputs, where a is [S] and b is [T]."""
-    model = model_of(EXTENTS + text, "float[S] a, float[T] b" + inputs, table=normal(5))
+    model = model_of(DIMS + text, "float[S] a, float[T] b" + inputs, table=normal(5))
     return inferred_shapes(model, **{"S": [0, 1, 2, 7], "T": [0, 1, 4], **sizes})
 
 
@@ -46,7 +46,7 @@ def test_slices_with_symbolic_bounds():
 
 
 @pytest.mark.parametrize(
-    ("text", "extent"),
+    ("text", "length"),
     [
         ("y = Slice(table, `[0]`, s)", "min(S, 5)"),
         ("y = Slice(a, `[0]`, s)", "S"),
@@ -71,9 +71,9 @@ def test_slices_with_symbolic_bounds():
         ("c = Concat<axis=0>(a, b)  n = Concat<axis=0>(t, s)  y, z = Split(c, n)", "T"),
     ],
 )
-def test_simplest_forms(text, extent):
+def test_simplest_forms(text, length):
     sizes = {"S": [1, 2, 7]} if "Split" in text or "Pad" in text else {}
-    assert symbolic(text, **sizes) == {"y": [extent]}
+    assert symbolic(text, **sizes) == {"y": [length]}
 
 
 def test_formulas_travel_through_moves():
@@ -234,11 +234,11 @@ def test_disputed_results_are_left(expression):
         ("y = Transpose<perm=[0]>(x)", "1 axes in its perm"),
         ("y = Concat<axis=0>(x, `[1.0]`)", "ranks differ"),
         ("y = Concat<axis=0>(x, `[[1.0]]`)", "differ: 3 and 1"),
-        ("y, z = Split<axis=1>(x, `[1, 1]`)", "add up to 2 for the extent 3"),
+        ("y, z = Split<axis=1>(x, `[1, 1]`)", "add up to 2 for the dim 3"),
         ("y = Slice(x, `[0]`, `[1]`, `[0]`, `[0]`)", "a step of 0"),
         ("y = Slice(x, `[0]`, `[1, 1]`)", "2 ends for 1 axes"),
         ("y = Pad(x, `[1, 1]`)", "2 pads for 2 axes"),
-        ("y = Pad(x, `[0, -2, 0, -2]`)", "negative extent"),
+        ("y = Pad(x, `[0, -2, 0, -2]`)", "negative dim"),
         ('y = Pad<mode="mirror">(x, `[0, 0, 0, 0]`)', "none of: constant"),
         ("y = Expand(x, `[2]`)", "cannot broadcast"),
         ("y = Gather<axis=1>(x, `3`)", "index 3, which is out of range"),
@@ -255,6 +255,6 @@ def test_contradictions_are_named(text, words):
 
 @pytest.mark.parametrize("target", ["`[-1]`, s, `[2]`", "t, s, `[-1]`", "s, `[-1]`, `[2]`"])
 def test_a_reshape_entry_that_may_be_0_has_a_formula(target):
-    """At S = 0 the entry copies another extent of x."""
+    """At S = 0 the entry copies another dim of x."""
     text = f"target = Concat<axis=0>({target})  y = Reshape(x, target)"
     assert None not in symbolic(text, ", float[T,3,S,2] x", T=[1, 4])["y"]

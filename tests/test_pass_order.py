@@ -37,4 +37,4 @@ def test_a_narrowed_index_still_picks_within_each_sample():
             flat = Reshape(x, all)
             y = Gather(flat, indices)
         }""")
-    assert check(model, "dynamic-batch").model == model
+    assert check(model, "dynamic-batch", changes=False).model == model

@@ -29,7 +29,7 @@ def test_projections_share_one_reshape(x, opset):
     assert ops(result) == ["Reshape", "Gemm", "Reshape", "Gemm", "Reshape", "Sub"]
 
 
-def test_two_symbolic_extents_have_no_way_back():
+def test_two_symbolic_dims_have_no_way_back():
     assert_unchanged(two_heads("N,S,4"), "flatten-matmuls")
 
 

@@ -15,7 +15,7 @@ from support import assert_close, dims, rewrite
 FOLDERS = sorted((Path(onnx.__file__).parent / "backend/test/data/node").iterdir())
 RANDOM = ("*bernoulli*", "*random*", "*training_dropout*")
 NOT_INFERRED = (
-    # The data decides the extents.
+    # The data decides the dims.
     "image_decoder_*",
     "nonmaxsuppression_*",
     "nonzero_*",
@@ -75,7 +75,7 @@ def infers(model, expected):
             complete = False
             continue
         pairs = zip(dims(value), want.shape, strict=True)
-        assert all(got == extent for got, extent in pairs if isinstance(got, int))
+        assert all(got == length for got, length in pairs if isinstance(got, int))
         complete &= tuple(dims(value)) == want.shape
     return complete
 

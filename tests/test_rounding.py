@@ -122,17 +122,17 @@ def test_the_sign_of_a_zero_is_followed_to_a_far_divisor():
     assert_unchanged(build(text, zero=F(0)), "remove-zero-addends")
 
 
-def folded(body, **weights):
+def folded(body, changes=True, **weights):
     model = build(f"g() => (float[A] y) {{{body} y = Floor(d)}}", **weights)
-    return ops(check(model, "fold-constants", tolerance=0).model)
+    return ops(check(model, "fold-constants", tolerance=0, changes=changes).model)
 
 
 @pytest.mark.parametrize("count", [500, 5000])
 def test_a_constant_that_lands_on_a_jump_is_left_to_the_runtime(count):
     whole = np.arange(1, count, dtype=F)
-    assert folded("l = Log(x) d = Exp(l)", x=whole) == ["Log", "Exp", "Floor"]
+    assert folded("l = Log(x) d = Exp(l)", False, x=whole) == ["Log", "Exp", "Floor"]
     tenths = np.full(count, 0.1, F)
-    assert folded("d = CumSum(x, z)", x=tenths, z=np.int64(0)) == ["CumSum", "Floor"]
+    assert folded("d = CumSum(x, z)", False, x=tenths, z=np.int64(0)) == ["CumSum", "Floor"]
 
 
 @pytest.mark.parametrize("body", ["d = Log(x)", "d = Pow(x, x)", "r = Sqrt(x) d = Mul(r, r)"])

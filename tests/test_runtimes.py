@@ -58,8 +58,8 @@ def run_optimised(model, feeds):
     return ort.InferenceSession(model.SerializeToString(), options).run(None, feeds)
 
 
-def check_both_ways(model, feeds, entry=SIMPLIFY, tolerance=1e-5):
-    result = check(model, entry, feeds=[feeds], tolerance=tolerance).model
+def check_both_ways(model, feeds, entry=SIMPLIFY, tolerance=1e-5, changes=True):
+    result = check(model, entry, feeds=[feeds], tolerance=tolerance, changes=changes).model
     assert_close(run_optimised(result, feeds), run(model, feeds), tolerance)
     return result
 
@@ -92,7 +92,9 @@ FRACTIONS = {"x": np.float32([[0.5, 1e-10, 2.9999, 0]])}
 def test_casts_that_the_runtime_would_merge_stay_apart(between, middle, last):
     first, second = (getattr(TensorProto, name.upper()) for name in (middle, last))
     body = f"i = Cast <to = {first}> (x) {between} y = Cast <to = {second}> (k)"
-    result = check_both_ways(graph(body, result=last), FRACTIONS)
+    result = check_both_ways(
+        graph(body, result=last), FRACTIONS, changes="Reshape(i, rows)" not in between
+    )
     assert ops(result).count("Cast") == 2
 
 
@@ -124,12 +126,16 @@ def test_pools_keep_their_answers(opset, pads, pool, between):
     model.producer_name = "pytorch"
     feeds = {"x": -abs(normal(1, 2, 4, 4))}
     # Optimising, the runtime gets some originals wrong whose Pad is next to the pool.
-    check_both_ways(model, feeds) if between else check(model, SIMPLIFY, feeds=[feeds])
+    fuses = pool == "AveragePool" and (opset < 19 or (pads == "around" and not between))
+    if between:
+        check_both_ways(model, feeds, changes=fuses)
+    else:
+        check(model, SIMPLIFY, feeds=[feeds], changes=fuses)
 
 
 def test_a_pad_stays_before_a_pool_of_what_may_be_empty():
     body = "p = Pad(x, around) y = AveragePool <kernel_shape = [2, 2]> (p)"
-    check(graph(body, "1,2,H,4", 4), UNBOUND, feeds=[{"x": normal(1, 2, 0, 4)}])
+    check(graph(body, "1,2,H,4", 4), UNBOUND, feeds=[{"x": normal(1, 2, 0, 4)}], changes=False)
 
 
 def test_a_slice_with_constant_bounds_at_opset_10():
@@ -183,7 +189,7 @@ def test_a_norm_of_doubles_keeps_its_epsilon():
     body = """p = Pow(x, two) v = ReduceMean <axes = [-1]> (p) e = Add(v, half) s = Sqrt(e)
               r = Reciprocal(s) n = Mul(x, r) y = Mul(n, b)"""
     model = graph(body, source="double")
-    check_both_ways(model, sample(model))
+    check_both_ways(model, sample(model), changes=False)
 
 
 def projection(name, weight, perm):
@@ -206,19 +212,25 @@ ATTENTION = (
 
 
 @pytest.mark.parametrize(
-    "fused, model",
+    "fused, changes, model",
     [
-        ("Gelu", graph(GELU + "y = Conv(g, kernel)", "N,4,S", 3)),
-        ("Gelu", graph(GELU + "y = Mul(g, three)")),
-        ("QuickGelu", graph("s = Sigmoid(x) y = Mul(x, s)", opset=24)),
-        ("LayerNormalization", graph(NORM + "g = Mul(n, ones) y = Add(g, b)", opset=13)),
-        ("LayerNormalization", graph(NORM + "g = Mul(n, b) z = Sub(b, b) y = Add(g, z)", opset=13)),
-        ("Attention", graph(ATTENTION, "N,S,4", 3, 11, inputs=", int64[N,S] mask")),
-        ("Attention", graph(ATTENTION, "N,5,4", 3, 11, inputs=", int64[N,5] mask")),
+        ("Gelu", False, graph(GELU + "y = Conv(g, kernel)", "N,4,S", 3)),
+        ("Gelu", False, graph(GELU + "y = Mul(g, three)")),
+        ("QuickGelu", False, graph("s = Sigmoid(x) y = Mul(x, s)", opset=24)),
+        ("LayerNormalization", False, graph(NORM + "g = Mul(n, ones) y = Add(g, b)", opset=13)),
+        (
+            "LayerNormalization",
+            True,
+            graph(NORM + "g = Mul(n, b) z = Sub(b, b) y = Add(g, z)", opset=13),
+        ),
+        ("Attention", True, graph(ATTENTION, "N,S,4", 3, 11, inputs=", int64[N,S] mask")),
+        ("Attention", True, graph(ATTENTION, "N,5,4", 3, 11, inputs=", int64[N,5] mask")),
     ],
 )
-def test_the_runtime_keeps_its_fusions(fused, model, tmp_path):
-    before, after = (kernels(m, tmp_path) for m in (model, check(model, SIMPLIFY).model))
+def test_the_runtime_keeps_its_fusions(fused, changes, model, tmp_path):
+    before, after = (
+        kernels(m, tmp_path) for m in (model, check(model, SIMPLIFY, changes=changes).model)
+    )
     assert fused in before and fused in after
     assert len(after) <= len(before)
 
@@ -238,7 +250,7 @@ def test_the_runtime_keeps_its_fusions(fused, model, tmp_path):
     ],
 )
 def test_forms_that_opencv_lacks_are_written_only_on_request(model, lacking):
-    assert lacking not in ops(check(model, SIMPLIFY).model)
+    assert lacking not in ops(check(model, SIMPLIFY, changes=lacking == "Unsqueeze").model)
     assert lacking in ops(check(model, UNBOUND).model)
 
 
@@ -257,7 +269,7 @@ def test_a_model_that_is_beyond_opencv_is_not_held_back():
 )
 def test_padding_that_opencv_misreads_stays_a_pad(body, shape):
     model = graph(body, shape, shape.count(",") + 1)
-    assert "Pad" in ops(check(model, SIMPLIFY).model)
+    assert "Pad" in ops(check(model, SIMPLIFY, changes=False).model)
     assert "Pad" not in ops(check(model, UNBOUND).model)
 
 

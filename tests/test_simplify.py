@@ -63,7 +63,7 @@ def test_exact_gives_the_same_bits():
 def test_an_addend_that_enlarges_a_product():
     text = "g (float[N,2] x) => (float[3,6] y) { p = MatMul(x, w) y = Add(b, p) }"
     model = build(text, w=normal(2, 6), b=normal(3, 6))
-    check(model, SIMPLIFY, feeds=[sample(model, N=1), sample(model, N=3)])
+    check(model, SIMPLIFY, feeds=[sample(model, N=1), sample(model, N=3)], changes=False)
 
 
 def test_functions_and_branches_with_the_same_local_names():
@@ -86,7 +86,7 @@ def test_near_twins_stay_apart():
     model = build("""g (float[6,6] x, float[6,6] z) => (float[?,6] y) {
         a = Elu(x) b = Elu <alpha = 2.0> (x) c = Sub(x, z) d = Sub(z, x)
         e, f = Split(z) h, i, j = Split(z) y = Concat <axis = 0> (a, b, c, d, e, h) }""")
-    check(model, SIMPLIFY)
+    check(model, SIMPLIFY, changes=False)
 
 
 def test_random_numbers_are_drawn_twice():
@@ -114,7 +114,7 @@ def test_a_default_can_still_be_overridden():
         "g (float[2] x, float[2] gain) => (float[2] y) { y = Mul(x, gain) }",
         gain=np.ones(2, np.float32),
     )
-    check(model, SIMPLIFY, feeds=[{"x": normal(2), "gain": normal(2, seed=1)}])
+    check(model, SIMPLIFY, feeds=[{"x": normal(2), "gain": normal(2, seed=1)}], changes=False)
 
 
 def test_an_unknown_operator_stops_only_what_depends_on_it():

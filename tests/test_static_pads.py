@@ -29,7 +29,7 @@ def shaped(*shapes):
 
 def through_a_matrix(lines, shape="H,W", opset=17, inputs="", **weights):
     """Pads a matrix by the scalar `a` at the top and `b` on the right. They take PyTorch's way,
-    from pairs that start at the last axis. `h` and `w` are the extents."""
+    from pairs that start at the last axis. `h` and `w` are the dims."""
     unsqueeze = "Unsqueeze({}, first)" if opset >= 13 else "Unsqueeze <axes = [0]> ({})"
     return build(
         f"""g (float[{shape}] x {inputs}) => (float[?,?] y)
@@ -90,7 +90,7 @@ SIZES = shaped(*itertools.product([1, 2, 3, 4, 7, 12], repeat=2))
 
 
 @pytest.mark.parametrize("opset", [11, 13, 18, 23])
-def test_amounts_from_fixed_extents_become_a_constant(opset):
+def test_amounts_from_fixed_dims_become_a_constant(opset):
     model = through_a_matrix(
         "a = Div(w, two) none = Sub(h, h) c = Sub(w, three) b = Add(c, none)", "N,5", opset
     )
@@ -143,27 +143,27 @@ def test_pads_as_an_attribute(opset, ir):
     assert_unchanged(build(text % [0, 2, 0, 1], opset, ir), PASS)
 
 
-def shifted(mode, extent, before, after):
-    text = f'g (float[2,{extent}] x) => (float[2,?] y) {{ y = Pad <mode = "{mode}"> (x, p) }}'
+def shifted(mode, length, before, after):
+    text = f'g (float[2,{length}] x) => (float[2,?] y) {{ y = Pad <mode = "{mode}"> (x, p) }}'
     return build(text, 19, p=ints(0, before, 0, after))
 
 
 @pytest.mark.parametrize("mode", ["constant", "edge", "reflect", "wrap"])
 @pytest.mark.parametrize("amounts", [(-2, 2), (1, -3), (-1, -2)])
-@pytest.mark.parametrize("extent", [5, "W"])
-def test_a_crop_in_each_mode(mode, amounts, extent):
-    model = shifted(mode, extent, *amounts)
+@pytest.mark.parametrize("length", [5, "W"])
+def test_a_crop_in_each_mode(mode, amounts, length):
+    model = shifted(mode, length, *amounts)
     result = check(model, PASS, feeds=[sample(model, W=5), sample(model, W=8)])
     assert "Slice" in ops(result.model)
     copies = mode in ("reflect", "wrap") and max(amounts) > 0
-    assert result.said("the crop leaves as many") == (copies and extent == "W")
+    assert result.said("the crop leaves as many") == (copies and length == "W")
     assert result.said("as in ONNX Runtime") == (copies and mode == "wrap")
 
 
-@pytest.mark.parametrize("extent", [2, "W"])
+@pytest.mark.parametrize("length", [2, "W"])
 @pytest.mark.parametrize("amounts", [(-3, 4), (4, -3)])
-def test_a_crop_that_reaches_into_the_padding_comes_after_it(extent, amounts):
-    model = shifted("constant", extent, *amounts)
+def test_a_crop_that_reaches_into_the_padding_comes_after_it(length, amounts):
+    model = shifted("constant", length, *amounts)
     result = check(model, PASS, feeds=[sample(model, W=w) for w in (1, 3, 6)])
     assert ops(result.model) == ["Pad", "Slice"]
 
@@ -238,12 +238,12 @@ def test_amounts_from_data():
 
 
 FORMULAS = {
-    "extents": "m = Identity(t)",
+    "dims": "m = Identity(t)",
     "product": "m = Mul(s, t)",
     "to a multiple": "n = Neg(s) m = Mod(n, four)",
     "remainder of a difference": "d = Sub(s, t) m = Mod(d, three)",
     "remainder of a small negative": "r = Mod(s, three) d = Sub(r, t) m = Mod(d, four)",
-    "remainder by an extent": "d = Sub(three, s) m = Mod(d, t)",
+    "remainder by a dim": "d = Sub(three, s) m = Mod(d, t)",
     "half a difference": "d = Sub(t, s) m = Div(d, three)",
     "distance": "d = Sub(s, t) m = Abs(d)",
 }
@@ -265,7 +265,7 @@ def test_the_floor_of_a_slightly_negative_number():
     assert highest_rank_before_pad(check(model, PASS, feeds=SIZES).model) == 1
 
 
-def test_an_amount_that_equals_an_extent_is_read_from_that_shape():
+def test_an_amount_that_equals_a_dim_is_read_from_that_shape():
     model = build(
         """g (float[H] x, float[W] z) => (float[?] y)
         <int64[2] row = {1, 1}, int64[1] flat = {2}> {

@@ -15,7 +15,7 @@ OSG_API osg_status osg_model_infer(osg_model *model);
 OSG_API osg_dtype osg_inferred_dtype(const osg_value *value);
 OSG_API int osg_inferred_rank(const osg_value *value);
 
-/* A symbolic extent is named by its formula, such as "2*N". Equal names mean equal extents. */
+/* A symbolic dim is named by its formula, such as "2*N". Equal names mean equal dims. */
 OSG_API osg_dim osg_inferred_dim(const osg_value *value, int axis);
 
 /* As osg_value_type_text, for what is proven. */

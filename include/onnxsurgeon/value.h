@@ -5,7 +5,7 @@
 
 #include "tensor.h"
 
-/* One extent: a size, or a size of -1 with a name, or with NULL when nothing is known. */
+/* One dim: a size, or a size of -1 with a name, or with NULL when nothing is known. */
 typedef struct osg_dim {
     int64_t size;
     const char *name;

@@ -310,12 +310,12 @@ osg_status analyse_model(osg_model *model)
     return OSG_OK;
 }
 
-osg_status reanalyse_model(osg_model *model, int64_t least_extent, const char *batch)
+osg_status reanalyse_model(osg_model *model, int64_t least_dim, const char *batch)
 {
     discard_analysis(model);
     TRY(start(model));
     analysis *an = model->analysis;
-    an->least_extent = least_extent;
+    an->least_dim = least_dim;
     an->supposes = true;
     batch = batch ? arena_strdup(&model->arena, batch) : NULL;
     if (batch)

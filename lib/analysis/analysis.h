@@ -12,12 +12,12 @@ typedef struct analysis {
     osg_model *model;
     dim_pool *pool;
     arena scratch;
-    map symbols;          /* the dims of the model's inputs, by name */
-    map rows;             /* of the default domain, by opset and name */
-    int64_t least_extent; /* of a symbolic dim of an input */
-    bool supposes;        /* more than the model says, so it ends with the pass */
-    int depth;            /* of the loops being analysed */
-    int demands;          /* nested calls of fact_of */
+    map symbols;       /* the dims of the model's inputs, by name */
+    map rows;          /* of the default domain, by opset and name */
+    int64_t least_dim; /* of a symbolic dim of an input */
+    bool supposes;     /* more than the model says, so it ends with the pass */
+    int depth;         /* of the loops being analysed */
+    int demands;       /* nested calls of fact_of */
     const fact *recent[256];
     bool call_ran_out;     /* of its budget */
     bool has_failing_body; /* some node of a subgraph was found to fail in every run */
@@ -39,9 +39,9 @@ osg_status analyse_as_it_is(osg_model *model);
  * Earlier dims stay readable until the model is freed, but must not be mixed with the new ones. */
 void discard_analysis(osg_model *model);
 
-/* Starts over, with new symbols that are at least `least_extent`. The one that is called `batch`,
+/* Starts over, with new symbols that are at least `least_dim`. The one that is called `batch`,
  * unless that is NULL, is from 1 to 10^9. */
-osg_status reanalyse_model(osg_model *model, int64_t least_extent, const char *batch);
+osg_status reanalyse_model(osg_model *model, int64_t least_dim, const char *batch);
 
 /* For asking what would follow from other input shapes: forget, suppose, and analyse again. */
 void forget_facts(osg_model *model);
@@ -65,7 +65,7 @@ const osg_node *first_contradiction(const osg_graph *graph); /* that node, or NU
 
 /* declared.c: from what the model declares to facts. */
 
-/* Names such as "?" stand for no extent in particular. */
+/* Names such as "?" stand for no dim in particular. */
 bool is_placeholder(const char *name);
 
 /* The symbol that a name has among the model's inputs, made if there is none yet. */

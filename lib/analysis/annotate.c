@@ -29,7 +29,7 @@ osg_dim declared_form(dim d)
     return (osg_dim){-1, is_named(d) ? dim_text(d) : NULL};
 }
 
-/* What to declare for an extent that is declared as `old`. `is_edge` is for the model's outputs,
+/* What to declare for a dim that is declared as `old`. `is_edge` is for the model's outputs,
  * where a name is the user's own, and stays unless a size or an input's name can replace it. */
 static osg_dim better_dim(const annotator *a, osg_dim old, dim d, bool is_edge)
 {

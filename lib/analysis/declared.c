@@ -16,15 +16,15 @@ bool is_placeholder(const char *name)
 
 dim input_symbol(analysis *an, const char *name, dim_flags flags)
 {
-    const interval extents = {an->least_extent, DIM_MAX};
+    const interval dims = {an->least_dim, DIM_MAX};
 
     if (is_placeholder(name))
-        return dim_symbol(an->pool, NULL, extents, flags);
+        return dim_symbol(an->pool, NULL, dims, flags);
     dim symbol = map_get(&an->symbols, name_key(NULL, name));
     if (symbol)
         return symbol;
     name = arena_strdup(&an->model->arena, name);
-    symbol = dim_symbol(an->pool, name, extents, flags);
+    symbol = dim_symbol(an->pool, name, dims, flags);
     if (name)
         map_put(&an->symbols, name_key(NULL, name), (void *)symbol);
     return symbol;
@@ -72,7 +72,7 @@ static bool is_batch(const osg_model *model, const ir_type *input)
     return true;
 }
 
-/* NULL for an extent of which nothing is known. */
+/* NULL for a dim of which nothing is known. */
 static dim declared_dim(analysis *an, osg_dim declared, dim_flags flags, bool is_input)
 {
     if (declared.size >= 0)

@@ -20,7 +20,7 @@ int osg_inferred_rank(const osg_value *value)
     return fact_of(value)->rank;
 }
 
-static osg_dim extent_of(const fact *f, int axis)
+static osg_dim dim_at(const fact *f, int axis)
 {
     int64_t size;
 
@@ -33,7 +33,7 @@ static osg_dim extent_of(const fact *f, int axis)
 
 osg_dim osg_inferred_dim(const osg_value *value, int axis)
 {
-    return extent_of(fact_of(value), axis);
+    return dim_at(fact_of(value), axis);
 }
 
 size_t osg_inferred_type_text(char *buffer, size_t size, const osg_value *value)
@@ -46,7 +46,7 @@ size_t osg_inferred_type_text(char *buffer, size_t size, const osg_value *value)
         types[i] = (ir_type){f->kind, f->type, f->rank, dims};
         types[i].item = i + 1 < COUNT(types) ? &types[i + 1] : NULL;
         for (int axis = 0; axis < f->rank; axis++)
-            dims[axis] = extent_of(f, axis);
+            dims[axis] = dim_at(f, axis);
     }
     return type_text(buffer, size, types);
 }

@@ -156,7 +156,7 @@ static void mark_inputs(const osg_node *node)
         if (role == SHAPE_ONLY || role == TYPE_ONLY || !may_be_float(node->inputs[i].value))
             continue;
         /* A scale of Resize or a limit of Range is rounded to a size. */
-        if (role == EXTENTS)
+        if (role == SIZES)
             merge(entry, &(sensitivity){node, node});
         merge(entry, &own);
         merge(entry, &(sensitivity){.divides = is_divisor(node, i)});

@@ -47,34 +47,34 @@ static void scan_axes(draft *d)
 }
 
 /* A constant of the same shape, or NULL if it takes a computation. */
-static osg_value *wrapped_constant(osg_rewriter *rw, const osg_value *indices, int64_t extent)
+static osg_value *wrapped_constant(osg_rewriter *rw, const osg_value *indices, int64_t size)
 {
-    const fact *given = extent >= 0 ? read_constant(rw, indices) : NULL;
+    const fact *given = size >= 0 ? read_constant(rw, indices) : NULL;
 
     if (!given)
         return NULL;
     fact f = *given;
     f.data = arena_array(&rw->scratch, f.count, element_size(f.type));
     for (int64_t i = 0; f.data && i < f.count; i++)
-        set_int(&f, i, int_at(given, i) + (int_at(given, i) < 0 ? extent : 0));
+        set_int(&f, i, int_at(given, i) + (int_at(given, i) < 0 ? size : 0));
     return emit_fact(rw, &f);
 }
 
-/* Adds the extent to each negative index. Opsets 7 and 8 compare only floats. */
+/* Adds the dim to each negative index. Opsets 7 and 8 compare only floats. */
 static osg_status wrap_indices(osg_rewriter *rw, osg_node *node, const draft *d)
 {
     osg_value *indices = osg_node_input(node, 1);
     int axis = (int)from_front(attr_int(node, "axis"), d->q.x->rank);
     osg_dtype type = fact_of(indices)->type;
-    osg_value *wrapped = wrapped_constant(rw, indices, fixed_extent(d->q.x, axis));
+    osg_value *wrapped = wrapped_constant(rw, indices, fixed_dim(d->q.x, axis));
 
     if (!wrapped) {
-        osg_value *extent = emit_extent_of(rw, osg_node_input(node, 0), axis);
+        osg_value *size = emit_dim_at(rw, osg_node_input(node, 0), axis);
         osg_value *compared = d->to < 9 ? emit_cast(rw, indices, OSG_FLOAT) : indices;
         osg_value *below =
             emit(rw, "Less", compared, emit_real(rw, d->to < 9 ? OSG_FLOAT : type, 0));
-        extent = type == OSG_INT64 ? extent : emit_cast(rw, extent, type);
-        wrapped = emit(rw, "Add", indices, emit(rw, "Mul", emit_cast(rw, below, type), extent));
+        size = type == OSG_INT64 ? size : emit_cast(rw, size, type);
+        wrapped = emit(rw, "Add", indices, emit(rw, "Mul", emit_cast(rw, below, type), size));
     }
     put_input(rw, node, 1, wrapped);
     return rewriter_status(rw);
@@ -133,7 +133,7 @@ static void softmax(draft *d)
     bool is_last = x->rank >= 0 || axis == -1;
 
     for (int64_t i = MAX(axis, -1); i < x->rank - 1; i++)
-        is_last &= fixed_extent(x, (int)i + 1) == 1;
+        is_last &= fixed_dim(x, (int)i + 1) == 1;
     if (!is_last || !slot_of(d, "axis"))
         draft_int(d, "axis", axis);
     if (is_last)

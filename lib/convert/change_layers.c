@@ -14,7 +14,7 @@ static int place_of_axis(const draft *d, int axis)
 }
 
 /* Makes the input, which has `groups` runs of an entry for each of d->axes, one with an entry for
- * every axis. The others get `filler`, or the data's own extent if that is negative. */
+ * every axis. The others get `filler`, or the data's own dim if that is negative. */
 static void spread(osg_rewriter *rw, osg_node *node, const draft *d, int position, int groups,
                    int filler)
 {
@@ -27,7 +27,7 @@ static void spread(osg_rewriter *rw, osg_node *node, const draft *d, int positio
 
     for (int i = 0; i < total; i++) {
         int axis = (int)(i % rank), place = place_of_axis(d, axis);
-        int64_t other = filler < 0 ? fixed_extent(d->q.x, axis) : filler;
+        int64_t other = filler < 0 ? fixed_dim(d->q.x, axis) : filler;
         sources[i] =
             place < 0 ? groups * count + (filler < 0 ? axis : 0) : i / rank * count + place;
         known &= place >= 0 || other >= 0;
@@ -168,7 +168,7 @@ static void sizes_to_scales(draft *d)
     if (!need_rank(&d->q, x) || !need_rank(&d->q, y))
         return;
     for (int i = 0; i < x->rank; i++) {
-        int64_t from = fixed_extent(x, i), to = fixed_extent(y, i), times = 0;
+        int64_t from = fixed_dim(x, i), to = fixed_dim(y, i), times = 0;
         dim quotient;
         bool whole = dim_divides(&quotient, y->dims[i], x->dims[i]) && dim_as_int(&times, quotient);
         scales[i] = whole ? (float)times : (float)to / (float)MAX(from, 1);
@@ -265,8 +265,8 @@ static void mean_variance(draft *d)
 static int64_t overhang(bool *is_outside, const draft *d, int axis)
 {
     window_axis w = window_axis_of(d->q.node, axis);
-    int64_t extent = fixed_extent(d->q.x, axis + 2), room = extent + w.before + w.after - w.span;
-    int64_t over = extent < 0 || room < 0 ? w.stride - 1 : (w.stride - room % w.stride) % w.stride;
+    int64_t size = fixed_dim(d->q.x, axis + 2), room = size + w.before + w.after - w.span;
+    int64_t over = size < 0 || room < 0 ? w.stride - 1 : (w.stride - room % w.stride) % w.stride;
 
     *is_outside = w.after + over >= w.span;
     return over;
@@ -301,7 +301,7 @@ static void ceil_mode(draft *d)
         int64_t over = overhang(&is_outside, d, i);
         window_axis w = window_axis_of(node, i);
         if (over && (is_outside || attr_int(node, "count_include_pad") ||
-                     fixed_extent(d->q.x, i + 2) < w.span))
+                     fixed_dim(d->q.x, i + 2) < w.span))
             return;
         pads[i] = w.before;
         pads[rank + i] = w.after + over;

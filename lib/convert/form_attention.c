@@ -21,10 +21,10 @@ static heads heads_of(const osg_node *node, size_t input)
     const char *attribute = node_is(node, "RotaryEmbedding") ? "num_heads"
                             : input == QUERY                 ? "q_num_heads"
                                                              : "kv_num_heads";
-    int64_t count = attr_int(node, attribute), width = fixed_extent(f, 2);
+    int64_t count = attr_int(node, attribute), width = fixed_dim(f, 2);
 
     if (f->rank == 4)
-        return (heads){fixed_extent(f, 1), fixed_extent(f, 3)};
+        return (heads){fixed_dim(f, 1), fixed_dim(f, 3)};
     return (heads){count, f->rank == 3 && count > 0 && width > 0 ? width / count : -1};
 }
 
@@ -126,7 +126,7 @@ static osg_value *is_ahead(const expansion *e)
 
     if (past) {
         osg_value *earlier = emit_positions(rw, past, 2);
-        earlier = emit(rw, "Sub", earlier, emit_extent_of(rw, past, 2));
+        earlier = emit(rw, "Sub", earlier, emit_dim_at(rw, past, 2));
         columns = emit_concat(rw, (osg_value *[]){earlier, columns}, 2, 0);
     }
     return emit(rw, "Greater", columns, rows);

@@ -1,7 +1,7 @@
 /* Einsum of one or two operands without diagonals, as ReduceSum, Transpose and MatMul.
  *
  * One axis that only the first operand has gives MatMul its rows, and one of the second's its
- * columns. The other axes of the result are broadcast, so none has to be merged and their extents
+ * columns. The other axes of the result are broadcast, so none has to be merged and their dims
  * may vary. */
 #include "convert/forms.h"
 #include "ops/equation.h"
@@ -56,8 +56,8 @@ static void vet_product(inquiry *q, const equation_term *terms)
             object(q, "it broadcasts an axis that it sums");
         else if (dim_equal(left, right) != YES)
             q->assumption = "Einsum does not broadcast an axis that it sums";
-        if (inner.rank > 1 && fixed_extent(q->x, axis) < 1)
-            object(q, "it sums several axes, and not all have a fixed extent");
+        if (inner.rank > 1 && fixed_dim(q->x, axis) < 1)
+            object(q, "it sums several axes, and not all have a fixed dim");
     }
 }
 
@@ -105,7 +105,7 @@ static factor sum_own_axes(osg_rewriter *rw, factor x, const equation_term *a,
     return y;
 }
 
-/* Puts the axes in the wanted order, with an extent of 1 for each label that the operand lacks. */
+/* Puts the axes in the wanted order, with a dim of 1 for each label that the operand lacks. */
 static osg_value *arrange(osg_rewriter *rw, factor x, const equation_term *wanted)
 {
     int64_t perm[OSG_MAX_RANK], added[OSG_MAX_RANK];
@@ -168,7 +168,7 @@ static factor product(const expansion *e, const equation_term *terms)
     factor y = {0};
 
     for (int i = 0; i < inner.rank; i++)
-        size *= (uint64_t)fixed_extent(fact_of(e->x), equation_axis(&terms[0], inner.labels[i]));
+        size *= (uint64_t)fixed_dim(fact_of(e->x), equation_axis(&terms[0], inner.labels[i]));
     for (int i = 0; i < result->rank; i++)
         if (result->labels[i] != sides[0] && result->labels[i] != sides[1])
             append(&y.term, result->labels[i]);

@@ -110,14 +110,14 @@ static osg_value *part_of_shape(expansion *e)
 static void vet_split(inquiry *q)
 {
     if (need_rank(q, q->x) && q->opset < 13)
-        need_extent(q, q->x, axis_of(q->node));
+        need_dim(q, q->x, axis_of(q->node));
 }
 
-/* All parts have the extent divided by their number, rounded up; the last has what is left. */
+/* All parts have the dim divided by their number, rounded up; the last has what is left. */
 static void put_sizes(const expansion *e, osg_node *split)
 {
     osg_rewriter *rw = e->rw;
-    int64_t count = e->node->output_count, whole = fixed_extent(fact_of(e->x), axis_of(e->node));
+    int64_t count = e->node->output_count, whole = fixed_dim(fact_of(e->x), axis_of(e->node));
     int64_t *sizes = NEW_ARRAY(&rw->scratch, int64_t, count);
     osg_value **parts = NEW_ARRAY(&rw->scratch, osg_value *, count);
 
@@ -130,11 +130,11 @@ static void put_sizes(const expansion *e, osg_node *split)
         return;
     }
     osg_emit_before(rw, split);
-    osg_value *extent = add_axes(rw, emit_extent_of(rw, e->x, axis_of(e->node)), 0, 1);
-    osg_value *others = emit_int(rw, OSG_INT64, count - 1), *more = emit(rw, "Add", extent, others);
+    osg_value *length = add_axes(rw, emit_dim_at(rw, e->x, axis_of(e->node)), 0, 1);
+    osg_value *others = emit_int(rw, OSG_INT64, count - 1), *more = emit(rw, "Add", length, others);
     osg_value *size = emit(rw, "Div", more, emit_int(rw, OSG_INT64, count));
     for (int64_t i = 0; i < count; i++)
-        parts[i] = i < count - 1 ? size : emit(rw, "Sub", extent, emit(rw, "Mul", size, others));
+        parts[i] = i < count - 1 ? size : emit(rw, "Sub", length, emit(rw, "Mul", size, others));
     put_input(rw, split, 1, emit_concat(rw, parts, count, 0));
 }
 

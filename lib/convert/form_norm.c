@@ -130,7 +130,7 @@ static int64_t sample_size(const fact *x)
     int64_t size = 1;
 
     for (int i = 1; i < x->rank; i++)
-        if (fixed_extent(x, i) < 1 || __builtin_mul_overflow(size, fixed_extent(x, i), &size))
+        if (fixed_dim(x, i) < 1 || __builtin_mul_overflow(size, fixed_dim(x, i), &size))
             return -1;
     return size;
 }
@@ -165,7 +165,7 @@ static osg_value *group_norm(expansion *e)
     if (e->node->opset < 21)
         y = scale_and_shift(e, y, 1);
     for (int i = 1; i < e->rank; i++)
-        shape[i] = fixed_extent(x, i);
+        shape[i] = fixed_dim(x, i);
     y = size < 0 ? emit(rw, "Reshape", y, emit(rw, "Shape", e->x))
                  : emit_reshape(rw, y, shape, e->rank);
     return e->node->opset < 21 ? y : scale_and_shift(e, y, e->rank - 2);

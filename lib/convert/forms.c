@@ -143,11 +143,11 @@ osg_value *emit_count(osg_rewriter *rw, int64_t count, osg_value *limit)
 
 void need_positions(inquiry *q, const fact *f, int axis)
 {
-    if (need_rank(q, f) && !is_short(fixed_extent(f, axis)))
+    if (need_rank(q, f) && !is_short(fixed_dim(f, axis)))
         need_operators(q, "Range", OSG_INT64);
 }
 
 osg_value *emit_positions(osg_rewriter *rw, osg_value *x, int axis)
 {
-    return emit_count(rw, fixed_extent(fact_of(x), axis), emit_extent_of(rw, x, axis));
+    return emit_count(rw, fixed_dim(fact_of(x), axis), emit_dim_at(rw, x, axis));
 }

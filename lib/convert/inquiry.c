@@ -27,11 +27,11 @@ bool need_rank(inquiry *q, const fact *f)
     return f->rank >= 0;
 }
 
-bool need_extent(inquiry *q, const fact *f, int axis)
+bool need_dim(inquiry *q, const fact *f, int axis)
 {
-    if (fixed_extent(f, axis) < 0)
-        object(q, "axis %d of an input has no fixed extent; set-input-shapes may help", axis);
-    return fixed_extent(f, axis) >= 0;
+    if (fixed_dim(f, axis) < 0)
+        object(q, "axis %d of an input has no fixed dim; set-input-shapes may help", axis);
+    return fixed_dim(f, axis) >= 0;
 }
 
 static bool takes_type(const op_def *op, int opset, osg_dtype type)
@@ -85,7 +85,7 @@ void need_whole_mask(inquiry *q)
         q->assumption = "the mask of Attention has a column for each key";
 }
 
-int64_t fixed_extent(const fact *f, int axis)
+int64_t fixed_dim(const fact *f, int axis)
 {
     int64_t n;
     return axis >= 0 && axis < f->rank && dim_as_int(&n, f->dims[axis]) ? n : -1;
@@ -110,7 +110,7 @@ window_axis window_axis_of(const osg_node *node, int axis)
     const osg_attr *pads = osg_node_attr(node, "pads");
     const osg_value *weights = named_input(node, "W");
     const fact *w = fact_of(weights ? weights : named_input(node, "w"));
-    int64_t kernel = entry(node, "kernel_shape", axis, fixed_extent(w, axis + 2));
+    int64_t kernel = entry(node, "kernel_shape", axis, fixed_dim(w, axis + 2));
 
     return (window_axis){kernel,
                          (kernel - 1) * entry(node, "dilations", axis, 1) + 1,
@@ -126,9 +126,9 @@ bool output_is_used(const osg_node *node, size_t index)
     return value && (value->uses || value->pinned);
 }
 
-osg_value *emit_extent_of(osg_rewriter *rw, osg_value *x, int axis)
+osg_value *emit_dim_at(osg_rewriter *rw, osg_value *x, int axis)
 {
-    int64_t n = fixed_extent(fact_of(x), axis);
+    int64_t n = fixed_dim(fact_of(x), axis);
 
     if (n >= 0)
         return emit_int(rw, OSG_INT64, n);

@@ -19,7 +19,7 @@ void object(inquiry *q, const char *format, ...) OSG_PRINTF(2, 3);
 
 /* Each objects unless the answer is yes. */
 bool need_rank(inquiry *q, const fact *f);
-bool need_extent(inquiry *q, const fact *f, int axis); /* is it a number? */
+bool need_dim(inquiry *q, const fact *f, int axis); /* is it a number? */
 
 /* The opset must have each of these operators, and let its data have the type. */
 void need_operators(inquiry *q, const char *names, osg_dtype type);
@@ -27,8 +27,8 @@ void need_operators(inquiry *q, const char *names, osg_dtype type);
 /* Opset 23 broadcasts a mask of Attention that is narrower than the keys, and 24 pads it. */
 void need_whole_mask(inquiry *q);
 
-/* The extent if it is a number, else -1. */
-int64_t fixed_extent(const fact *f, int axis);
+/* The dim if it is a number, else -1. */
+int64_t fixed_dim(const fact *f, int axis);
 
 /* The axis counted from the front, if the rank is known. */
 int64_t from_front(int64_t axis, int rank);
@@ -43,7 +43,7 @@ window_axis window_axis_of(const osg_node *node, int axis);
 
 bool output_is_used(const osg_node *node, size_t index);
 
-/* The extent as an INT64 scalar: a constant, or read from the shape. */
-osg_value *emit_extent_of(osg_rewriter *rw, osg_value *x, int axis);
+/* The dim as an INT64 scalar: a constant, or read from the shape. */
+osg_value *emit_dim_at(osg_rewriter *rw, osg_value *x, int axis);
 
 #endif

@@ -1,4 +1,4 @@
-/* Symbolic integers: the extents of tensors, and the elements of small integer tensors.
+/* Symbolic integers: the dims of tensors, and the elements of small integer tensors.
  *
  * A dim is an interned polynomial over atoms, and an atom is a symbol, a floor division, a
  * minimum, a maximum or a broadcast. Equal pointers are equal integers; different pointers may
@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "dim/interval.h"
 
-/* Extents are taken to fit INT32. */
+/* Dims are taken to fit INT32. */
 #define DIM_MAX INT32_MAX
 
 typedef struct dim_pool dim_pool;
@@ -21,7 +21,7 @@ typedef enum truth { NO, YES, UNKNOWN } truth;
 
 typedef enum dim_flags {
     DIM_BATCH = 1, /* counts the samples of the whole model */
-    DIM_DATA = 2,  /* an element of a tensor, not an extent */
+    DIM_DATA = 2,  /* an element of a tensor, not a dim */
     DIM_FRESH = 4, /* has no name in the model; set by dim_symbol */
 } dim_flags;
 
@@ -35,7 +35,7 @@ dim dim_const(dim_pool *pool, int64_t n);
  * one value give that constant. */
 dim dim_symbol(dim_pool *pool, const char *name, interval bounds, dim_flags flags);
 
-/* A new symbol for an extent of which nothing is known. */
+/* A new symbol for a dim of which nothing is known. */
 dim dim_unknown(dim_pool *pool);
 
 dim dim_add(dim a, dim b);
@@ -59,7 +59,7 @@ bool dim_divides(dim *quotient, dim a, dim b);
 dim dim_min(dim a, dim b);
 dim dim_max(dim a, dim b);
 
-/* The extent that `a` and `b` broadcast to, wherever they do broadcast. */
+/* The dim that `a` and `b` broadcast to, wherever they do broadcast. */
 dim dim_broadcast(dim a, dim b);
 
 /* `d` with `symbol` replaced, and whether it has that symbol. The first holds where `with` is

@@ -1,4 +1,4 @@
-/* Dims as text. Written models use it for the names of extents, where the same name means the same
+/* Dims as text. Written models use it for the names of dims, where the same name means the same
  * value, so the pool hands out each text once. */
 #include "dim/internal.h"
 

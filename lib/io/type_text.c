@@ -50,9 +50,9 @@ static void spell_shaped(speller *s, int dtype, const Onnx__TensorShapeProto *sh
     spell(s, shape ? "[" : "[...");
     for (size_t i = 0; shape && i < shape->n_dim; i++) {
         const Onnx__TensorShapeProto__Dimension *dim = shape->dim[i];
-        osg_dim extent = {dim->value_case == DIM_VALUE ? dim->dim_value : -1,
-                          dim->value_case == DIM_PARAM ? dim->dim_param : NULL};
-        spell_dim(s, extent, !i);
+        osg_dim size = {dim->value_case == DIM_VALUE ? dim->dim_value : -1,
+                        dim->value_case == DIM_PARAM ? dim->dim_param : NULL};
+        spell_dim(s, size, !i);
     }
     spell(s, "]");
 }

@@ -19,7 +19,7 @@ static osg_tensor *describe(osg_model *model, osg_dtype type, int rank, const in
     }
     for (int i = 0; i < rank; i++) {
         if (dims[i] < 0) {
-            fail(model->ctx, OSG_ERR_MODEL, "a tensor has the negative extent %" PRId64, dims[i]);
+            fail(model->ctx, OSG_ERR_MODEL, "a tensor has the negative dim %" PRId64, dims[i]);
             return NULL;
         }
         empty |= dims[i] == 0;

@@ -25,7 +25,7 @@ static void settle_shapes(op_call *c)
             give_up(c);
         for (int axis = 0; axis < f->rank && is_wanted(c, i); axis++)
             if (dim_bounds(f->dims[axis]).high < 0)
-                reject(c, "would give a negative extent: %s", shape_text(c, f));
+                reject(c, "would give a negative dim: %s", shape_text(c, f));
     }
 }
 
@@ -80,7 +80,7 @@ static bool takes_formulas(const fact *f)
            f->count <= SMALL_SYMBOLIC;
 }
 
-/* Formulas are mathematical integers, and a tensor's wrap. Arithmetic on extents alone is taken to
+/* Formulas are mathematical integers, and a tensor's wrap. Arithmetic on dims alone is taken to
  * fit 64 bits, as any count of elements does. */
 static bool fits(dim d, osg_dtype type)
 {

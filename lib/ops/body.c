@@ -1,6 +1,6 @@
 #include "ops/body.h"
 
-#include "ops/movement.h"
+#include "ops/families/movement.h"
 
 /* Nested loops multiply their rounds, so the deep ones get a single round that knows little. */
 enum { MOST_ROUNDS = 4, DEEPEST_REFINED = 2 };
@@ -85,9 +85,9 @@ static const fact *shape_alone(op_call *c, const fact *f)
     return copy;
 }
 
-/* An extent that is no longer the initial one has been widened already. Items have no initial one:
- * there, a nameless extent stands for any within its bounds. */
-static dim widen_extent(op_call *c, dim now, dim next, const dim *initial)
+/* A dim that is no longer the initial one has been widened already. Items have no initial one:
+ * there, a nameless dim stands for any within its bounds. */
+static dim widen_dim(op_call *c, dim now, dim next, const dim *initial)
 {
     if (!now || (initial && now != *initial) || (next && dim_equal(now, next) == YES))
         return now;
@@ -110,8 +110,8 @@ static const fact *widen(op_call *c, const fact *now, const fact *next, const fa
     }
     for (int i = 0; i < now->rank; i++)
         ((dim *)wider->dims)[i] =
-            widen_extent(c, now->dims[i], next->dims[i], initial ? &initial->dims[i] : NULL);
-    wider->length = widen_extent(c, now->length, next->length, initial ? &initial->length : NULL);
+            widen_dim(c, now->dims[i], next->dims[i], initial ? &initial->dims[i] : NULL);
+    wider->length = widen_dim(c, now->length, next->length, initial ? &initial->length : NULL);
     if (wider->length != now->length && dim_is(now->length, 0) && next->item)
         wider->item = shape_alone(c, fact_detach(c, next->item));
     else if (now->item && !(next->length && dim_is(next->length, 0)))

@@ -122,8 +122,8 @@ bool same_string(osg_string a, osg_string b)
     return a.size == b.size && (!a.size || !memcmp(a.bytes, b.bytes, a.size));
 }
 
-interval extent_bounds(dim extent)
+interval bounds_of_dim(dim size)
 {
     interval any = {0, DIM_MAX};
-    return extent ? interval_meet(dim_bounds(extent), any) : any;
+    return size ? interval_meet(dim_bounds(size), any) : any;
 }

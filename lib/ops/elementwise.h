@@ -49,7 +49,7 @@ void set_fitting(op_call *c, fact *f, int64_t index, double x);
 
 bool same_string(osg_string a, osg_string b);
 
-/* What an extent can be; any, if it is NULL. */
-interval extent_bounds(dim extent);
+/* What a dim can be; any, if it is NULL. */
+interval bounds_of_dim(dim size);
 
 #endif

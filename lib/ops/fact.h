@@ -22,7 +22,7 @@ struct fact {
     bool approximate; /* a runtime may compute other last bits than `data` has */
     const dim *dims;
 
-    /* Once every extent is a number; else NULL and -1. */
+    /* Once every dim is a number; else NULL and -1. */
     const int64_t *shape;
     int64_t count;
 
@@ -69,7 +69,7 @@ bool type_is_symbolic(osg_dtype type);
  */
 dim fact_element(dim_pool *pool, const fact *f, int64_t index);
 
-/* Such as "[N, 3, 224, 224]". Extents without a name in the model show as "?". Never NULL. */
+/* Such as "[N, 3, 224, 224]". Dims without a name in the model show as "?". Never NULL. */
 const char *fact_shape_text(arena *a, const fact *f);
 
 /* Between facts and tensors. fact_read gives the tensor's type and shape, and its data too if it

@@ -30,7 +30,7 @@
     \
     /* Reductions and linear algebra */ \
     X(reduce_ops) \
-    X(lane_ops) \
+    X(along_axis_ops) \
     X(matmul_ops) \
     X(einsum_ops) \
     X(recurrent_ops) \

@@ -1,6 +1,6 @@
 #include "ops/join.h"
 
-#include "ops/movement.h"
+#include "ops/families/movement.h"
 
 #include <string.h>
 
@@ -23,7 +23,7 @@ const fact *settled(op_call *c, fact *f)
     return f;
 }
 
-static interval extent_bounds(dim d)
+static interval bounds_of_dim(dim d)
 {
     interval bounds = dim_bounds(d);
     int64_t low = MAX(bounds.low, 0);
@@ -31,13 +31,13 @@ static interval extent_bounds(dim d)
     return (interval){low, MAX(MIN(bounds.high, DIM_MAX), low)};
 }
 
-static dim either_extent(op_call *c, dim a, dim b)
+static dim either_dim(op_call *c, dim a, dim b)
 {
     if (!a || !b)
         return NULL;
     if (dim_equal(a, b) == YES)
         return a;
-    return dim_symbol(c->pool, NULL, interval_join(extent_bounds(a), extent_bounds(b)), 0);
+    return dim_symbol(c->pool, NULL, interval_join(bounds_of_dim(a), bounds_of_dim(b)), 0);
 }
 
 static void join_elements(op_call *c, fact *joined, const fact *a, const fact *b)
@@ -71,7 +71,7 @@ static const fact *join_tensors(op_call *c, const fact *a, const fact *b)
     if (a->rank < 0 || a->rank != b->rank)
         return joined;
     for (int i = 0; i < a->rank; i++)
-        dims[i] = either_extent(c, a->dims[i], b->dims[i]);
+        dims[i] = either_dim(c, a->dims[i], b->dims[i]);
     joined->rank = a->rank;
     joined->dims = dims;
     if (settled(c, joined)->shape && a->shape && b->shape && a->type == b->type)
@@ -86,7 +86,7 @@ static bool is_empty(const fact *f)
 
 static const fact *join_containers(op_call *c, const fact *a, const fact *b)
 {
-    fact *joined = container(c, a->kind, either_extent(c, a->length, b->length), NULL);
+    fact *joined = container(c, a->kind, either_dim(c, a->length, b->length), NULL);
     int64_t count;
 
     if (is_empty(a) || is_empty(b))
@@ -111,9 +111,9 @@ const fact *fact_join(op_call *c, const fact *a, const fact *b)
     return a->kind == KIND_TENSOR ? join_tensors(c, a, b) : join_containers(c, a, b);
 }
 
-static dim detach_extent(op_call *c, dim d)
+static dim detach_dim(op_call *c, dim d)
 {
-    return d && dim_flags_of(d) & DIM_FRESH ? dim_symbol(c->pool, NULL, extent_bounds(d), 0) : d;
+    return d && dim_flags_of(d) & DIM_FRESH ? dim_symbol(c->pool, NULL, bounds_of_dim(d), 0) : d;
 }
 
 const fact *fact_detach(op_call *c, const fact *f)
@@ -122,9 +122,9 @@ const fact *fact_detach(op_call *c, const fact *f)
     int64_t count;
 
     for (int i = 0; i < f->rank; i++)
-        ((dim *)copy->dims)[i] = detach_extent(c, f->dims[i]);
+        ((dim *)copy->dims)[i] = detach_dim(c, f->dims[i]);
     copy->elems = NULL;
-    copy->length = detach_extent(c, f->length);
+    copy->length = detach_dim(c, f->length);
     if (f->item)
         copy->item = fact_detach(c, f->item);
     if (f->items && dim_as_int(&count, f->length)) {

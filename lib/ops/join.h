@@ -1,7 +1,7 @@
 /* Facts that hold of several values at once: of either branch, each iteration or every item.
  *
- * In a sequence's `item`, an extent with a nameless symbol may be another for each item. So an item
- * is taken out with fact_detach, which keeps only the bounds of such an extent. */
+ * In a sequence's `item`, a dim with a nameless symbol may be another for each item. So an item
+ * is taken out with fact_detach, which keeps only the bounds of such a dim. */
 #ifndef OPS_JOIN_H
 #define OPS_JOIN_H
 
@@ -14,7 +14,7 @@ const fact *settled(op_call *c, fact *f);
 /* What holds of a value that is one of the two. */
 const fact *fact_join(op_call *c, const fact *a, const fact *b);
 
-/* The same fact without formulas, and with a new symbol for each extent that has a nameless one. */
+/* The same fact without formulas, and with a new symbol for each dim that has a nameless one. */
 const fact *fact_detach(op_call *c, const fact *f);
 
 /* Any one item of a sequence; unknown_fact if nothing is known of them. */

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-dim extent_of(const fact *f, int axis)
+dim dim_at(const fact *f, int axis)
 {
     return f && axis < f->rank ? f->dims[axis] : NULL;
 }

@@ -10,7 +10,7 @@
 /* clang-format on */
 
 /* NULL unless the input is there and has a known rank. */
-dim extent_of(const fact *f, int axis);
+dim dim_at(const fact *f, int axis);
 
 /* The input at `index`, which has that rank or an unknown one, or is omitted. */
 const fact *if_ranked(op_call *c, size_t index, int rank);

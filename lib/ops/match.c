@@ -3,24 +3,24 @@
 #include <inttypes.h>
 #include <string.h>
 
-void match_input(op_call *c, size_t index, int rank, dim *const *extents)
+void match_input(op_call *c, size_t index, int rank, dim *const *dims)
 {
     if (input_rank(c, index) < 0)
         return;
     const fact *f = of_rank(c, index, rank, rank);
     for (int i = 0; i < rank; i++) {
-        if (!extents[i])
+        if (!dims[i])
             continue;
-        if (*extents[i] && dim_equal(*extents[i], f->dims[i]) == NO)
-            reject(c, "needs the extent %s on axis %d of its input %s, which is %s",
-                   dim_text(*extents[i]), i, input_def(c->node, index)->name, shape_text(c, f));
-        *extents[i] = unify(c, *extents[i], f->dims[i], "extents");
+        if (*dims[i] && dim_equal(*dims[i], f->dims[i]) == NO)
+            reject(c, "needs the dim %s on axis %d of its input %s, which is %s",
+                   dim_text(*dims[i]), i, input_def(c->node, index)->name, shape_text(c, f));
+        *dims[i] = unify(c, *dims[i], f->dims[i], "dims");
     }
 }
 
-void set_extents(op_call *c, size_t output, int rank, const dim *extents)
+void set_dims(op_call *c, size_t output, int rank, const dim *dims)
 {
-    memcpy(set_rank(c, output, rank), extents, rank * sizeof *extents);
+    memcpy(set_rank(c, output, rank), dims, rank * sizeof *dims);
 }
 
 int input_rank(const op_call *c, size_t index)
@@ -29,13 +29,13 @@ int input_rank(const op_call *c, size_t index)
     return f ? f->rank : -1;
 }
 
-dim input_extent(const op_call *c, size_t index, int axis)
+dim input_dim(const op_call *c, size_t index, int axis)
 {
     int rank = input_rank(c, index);
     return axis >= -rank && axis < rank ? c->in[index]->dims[axis < 0 ? axis + rank : axis] : NULL;
 }
 
-dim attr_extent(op_call *c, const char *name)
+dim attr_dim(op_call *c, const char *name)
 {
     int64_t n = attr_int(c->node, name);
 
@@ -70,7 +70,7 @@ dim known_quotient(op_call *c, dim whole, dim parts)
     if (!whole || !parts || dim_bounds(parts).low < 1)
         return NULL;
     if (dim_bounds(dim_mod(whole, parts)).low > 0)
-        reject(c, "cannot split the extent %s into parts of one size by %s", dim_text(whole),
+        reject(c, "cannot split the dim %s into parts of one size by %s", dim_text(whole),
                dim_text(parts));
     return dim_floor_div(whole, parts);
 }

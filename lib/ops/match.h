@@ -1,4 +1,4 @@
-/* For operators whose definition gives each operand a shape in named extents:
+/* For operators whose definition gives each operand a shape in named dims:
  *
  *     dim batch = NULL, classes = NULL;
  *     MATCH(c, 0, &batch, &classes);
@@ -10,24 +10,24 @@
 
 #include "ops/rule.h"
 
-/* Unifies each extent of an input with a variable, which may still be NULL; a NULL pointer skips
+/* Unifies each dim of an input with a variable, which may still be NULL; a NULL pointer skips
  * the axis. Rejects another rank. Nothing happens if the input is omitted or its rank unknown. */
-void match_input(op_call *c, size_t index, int rank, dim *const *extents);
+void match_input(op_call *c, size_t index, int rank, dim *const *dims);
 #define MATCH(c, index, ...) \
     match_input(c, index, COUNT(((dim *[]){__VA_ARGS__})), (dim *[]){__VA_ARGS__})
 
-void set_extents(op_call *c, size_t output, int rank, const dim *extents);
+void set_dims(op_call *c, size_t output, int rank, const dim *dims);
 #define SET_DIMS(c, output, ...) \
-    set_extents(c, output, COUNT(((dim[]){__VA_ARGS__})), (dim[]){__VA_ARGS__})
+    set_dims(c, output, COUNT(((dim[]){__VA_ARGS__})), (dim[]){__VA_ARGS__})
 
 /* -1 if the input is omitted or its rank unknown. */
 int input_rank(const op_call *c, size_t index);
 
-/* An extent of an input, counted from the back if negative; NULL if it is not known to have it. */
-dim input_extent(const op_call *c, size_t index, int axis);
+/* A dim of an input, counted from the back if negative; NULL if it is not known to have it. */
+dim input_dim(const op_call *c, size_t index, int axis);
 
 /* An integer attribute that must be positive, or NULL if the node does not set it. */
-dim attr_extent(op_call *c, const char *name);
+dim attr_dim(op_call *c, const char *name);
 
 /* Gives up on a value other than 0 and 1, which some runtimes take as true and some as false. */
 bool attr_flag(op_call *c, const char *name);

@@ -183,7 +183,7 @@ dim constant(op_call *c, int64_t n)
     return dim_const(c->pool, n);
 }
 
-dim some_extent(op_call *c, dim most)
+dim data_dim(op_call *c, dim most)
 {
     int64_t high = most ? dim_bounds(most).high : DIM_MAX;
     return dim_symbol(c->pool, NULL, (interval){0, MAX(MIN(high, DIM_MAX), 0)}, 0);
@@ -222,7 +222,7 @@ dim unify(op_call *c, dim a, dim b, const char *what)
     return dim_as_int(&n, b) || named_instead ? b : a;
 }
 
-dim extent_product(op_call *c, const fact *f, int from, int to)
+dim product_of_dims(op_call *c, const fact *f, int from, int to)
 {
     return to > from ? dim_product(c->pool, f->dims + from, to - from) : constant(c, 1);
 }
@@ -245,7 +245,7 @@ void broadcast_into(op_call *c, dim *into, int into_rank, const dim *dims, int r
         dim a = into[i] ? into[i] : one, b = from >= 0 ? dims[from] : one;
         if (a != b && a != one && b != one && dim_equal(a, b) == NO && dim_equal(a, one) == NO &&
             dim_equal(b, one) == NO)
-            reject(c, "cannot broadcast the extents %s and %s on axis %d", dim_text(a), dim_text(b),
+            reject(c, "cannot broadcast the dims %s and %s on axis %d", dim_text(a), dim_text(b),
                    i);
         into[i] = dim_broadcast(a, b);
     }

@@ -100,8 +100,8 @@ int attr_choice(op_call *c, const char *name, const char *choices);
 
 dim constant(op_call *c, int64_t n);
 
-/* A new symbol for an extent that depends on data, from 0 to `most` (NULL for no bound). */
-dim some_extent(op_call *c, dim most);
+/* A new symbol for a dim that depends on data, from 0 to `most` (NULL for no bound). */
+dim data_dim(op_call *c, dim most);
 
 /* An axis from -rank to rank - 1, counted from the front; rejects any other. */
 int axis_in(op_call *c, int64_t axis, int rank);
@@ -109,15 +109,15 @@ int axis_in(op_call *c, int64_t axis, int rank);
 /* The axes that a known tensor lists, as bits; rejects one that it lists twice. */
 uint64_t axis_set(op_call *c, const fact *axes, int rank);
 
-/* Two extents that the operator needs to be equal: the better known. Rejects unequal ones, saying
+/* Two dims that the operator needs to be equal: the better known. Rejects unequal ones, saying
  * that `what` differ. */
 dim unify(op_call *c, dim a, dim b, const char *what);
 
-/* The product of the extents from axis `from` to before `to`, symbolic or as a number. */
-dim extent_product(op_call *c, const fact *f, int from, int to);
+/* The product of the dims from axis `from` to before `to`, symbolic or as a number. */
+dim product_of_dims(op_call *c, const fact *f, int from, int to);
 int64_t shape_product(const fact *f, int from, int to);
 
-/* Broadcasts `rank` extents into the last of the `into_rank` at `into`, where NULL stands for 1. */
+/* Broadcasts `rank` dims into the last of the `into_rank` at `into`, where NULL stands for 1. */
 void broadcast_into(op_call *c, dim *into, int into_rank, const dim *dims, int rank);
 
 const char *shape_text(op_call *c, const fact *f);
@@ -126,10 +126,10 @@ const char *shape_text(op_call *c, const fact *f);
 
 bool is_wanted(const op_call *c, size_t output);
 
-/* Gives the output's extents to fill in. Those left NULL are unknown. */
+/* Gives the output's dims to fill in. Those left NULL are unknown. */
 dim *set_rank(op_call *c, size_t output, int64_t rank);
 
-/* Gives it the shape of `like` as far as that is known, and returns the extents to change, if any.
+/* Gives it the shape of `like` as far as that is known, and returns the dims to change, if any.
  */
 dim *set_shape(op_call *c, size_t output, const fact *like);
 

@@ -31,7 +31,7 @@ typedef enum op_traits {
 /* What an input is to its operator. */
 typedef enum op_role {
     DATA,
-    EXTENTS,    /* sizes, or amounts that decide sizes: a target, pads, repeats, scales, K */
+    SIZES,      /* sizes, or amounts that decide sizes: a target, pads, repeats, scales, K */
     AXES,       /* numbers of axes */
     INDICES,    /* positions; one out of range is an error */
     BOUNDS,     /* positions that are clamped to the axis: Slice's */

@@ -41,7 +41,7 @@ static dim combined(dim (*combine)(dim, dim), term a, term b)
 
 /* Whether it has neither data nor a huge number, such as the one that means "to the end". Such a
  * formula is taken to fit 64 bits, as any count of elements does. */
-static bool is_made_of_extents(dim d)
+static bool is_made_of_dims(dim d)
 {
     dim left, right;
     dim_form form = dim_split(&left, &right, d);
@@ -50,7 +50,7 @@ static bool is_made_of_extents(dim d)
         return interval_within(dim_bounds(d), (interval){-DIM_MAX, DIM_MAX});
     if (form == DIM_SYMBOL)
         return !(dim_flags_of(d) & DIM_DATA) && interval_is_finite(dim_bounds(d));
-    return is_made_of_extents(left) && is_made_of_extents(right);
+    return is_made_of_dims(left) && is_made_of_dims(right);
 }
 
 static term unless_wrapping(op_call *c, term result)
@@ -60,7 +60,7 @@ static term unless_wrapping(op_call *c, term result)
 
     if (interval_is_finite(result.bounds) && interval_within(result.bounds, type_range(type)))
         return result;
-    return d && type == OSG_INT64 && is_made_of_extents(d) ? result : any_term(c);
+    return d && type == OSG_INT64 && is_made_of_dims(d) ? result : any_term(c);
 }
 
 term term_add(op_call *c, term a, term b)

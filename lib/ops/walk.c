@@ -75,9 +75,9 @@ int64_t *broadcast_strides(op_call *c, const fact *f, int rank)
     int64_t *strides = SCRATCH(c, int64_t, rank), stride = 1;
 
     for (int i = 1; i <= MIN(f->rank, rank); i++) {
-        int64_t extent = f->shape[f->rank - i];
-        strides[rank - i] = extent == 1 ? 0 : stride;
-        stride *= extent;
+        int64_t size = f->shape[f->rank - i];
+        strides[rank - i] = size == 1 ? 0 : stride;
+        stride *= size;
     }
     return strides;
 }

@@ -34,7 +34,7 @@ void walk_next(walk *w);
  * length. `position` then counts rows, and `steps` gets each track's stride within one. */
 int64_t walk_by_rows(walk *w, int64_t steps[WALK_TRACKS]);
 
-/* Those of a dense tensor; and those that broadcast it to `rank` axes, 0 where its extent is 1. */
+/* Those of a dense tensor; and those that broadcast it to `rank` axes, 0 where its dim is 1. */
 int64_t *strides_of(op_call *c, const fact *f);
 int64_t *broadcast_strides(op_call *c, const fact *f, int rank);
 

@@ -36,7 +36,7 @@ window read_window(op_call *c, int rank, const dim *kernel)
 
     for (int i = 0; i < rank; i++) {
         dim stated = listed[i] ? constant(c, listed[i]) : NULL;
-        dim known = unify(c, kernel ? kernel[i] : NULL, stated, "kernel extents");
+        dim known = unify(c, kernel ? kernel[i] : NULL, stated, "kernel dims");
         w.kernel[i] = known ? known : dim_unknown(c->pool);
     }
     w.strides = window_list(c, "strides", rank, 1, 1);
@@ -67,20 +67,20 @@ static dim span(const window *w, int axis)
 }
 
 /* How far the window can move. */
-static dim room(const window *w, int axis, dim extent)
+static dim room(const window *w, int axis, dim size)
 {
-    return dim_sub(dim_plus(extent, w->before[axis] + w->after[axis]), span(w, axis));
+    return dim_sub(dim_plus(size, w->before[axis] + w->after[axis]), span(w, axis));
 }
 
-dim convolved_extent(op_call *c, const window *w, int axis, dim extent)
+dim convolved_dim(op_call *c, const window *w, int axis, dim size)
 {
     dim stride = constant(c, w->strides[axis]);
 
-    if (!extent)
+    if (!size)
         return NULL;
     if (keeps_size(w))
-        return dim_ceil_div(extent, stride);
-    dim places = dim_plus(dim_floor_div(room(w, axis, extent), stride), 1);
+        return dim_ceil_div(size, stride);
+    dim places = dim_plus(dim_floor_div(room(w, axis, size), stride), 1);
     /* Of a kernel that just fails to fit, each implementation makes something else. */
     return dim_is(places, 0) ? NULL : places;
 }
@@ -96,11 +96,11 @@ dim undisputed(op_call *c, dim real, dim by_onnx)
 
 /* A last window that would start after the image is dropped. That is so in ONNX Runtime at every
  * opset, although onnx's inference counts it before opset 22. */
-static dim rounded_up_extent(op_call *c, const window *w, int axis, dim extent)
+static dim rounded_up_dim(op_call *c, const window *w, int axis, dim size)
 {
     dim stride = constant(c, w->strides[axis]);
-    dim reach = dim_add(room(w, axis, extent), stride);
-    dim places = dim_ceil_div(dim_min(reach, dim_plus(extent, w->before[axis])), stride);
+    dim reach = dim_add(room(w, axis, size), stride);
+    dim places = dim_ceil_div(dim_min(reach, dim_plus(size, w->before[axis])), stride);
 
     if (dim_at_most(constant(c, w->after[axis]), span(w, axis)) != YES)
         return NULL;
@@ -110,9 +110,9 @@ static dim rounded_up_extent(op_call *c, const window *w, int axis, dim extent)
     return dim_is(places, 0) ? undisputed(c, places, constant(c, 1)) : places;
 }
 
-static dim kept_extent(op_call *c, const window *w, int axis, dim extent)
+static dim kept_dim(op_call *c, const window *w, int axis, dim size)
 {
-    dim stride = constant(c, w->strides[axis]), places = dim_ceil_div(extent, stride);
+    dim stride = constant(c, w->strides[axis]), places = dim_ceil_div(size, stride);
 
     /* ONNX Runtime pads as if there were no dilation, against the specification. */
     if (span(w, axis) != w->kernel[axis])
@@ -120,31 +120,31 @@ static dim kept_extent(op_call *c, const window *w, int axis, dim extent)
     if (!w->ceil_mode || c->opset >= 22)
         return places;
     return undisputed(c, places,
-                      dim_max(places, dim_plus(dim_ceil_div(room(w, axis, extent), stride), 1)));
+                      dim_max(places, dim_plus(dim_ceil_div(room(w, axis, size), stride), 1)));
 }
 
-dim pooled_extent(op_call *c, const window *w, int axis, dim extent, bool nonempty)
+dim pooled_dim(op_call *c, const window *w, int axis, dim size, bool nonempty)
 {
     dim stride = constant(c, w->strides[axis]), zero = constant(c, 0);
 
-    if (!extent)
+    if (!size)
         return NULL;
     if (keeps_size(w))
-        return nonempty || dim_bounds(extent).low > 0 ? kept_extent(c, w, axis, extent) : NULL;
+        return nonempty || dim_bounds(size).low > 0 ? kept_dim(c, w, axis, size) : NULL;
     if (w->ceil_mode)
-        return rounded_up_extent(c, w, axis, extent);
+        return rounded_up_dim(c, w, axis, size);
 
     /* A pool runs on an image smaller than its window, and then rounds towards zero. */
-    dim moves = room(w, axis, extent), steps = dim_floor_div(moves, stride);
-    dim least_extent = constant(c, MAX(dim_bounds(extent).low, nonempty));
-    int64_t least = dim_bounds(room(w, axis, least_extent)).low;
+    dim moves = room(w, axis, size), steps = dim_floor_div(moves, stride);
+    dim least_dim = constant(c, MAX(dim_bounds(size).low, nonempty));
+    int64_t least = dim_bounds(room(w, axis, least_dim)).low;
     if (least < 0 && w->strides[axis] > 1)
         steps = dim_max(
             steps, least > -w->strides[axis] ? zero : dim_min(dim_ceil_div(moves, stride), zero));
     return dim_plus(steps, 1);
 }
 
-dim covered_extent(const window *w, int axis, dim places)
+dim covered_dim(const window *w, int axis, dim places)
 {
     dim moves = dim_times(dim_plus(places, -1), w->strides[axis]);
     return dim_plus(dim_add(moves, span(w, axis)), -w->before[axis] - w->after[axis]);
@@ -161,21 +161,21 @@ void resolve_pads(op_call *c, window *w, const int64_t *image, const int64_t *pl
     for (int i = 0; keeps_size(w) && i < w->rank; i++) {
         int64_t covered;
         /* If the windows leave elements over, ONNX Runtime skips some at the start. */
-        if (!dim_as_int(&covered, covered_extent(w, i, constant(c, places[i]))) ||
+        if (!dim_as_int(&covered, covered_dim(w, i, constant(c, places[i]))) ||
             covered < image[i] - 1)
             give_up(c);
         split_padding(w, i, MAX(covered - image[i], 0));
     }
 }
 
-const int64_t *kernel_extents(op_call *c, const window *w)
+const int64_t *kernel_dims(op_call *c, const window *w)
 {
-    int64_t *extents = SCRATCH(c, int64_t, w->rank);
+    int64_t *dims = SCRATCH(c, int64_t, w->rank);
 
     for (int i = 0; i < w->rank; i++)
-        if (!dim_as_int(&extents[i], w->kernel[i]) || extents[i] > DIM_MAX)
+        if (!dim_as_int(&dims[i], w->kernel[i]) || dims[i] > DIM_MAX)
             give_up(c);
-    return extents;
+    return dims;
 }
 
 static int64_t tap_offset(const window *w, const int64_t *image, const int64_t *place,
@@ -194,7 +194,7 @@ static int64_t tap_offset(const window *w, const int64_t *image, const int64_t *
 
 tap_table tabulate_taps(op_call *c, const window *w, const int64_t *image, const int64_t *places)
 {
-    const int64_t *kernel = kernel_extents(c, w);
+    const int64_t *kernel = kernel_dims(c, w);
     int64_t *shape = SCRATCH(c, int64_t, 2 * w->rank);
     tap_table table = {.places = 1, .taps = 1};
     double size = 1;

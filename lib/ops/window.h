@@ -1,6 +1,6 @@
 /* A window that slides over the spatial axes of an image: the geometry of convolutions and pools.
  * Axes here count from the first spatial one. Where onnx's inference and ONNX Runtime give
- * different extents, the formulas give those of the run, and numbers go through `undisputed`. */
+ * different dims, the formulas give those of the run, and numbers go through `undisputed`. */
 #ifndef OPS_WINDOW_H
 #define OPS_WINDOW_H
 
@@ -25,24 +25,24 @@ typedef struct window {
  * `least`, and gives up on one too large to compute with. */
 int64_t *window_list(op_call *c, const char *name, int count, int64_t fallback, int64_t least);
 
-/* The node's window over `rank` axes. `kernel` is what its inputs say of the kernel's extents, or
+/* The node's window over `rank` axes. `kernel` is what its inputs say of the kernel's dims, or
  * NULL. */
 window read_window(op_call *c, int rank, const dim *kernel);
 
-/* The number of places that the window takes along an axis of that extent, or NULL. */
-dim convolved_extent(op_call *c, const window *w, int axis, dim extent);
-dim pooled_extent(op_call *c, const window *w, int axis, dim extent, bool nonempty);
+/* The number of places that the window takes along an axis of that dim, or NULL. */
+dim convolved_dim(op_call *c, const window *w, int axis, dim size);
+dim pooled_dim(op_call *c, const window *w, int axis, dim size, bool nonempty);
 
 /* `real`, unless onnx infers another number: its checker would refuse a model that states ours. */
 dim undisputed(op_call *c, dim real, dim by_onnx);
 
-/* The extent, without pads, that so many places cover. */
-dim covered_extent(const window *w, int axis, dim places);
+/* The dim, without pads, that so many places cover. */
+dim covered_dim(const window *w, int axis, dim places);
 
 /* For kernels. This one works out the pads that SAME_UPPER and SAME_LOWER stand for. */
 void resolve_pads(op_call *c, window *w, const int64_t *image, const int64_t *places);
 void split_padding(window *w, int axis, int64_t total);
-const int64_t *kernel_extents(op_call *c, const window *w);
+const int64_t *kernel_dims(op_call *c, const window *w);
 
 enum { IN_PADDING = -1, PAST_PADDING = -2 };
 

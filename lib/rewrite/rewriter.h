@@ -49,7 +49,7 @@ osg_status rewriter_run(osg_rewriter *rw, const osg_pass *pass);
 
 /* In `run`: takes each symbolic dim of the inputs to be at least `least`, until the pass ends. All
  * dims and facts from before are void. */
-osg_status rewriter_assume_extents(osg_rewriter *rw, int64_t least);
+osg_status rewriter_assume_dims(osg_rewriter *rw, int64_t least);
 
 /* Likewise, takes the dim of that name to be a batch, and no other to be at least 1. NULL is none.
  */

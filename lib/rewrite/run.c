@@ -157,7 +157,7 @@ osg_status rewriter_run(osg_rewriter *rw, const osg_pass *pass)
     return status;
 }
 
-osg_status rewriter_assume_extents(osg_rewriter *rw, int64_t least)
+osg_status rewriter_assume_dims(osg_rewriter *rw, int64_t least)
 {
     TRY(reanalyse_model(rw->model, least, NULL));
     rw->pool = rw->model->analysis->pool;

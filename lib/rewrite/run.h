@@ -1,4 +1,4 @@
-/* Running passes: what lib/driver needs of the rewriter. */
+/* Running passes: what lib/recipe needs of the rewriter. */
 #ifndef REWRITE_RUN_H
 #define REWRITE_RUN_H
 

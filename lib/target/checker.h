@@ -23,7 +23,7 @@ struct osg_findings {
 typedef enum node_marks {
     LIVE = 1,          /* an output of the model depends on it */
     FIXED = 2,         /* it gives the same in every run, so folding removes it */
-    DATA_SIZED = 4,    /* it is, or comes after, an operator whose extents depend on the data */
+    DATA_SIZED = 4,    /* it is, or comes after, an operator whose dims depend on the data */
     SIZES_BY_DATA = 8, /* it is such an operator */
 } node_marks;
 

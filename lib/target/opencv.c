@@ -136,7 +136,7 @@ static bool has_other_factors(const osg_node *node)
     return a != b;
 }
 
-/* Whether `part` has the extents of `whole` on a run of axes from `axis` on, and 1 elsewhere. */
+/* Whether `part` has the dims of `whole` on a run of axes from `axis` on, and 1 elsewhere. */
 static bool covers_axes_from(const fact *part, const fact *whole, int axis)
 {
     int offset = whole->rank - part->rank, last = part->rank - 1;
@@ -388,7 +388,7 @@ const rule opencv_rules[] = {
      .scan = scan_tensor_types,
      .cure = FOLD},
     {{"open-input-size", WARNING, NULL,
-      "has open extents, but some layers keep the shapes that they had on import", IMPORTER},
+      "has open dims, but some layers keep the shapes that they had on import", IMPORTER},
      .scan = scan_open_inputs,
      .advice = "Fix them with set-input-shapes."},
     {{"unfolded-constant", WARNING, NULL, "works on constants, which few importers can", IMPORTER},

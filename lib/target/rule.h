@@ -78,7 +78,7 @@ bool has_negative_pads(const osg_node *node);
 bool uses_second_output(const osg_node *node);
 bool has_dilations(const osg_node *node);
 
-/* shape_tensors.c: scans of the tensors whose values decide extents. */
+/* shape_tensors.c: scans of the tensors whose values decide dims. */
 void scan_shape_matrices(checker *c, const rule *r);
 void scan_shape_floats(checker *c, const rule *r);
 void scan_shape_sizes(checker *c, const rule *r);

@@ -1,4 +1,4 @@
-/* TensorRT's shape tensors: those whose values decide extents. The property spreads back through
+/* TensorRT's shape tensors: those whose values decide dims. The property spreads back through
  * the producers, and stops at a Shape. Its builder names the node that consumes such a tensor, so
  * here the walk goes on to the node where the fault starts. */
 #include "target/checker.h"
@@ -27,10 +27,10 @@ static bool reads_values(const osg_node *node, size_t index)
     return node->inputs[index].value && input_def(node, index)->role < SHAPE_ONLY;
 }
 
-static bool decides_extents(const osg_node *node, size_t index)
+static bool decides_dims(const osg_node *node, size_t index)
 {
     op_role role = input_def(node, index)->role;
-    return role == EXTENTS || role == BOUNDS;
+    return role == SIZES || role == BOUNDS;
 }
 
 /* Beyond a tensor that is plainly data, the whole network would follow. */
@@ -40,7 +40,7 @@ static bool ends_walk(const osg_node *node)
     return node->has_graphs || f->count < 0 || f->count > SMALL_SYMBOLIC;
 }
 
-/* For each node by id, a node whose extents it helps to decide, or NULL. */
+/* For each node by id, a node whose dims it helps to decide, or NULL. */
 static const osg_node **find_consumers(checker *c)
 {
     const osg_node **consumers = NEW_ARRAY(&c->scratch, const osg_node *, c->model->node_ids);
@@ -54,7 +54,7 @@ static const osg_node **find_consumers(checker *c)
             const osg_value *value = node->inputs[i].value;
             if (!reads_values(node, i) || !value->producer || is_literal(value))
                 continue;
-            if (carried || decides_extents(node, i))
+            if (carried || decides_dims(node, i))
                 consumers[value->producer->id] = carried ? carried : node;
         }
     }
@@ -77,7 +77,7 @@ static bool starts_fault(const osg_node *node, shape_fault *is_faulty)
     return faulty;
 }
 
-/* `r` is about the amounts of a Pad if its operator is that, else about all other extents. */
+/* `r` is about the amounts of a Pad if its operator is that, else about all other dims. */
 static void scan(checker *c, const rule *r, shape_fault *is_faulty)
 {
     const osg_node **consumers = find_consumers(c);
@@ -87,8 +87,8 @@ static void scan(checker *c, const rule *r, shape_fault *is_faulty)
         const osg_node *consumer = consumers[node->id];
         if (consumer && node_is(consumer, "Pad") == (r->shown.operators != NULL) &&
             starts_fault(node, is_faulty))
-            flag_node(c, r, node, NULL, "%s, on the way to the extents that %s takes,",
-                      node->op_type, consumer->op_type);
+            flag_node(c, r, node, NULL, "%s, on the way to the dims that %s takes,", node->op_type,
+                      consumer->op_type);
     }
 }
 

@@ -112,7 +112,7 @@ static bool follows_last_axes(const region *g, const fact *f)
 
     for (int i = 1; i <= f->rank; i++) {
         shared = shared && i <= g->to->rank &&
-                 same_extent(g->from->dims[g->from->rank - i], g->to->dims[g->to->rank - i]);
+                 same_dim(g->from->dims[g->from->rank - i], g->to->dims[g->to->rank - i]);
         if (!shared && !dim_is(f->dims[f->rank - i], 1))
             return false;
     }

@@ -2,7 +2,7 @@
  * Expand(x[N, 1, S], Concat(N, 4, S))          ->  Expand(x, [1, 4, 1])
  * Slice(x[S], [1], S)                          ->  Slice(x, [1], [the largest integer])
  *
- * Each of these operators has a constant way to refer to an extent of its input. */
+ * Each of these operators has a constant way to refer to a dim of its input. */
 #include "layout.h"
 
 static osg_status fold_reshape(osg_rewriter *rw, osg_node *node)
@@ -29,7 +29,7 @@ static osg_status fold_expand(osg_rewriter *rw, osg_node *node)
         return OSG_OK;
     for (int i = 0; i < y->rank; i++) {
         int from = i - (y->rank - x->rank);
-        if (from >= 0 && same_extent(x->dims[from], y->dims[i]))
+        if (from >= 0 && same_dim(x->dims[from], y->dims[i]))
             target[i] = 1;
         else if (!dim_as_int(&target[i], y->dims[i]))
             return OSG_OK;
@@ -39,17 +39,17 @@ static osg_status fold_expand(osg_rewriter *rw, osg_node *node)
 }
 
 /* A constant that means the same as `position`, for a positive step. */
-static bool find_bound(int64_t *bound, dim position, dim extent)
+static bool find_bound(int64_t *bound, dim position, dim size)
 {
     if (!position)
         return false;
     if (dim_as_int(bound, position))
         return true;
     *bound = INT64_MAX;
-    if (dim_at_most(extent, position) == YES)
+    if (dim_at_most(size, position) == YES)
         return true;
     /* A position below 0 would count from the end once more, unless the axis is empty. */
-    return dim_as_int(bound, dim_sub(position, extent)) &&
+    return dim_as_int(bound, dim_sub(position, size)) &&
            (*bound == -1 || dim_bounds(position).low >= 0);
 }
 

@@ -43,7 +43,7 @@ static osg_status hoist_reshapes(osg_rewriter *rw, osg_node *node, osg_node *con
     reshaping r;
 
     /* The parts take turns once in each row, so the new axis must have as many before it. */
-    while (axis < y->rank && !(same_extent(rows, dim_product(rw->pool, y->dims, axis)) &&
+    while (axis < y->rank && !(same_dim(rows, dim_product(rw->pool, y->dims, axis)) &&
                                line_up(sizes, readers, node->output_count, axis)))
         axis++;
     if (axis >= y->rank)

@@ -5,7 +5,7 @@ bool differs_only_at(const fact *x, const fact *y, int64_t axis)
     if (axis < 0 || axis >= x->rank || y->rank < x->rank - 1)
         return false;
     for (int i = 0; i < x->rank; i++)
-        if (i != axis && !same_extent(x->dims[i], y->dims[i < axis ? i : i + y->rank - x->rank]))
+        if (i != axis && !same_dim(x->dims[i], y->dims[i < axis ? i : i + y->rank - x->rank]))
             return false;
     return true;
 }
@@ -122,7 +122,7 @@ bool plan_target(reshaping *r, const osg_rewriter *rw, const fact *x, const dim 
         if (is_number && r->list[i] > 0)
             continue;
         r->list[i] = 0;
-        if (i < x->rank && same_extent(x->dims[i], dims[i]))
+        if (i < x->rank && same_dim(x->dims[i], dims[i]))
             copies = true;
         else if (is_number)
             r->allows_zero = true;
@@ -136,7 +136,7 @@ bool plan_target(reshaping *r, const osg_rewriter *rw, const fact *x, const dim 
     if (open < 0)
         return rank >= 0;
     r->list[open] = -1;
-    /* A -1 cannot be worked out beside an extent of 0. */
+    /* A -1 cannot be worked out beside a dim of 0. */
     for (int i = 0; open != deduced && i < rank; i++) {
         if (i == open || dim_bounds(dims[i]).low > 0)
             continue;
@@ -147,14 +147,14 @@ bool plan_target(reshaping *r, const osg_rewriter *rw, const fact *x, const dim 
     return true;
 }
 
-/* Whether `more` is `fewer` with extents of 1 put in, whose places it lists. */
+/* Whether `more` is `fewer` with dims of 1 put in, whose places it lists. */
 static bool lists_added_ones(reshaping *r, const fact *fewer, const fact *more)
 {
     int matched = 0;
 
     r->count = 0;
     for (int i = 0; i < more->rank; i++) {
-        if (matched < fewer->rank && same_extent(fewer->dims[matched], more->dims[i]))
+        if (matched < fewer->rank && same_dim(fewer->dims[matched], more->dims[i]))
             matched++;
         else if (dim_is(more->dims[i], 1))
             r->list[r->count++] = i;
@@ -167,8 +167,8 @@ static bool lists_added_ones(reshaping *r, const fact *fewer, const fact *more)
 static bool plan_flatten(reshaping *r, const osg_rewriter *rw, const fact *x, const dim *sides)
 {
     for (int axis = 0; axis <= x->rank; axis++) {
-        if (same_extent(dim_product(rw->pool, x->dims, axis), sides[0]) &&
-            same_extent(dim_product(rw->pool, x->dims + axis, x->rank - axis), sides[1])) {
+        if (same_dim(dim_product(rw->pool, x->dims, axis), sides[0]) &&
+            same_dim(dim_product(rw->pool, x->dims + axis, x->rank - axis), sides[1])) {
             *r = (reshaping){BY_FLATTEN, 1, {axis}};
             return takes_type(rw, "Flatten", x->type);
         }
@@ -241,9 +241,9 @@ osg_value *emit_view(osg_rewriter *rw, osg_value *constant, const int64_t *shape
 
 /* Slices */
 
-static int64_t clamped(int64_t position, int64_t extent)
+static int64_t clamped(int64_t position, int64_t size)
 {
-    return position < 0 ? MAX(position + extent, 0) : MIN(position, extent);
+    return position < 0 ? MAX(position + size, 0) : MIN(position, size);
 }
 
 bool read_cuts(cut_list *cuts, osg_rewriter *rw, const osg_node *node)
@@ -262,14 +262,14 @@ bool read_cuts(cut_list *cuts, osg_rewriter *rw, const osg_node *node)
     cuts->count = (int)count;
     for (size_t i = 0; i < count; i++) {
         cut *c = &cuts->at[i];
-        int64_t extent;
+        int64_t size;
         *c = (cut){axis_from_front(axes.given ? axes.at[i] : (int64_t)i, x->rank), starts.at[i],
                    ends.at[i], steps.given ? steps.at[i] : 1};
         if (c->axis < 0 || c->axis >= (x->rank < 0 ? OSG_MAX_RANK : x->rank))
             return false;
-        if (x->rank > 0 && c->step > 0 && dim_as_int(&extent, x->dims[c->axis])) {
-            c->start = clamped(c->start, extent);
-            c->end = clamped(c->end, extent);
+        if (x->rank > 0 && c->step > 0 && dim_as_int(&size, x->dims[c->axis])) {
+            c->start = clamped(c->start, size);
+            c->end = clamped(c->end, size);
             if (c->start < c->end && c->end - c->start <= c->step)
                 *c = (cut){c->axis, c->start, c->start + 1, 1}; /* one position needs no step */
         }

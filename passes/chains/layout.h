@@ -10,7 +10,7 @@
 /* The most indices that a rewrite spells out for a Gather. */
 enum { MOST_INDICES = SMALL_DATA };
 
-static inline bool same_extent(dim a, dim b)
+static inline bool same_dim(dim a, dim b)
 {
     return dim_equal(a, b) == YES;
 }
@@ -92,7 +92,7 @@ typedef struct cut_list {
 } cut_list;
 
 /* False unless the node, which may be NULL, is a Slice with known operands. Axes count from the
- * front, and so do bounds, clamped, where the extent is a number and the step positive. */
+ * front, and so do bounds, clamped, where the dim is a number and the step positive. */
 bool read_cuts(cut_list *cuts, osg_rewriter *rw, const osg_node *node);
 osg_value *emit_cuts(osg_rewriter *rw, osg_value *x, const cut_list *cuts);
 

@@ -84,7 +84,7 @@ static osg_value *sliced_from(cut *c, osg_rewriter *rw, const osg_value *value, 
 }
 
 /* Whether each cut starts where the one before it ends, from one end of the axis to the other. */
-static bool covers_in_order(const cut *cuts, size_t count, dim extent)
+static bool covers_in_order(const cut *cuts, size_t count, dim size)
 {
     int64_t at = 0;
 
@@ -96,23 +96,23 @@ static bool covers_in_order(const cut *cuts, size_t count, dim extent)
             return false;
         at = cuts[i].end;
     }
-    return at >= dim_bounds(extent).high;
+    return at >= dim_bounds(size).high;
 }
 
 static osg_status gather_cuts(osg_rewriter *rw, osg_node *node, osg_value *x, const cut *cuts)
 {
     const fact *f = fact_of(x);
-    int64_t axis = cuts[0].axis, indices[MOST_INDICES], extent;
+    int64_t axis = cuts[0].axis, indices[MOST_INDICES], size;
     size_t count = 0;
 
     /* Along the last axis a Gather copies single elements, where Slices copy runs. */
-    if (axis == f->rank - 1 || !dim_as_int(&extent, f->dims[axis]) ||
+    if (axis == f->rank - 1 || !dim_as_int(&size, f->dims[axis]) ||
         !takes_type(rw, "Gather", f->type))
         return OSG_OK;
     for (size_t i = 0; i < node->input_count; i++) {
         if (!dies_with_reader(rw, node->inputs[i].value))
             return OSG_OK;
-        for (int64_t at = cuts[i].start; at < cuts[i].end; at += MIN(cuts[i].step, extent)) {
+        for (int64_t at = cuts[i].start; at < cuts[i].end; at += MIN(cuts[i].step, size)) {
             if (count == MOST_INDICES)
                 return OSG_OK;
             indices[count++] = at;

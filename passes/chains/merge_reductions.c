@@ -40,7 +40,7 @@ static bool gives_shape(const fact *x, uint64_t set, bool keeps, const fact *y)
         return false;
     for (int i = 0, at = 0; i < x->rank; i++)
         if (set >> i & 1 ? keeps && !dim_is(y->dims[at++], 1)
-                         : !same_extent(x->dims[i], y->dims[at++]))
+                         : !same_dim(x->dims[i], y->dims[at++]))
             return false;
     return true;
 }

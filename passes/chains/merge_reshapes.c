@@ -1,10 +1,10 @@
 /* Unsqueeze(Reshape(Flatten(x), a), b)  ->  Reshape(x, c), or x itself
  *
- * The new node is worked out from the shapes, since a 0 in the last target would copy an extent of
- * another tensor. A Transpose that only moves extents of 1 counts as a link of the chain. */
+ * The new node is worked out from the shapes, since a 0 in the last target would copy a dim of
+ * another tensor. A Transpose that only moves dims of 1 counts as a link of the chain. */
 #include "fuse/pattern.h"
 #include "layout.h"
-#include "rewrite/extents.h"
+#include "rewrite/emit_dims.h"
 
 /* Earlier links have been merged already wherever they could be. */
 enum { LONGEST_CHAIN = 8 };
@@ -19,7 +19,7 @@ static bool target_suits(const osg_rewriter *rw, const osg_node *node, const fac
     for (int i = 0; i < target->count; i++) {
         dim entry = fact_element(rw->pool, target, i);
         bool may_copy = !entry || dim_equal(entry, dim_const(rw->pool, 0)) != NO;
-        if (may_copy && !(i < x->rank && i < own->rank && same_extent(x->dims[i], own->dims[i])))
+        if (may_copy && !(i < x->rank && i < own->rank && same_dim(x->dims[i], own->dims[i])))
             return false;
     }
     return target->count >= 0;
@@ -47,11 +47,11 @@ static osg_status merge_copied_dims(osg_rewriter *rw, osg_node *node)
         if (!entries[i] || (!shape.at[i] && deduces && dim_bounds(entries[i]).low < 0))
             return OSG_OK;
     }
-    extents *near = copies ? extents_near(rw, &first->inputs[1].value, 1) : NULL;
-    if (!extents_reach(near, entries, shape.count))
+    dim_emitter *near = copies ? dims_near(rw, &first->inputs[1].value, 1) : NULL;
+    if (!dims_reach(near, entries, shape.count))
         return rewriter_status(rw);
     osg_value *y =
-        emit(rw, "Reshape", first->inputs[0].value, emit_extents(near, entries, shape.count));
+        emit(rw, "Reshape", first->inputs[0].value, emit_dims(near, entries, shape.count));
     put_attrs_of(rw, node_of(y), first);
     TRY(osg_replace(rw, node, y));
     return osg_changed(rw, "merged two Reshapes into one with a computed shape");

@@ -20,7 +20,7 @@ static bool counts_from_front(const cut *c)
     return c->step > 0 && c->start >= 0 && c->end >= 0;
 }
 
-/* No extent is beyond DIM_MAX, so nothing is lost by stopping there, and products fit. */
+/* No dim is beyond DIM_MAX, so nothing is lost by stopping there, and products fit. */
 static int64_t position_in(const cut *c, int64_t index)
 {
     int64_t position = MIN(c->start, DIM_MAX) + MIN(index, DIM_MAX) * MIN(c->step, DIM_MAX);

@@ -19,7 +19,7 @@ static int skip_ones(const dim *dims, int at, int rank)
     return at;
 }
 
-/* For each axis of `y`, the axis of `x` at which its group starts; an extent of 1 goes with the
+/* For each axis of `y`, the axis of `x` at which its group starts; a dim of 1 goes with the
  * group before it. `y` is `x` transposed by `p` and then reshaped. */
 static bool find_groups(int64_t *origins, const fact *x, const permutation *p, const fact *y)
 {
@@ -33,7 +33,7 @@ static bool find_groups(int64_t *origins, const fact *x, const permutation *p, c
     for (int i = skip_ones(moved, 0, p->rank); i < p->rank; i = skip_ones(moved, i + 1, p->rank)) {
         int64_t origin = p->at[i];
         dim have = moved[i], made = dim_const(dim_pool_of(have), 1);
-        while (!same_extent(have, made)) {
+        while (!same_dim(have, made)) {
             if (j < y->rank &&
                 (dim_divides(&quotient, have, made) || dim_less(made, have) == YES)) {
                 made = dim_mul(made, y->dims[j]);

@@ -5,7 +5,7 @@
 enum { DEEPEST = 6, LARGEST_CONSTANT = 1 << 16 };
 
 /* An element of a ramp is the sum of its coordinates, each times the step of its axis. The step
- * along an extent of 1 means nothing. */
+ * along a dim of 1 means nothing. */
 typedef struct ramp {
     dim steps[OSG_MAX_RANK];
 } ramp;
@@ -42,7 +42,7 @@ static bool from_range(ramp *r, osg_rewriter *rw, const osg_node *node)
     return start && dim_is(start, 0) && r->steps[0];
 }
 
-/* A reshape that only adds or drops extents of 1. */
+/* A reshape that only adds or drops dims of 1. */
 static bool from_reshape(ramp *r, osg_rewriter *rw, const osg_node *node, int depth)
 {
     const fact *x = input_fact(node, 0), *y = output_fact(node, 0);
@@ -56,7 +56,7 @@ static bool from_reshape(ramp *r, osg_rewriter *rw, const osg_node *node, int de
             continue;
         while (from < x->rank && dim_is(x->dims[from], 1))
             from++;
-        if (from == x->rank || !same_extent(x->dims[from], y->dims[i]))
+        if (from == x->rank || !same_dim(x->dims[from], y->dims[i]))
             return false;
         r->steps[i] = before.steps[from++];
     }
@@ -75,7 +75,7 @@ static bool add_operand(ramp *r, osg_rewriter *rw, const osg_node *node, size_t 
     for (int i = 0, axis = y->rank - x->rank; i < x->rank; i++, axis++) {
         if (dim_is(x->dims[i], 1))
             continue;
-        if (!same_extent(x->dims[i], y->dims[axis]))
+        if (!same_dim(x->dims[i], y->dims[axis]))
             return false;
         r->steps[axis] = dim_add(r->steps[axis], dim_mul(operand.steps[i], factor));
     }
@@ -118,12 +118,12 @@ bool counts_up_to(osg_rewriter *rw, const osg_value *value, dim count)
     const fact *f = fact_of(value);
     ramp found = {0}, wanted = {0};
 
-    if (f->rank < 0 || !same_extent(dim_product(rw->pool, f->dims, f->rank), count) ||
+    if (f->rank < 0 || !same_dim(dim_product(rw->pool, f->dims, f->rank), count) ||
         !read_ramp(&found, rw, value, 0))
         return false;
     set_counting(&wanted, rw, f);
     for (int i = 0; i < f->rank; i++)
-        if (!dim_is(f->dims[i], 1) && !same_extent(found.steps[i], wanted.steps[i]))
+        if (!dim_is(f->dims[i], 1) && !same_dim(found.steps[i], wanted.steps[i]))
             return false;
     return true;
 }

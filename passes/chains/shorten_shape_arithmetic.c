@@ -4,7 +4,7 @@
  * of an earlier one is that one, whichever layer's Shape it came from. Any other is built anew from
  * its formulas, if that takes fewer nodes than it frees. */
 #include "layout.h"
-#include "rewrite/extents.h"
+#include "rewrite/emit_dims.h"
 
 enum { MOST_NODES = 256 }; /* looked at for one tensor */
 
@@ -95,7 +95,7 @@ typedef enum source {
     SOURCE_COUNT,
 } source;
 
-static extents *search(osg_rewriter *rw, const osg_node *node, source from)
+static dim_emitter *search(osg_rewriter *rw, const osg_node *node, source from)
 {
     osg_value *hints[MOST_NODES];
     size_t count = 0;
@@ -110,7 +110,7 @@ static extents *search(osg_rewriter *rw, const osg_node *node, source from)
             return NULL;
         hints[count++] = emit(rw, "Sub", hints[from != DIFFERENCE], hints[from == DIFFERENCE]);
     }
-    return extents_near(rw, hints, count);
+    return dims_near(rw, hints, count);
 }
 
 /* Gives NULL unless the new nodes are fewer than those that would go. What the new ones read is
@@ -119,12 +119,12 @@ static osg_value *emit_if_shorter(osg_rewriter *rw, const osg_node *node, source
 {
     const fact *f = output_fact(node, 0);
     size_t before = rw->model->node_count;
-    extents *e = search(rw, node, from);
+    dim_emitter *e = search(rw, node, from);
     node_set freed;
 
-    if (!extents_reach(e, f->elems, f->count))
+    if (!dims_reach(e, f->elems, f->count))
         return NULL;
-    osg_value *value = f->rank ? emit_extents(e, f->elems, f->count) : emit_extent(e, f->elems[0]);
+    osg_value *value = f->rank ? emit_dims(e, f->elems, f->count) : emit_dim(e, f->elems[0]);
     collect(&freed, node, true, value);
     return rw->model->node_count - before < freed.count ? value : NULL;
 }
@@ -173,7 +173,7 @@ static osg_status shorten_shape_arithmetic(osg_rewriter *rw, osg_node *node)
 const osg_pass pass_shorten_shape_arithmetic = {
     .version = OSG_PASS_VERSION,
     .name = "shorten-shape-arithmetic",
-    .summary = "Compute each list of extents once, in as few nodes as can be found.",
+    .summary = "Compute each list of dims once, in as few nodes as can be found.",
     .effect = OSG_EXACT,
     .run = start_with_map,
     .rewrite = shorten_shape_arithmetic,

@@ -29,14 +29,14 @@ typedef struct tiling {
 static bool read_gather(piece *p, osg_rewriter *rw, const fact *x)
 {
     int_list index = operand_ints(rw, p->node, "indices");
-    int64_t extent;
+    int64_t size;
 
     p->axis = axis_from_front(attr_int(p->node, "axis"), x->rank);
     if (!index.known || index.count != 1 || input_fact(p->node, 1)->rank > 1 || p->axis < 0 ||
-        p->axis >= x->rank || !dim_as_int(&extent, x->dims[p->axis]) || index.at[0] >= extent)
+        p->axis >= x->rank || !dim_as_int(&size, x->dims[p->axis]) || index.at[0] >= size)
         return false;
     p->drops_axis = input_fact(p->node, 1)->rank == 0;
-    p->start = index.at[0] < 0 ? index.at[0] + extent : index.at[0];
+    p->start = index.at[0] < 0 ? index.at[0] + size : index.at[0];
     p->end = p->start + 1;
     return true;
 }

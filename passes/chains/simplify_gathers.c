@@ -61,7 +61,7 @@ static osg_status from_gather_elements(osg_rewriter *rw, osg_node *node)
     indices = expand ? expand->inputs[0].value : indices;
     const fact *few = fact_of(indices);
     int64_t along = axis - (all->rank - few->rank);
-    if (few->rank < 0 || along < 0 || !same_extent(few->dims[along], all->dims[axis]))
+    if (few->rank < 0 || along < 0 || !same_dim(few->dims[along], all->dims[axis]))
         return OSG_OK;
     for (int i = 0; i < few->rank; i++)
         if (i != along && !dim_is(few->dims[i], 1))
@@ -116,7 +116,7 @@ static osg_status from_repeat(osg_rewriter *rw, osg_node *node, const osg_node *
 {
     const osg_node *opener = usable_producer(rw, expand->inputs[0].value);
     const fact *narrow = input_fact(expand, 0), *y = output_fact(node, 0);
-    int64_t times = 0, extent, indices[MOST_INDICES];
+    int64_t times = 0, size, indices[MOST_INDICES];
     int axis = widened_axis(&times, narrow, output_fact(expand, 0)) - 1;
 
     if (axis < 0 || !keeps_order(opener))
@@ -125,13 +125,13 @@ static osg_status from_repeat(osg_rewriter *rw, osg_node *node, const osg_node *
     /* Along the last axis a Gather would copy single elements. */
     if (x->rank != narrow->rank - 1 || y->rank != x->rank || axis == x->rank - 1 ||
         !differs_only_at(x, narrow, axis) || !differs_only_at(x, y, axis) ||
-        !dim_as_int(&extent, x->dims[axis]) || !dim_is(narrow->dims[axis], extent) ||
-        extent > MOST_INDICES / times || !dim_is(y->dims[axis], extent * times))
+        !dim_as_int(&size, x->dims[axis]) || !dim_is(narrow->dims[axis], size) ||
+        size > MOST_INDICES / times || !dim_is(y->dims[axis], size * times))
         return OSG_OK;
-    for (int64_t i = 0; i < extent * times; i++)
+    for (int64_t i = 0; i < size * times; i++)
         indices[i] = i / times;
-    return commit(rw, node, opener->inputs[0].value, osg_emit_i64s(rw, indices, extent * times),
-                  axis, "the nodes that repeat along an axis");
+    return commit(rw, node, opener->inputs[0].value, osg_emit_i64s(rw, indices, size * times), axis,
+                  "the nodes that repeat along an axis");
 }
 
 /* Taking every position in order, as exporters do for mask[arange(n)[:, None], arange(s)]. */

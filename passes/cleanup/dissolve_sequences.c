@@ -178,17 +178,17 @@ static bool readers_dissolve(const osg_rewriter *rw, const osg_value *sequence, 
 static const int64_t *part_sizes(osg_rewriter *rw, const osg_node *node, int64_t count)
 {
     const fact *x = input_fact(node, 0);
-    int64_t axis = attr_int(node, "axis"), size = 1, extent;
+    int64_t axis = attr_int(node, "axis"), size = 1, length;
     int_list given = operand_ints(rw, node, "split");
 
     if (given.given && input_fact(node, 1)->rank)
         return given.known ? given.at : NULL;
     if ((given.given && !known_number(&size, node->inputs[1].value)) || x->rank < 1 ||
-        !dim_as_int(&extent, x->dims[axis < 0 ? axis + x->rank : axis]))
+        !dim_as_int(&length, x->dims[axis < 0 ? axis + x->rank : axis]))
         return NULL;
     int64_t *sizes = NEW_ARRAY(&rw->scratch, int64_t, count);
     for (int64_t i = 0; sizes && i < count; i++)
-        sizes[i] = MIN(size, extent - i * size);
+        sizes[i] = MIN(size, length - i * size);
     return sizes;
 }
 

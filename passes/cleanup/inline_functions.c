@@ -14,23 +14,23 @@ enum {
 };
 
 /* What a graph comes to once it has no calls. A call counts as a node, since it is copied too. */
-typedef struct extent {
+typedef struct size {
     int64_t nodes;
     int nesting;
     bool measuring;
-} extent;
+} size;
 
 typedef struct inliner {
     osg_rewriter *rw;
-    map extents; /* by function */
+    map dims; /* by function */
     int depth;
 } inliner;
 
-static osg_status measure_graph(extent *total, inliner *in, const osg_graph *graph, int nesting);
+static osg_status measure_graph(size *total, inliner *in, const osg_graph *graph, int nesting);
 
-static osg_status measure_function(extent *out, inliner *in, const ir_function *function)
+static osg_status measure_function(size *out, inliner *in, const ir_function *function)
 {
-    extent *e = map_get(&in->extents, pointer_key(function));
+    size *e = map_get(&in->dims, pointer_key(function));
 
     if (e && e->measuring)
         return osg_refuse(in->rw,
@@ -41,8 +41,8 @@ static osg_status measure_function(extent *out, inliner *in, const ir_function *
         *out = *e;
         return OSG_OK;
     }
-    e = NEW(&in->rw->arena, extent);
-    if (!e || !map_put(&in->extents, pointer_key(function), e))
+    e = NEW(&in->rw->arena, size);
+    if (!e || !map_put(&in->dims, pointer_key(function), e))
         return OSG_ERR_MEMORY;
     e->measuring = true;
     TRY(measure_graph(e, in, function->body, 0));
@@ -54,9 +54,9 @@ static osg_status measure_function(extent *out, inliner *in, const ir_function *
     return OSG_OK;
 }
 
-static osg_status measure_call(extent *total, inliner *in, const ir_function *function, int nesting)
+static osg_status measure_call(size *total, inliner *in, const ir_function *function, int nesting)
 {
-    extent e = {0};
+    size e = {0};
 
     if (in->depth > DEEPEST_CALL)
         return osg_refuse(in->rw, "the function \"%s\" lies deeper than the limit of %d calls",
@@ -77,7 +77,7 @@ static osg_status measure_call(extent *total, inliner *in, const ir_function *fu
     return OSG_OK;
 }
 
-static osg_status measure_graph(extent *total, inliner *in, const osg_graph *graph, int nesting)
+static osg_status measure_graph(size *total, inliner *in, const osg_graph *graph, int nesting)
 {
     in->depth++;
     total->nodes += (int64_t)graph->node_count;
@@ -266,12 +266,12 @@ static osg_status inline_calls(osg_rewriter *rw, osg_graph *graph)
 static osg_status inline_functions(osg_rewriter *rw)
 {
     inliner in = {rw, {.ctx = rw->model->ctx}};
-    extent whole = {0};
+    size whole = {0};
 
     if (!rw->model->functions.count)
         return OSG_OK;
     osg_status status = measure_graph(&whole, &in, rw->model->graph, 0);
-    map_free(&in.extents);
+    map_free(&in.dims);
     TRY(status);
     TRY(inline_calls(rw, rw->model->graph));
     return remove_unused_imports(rw);

@@ -7,7 +7,7 @@
 #include "rewrite/emit.h"
 
 /* Counted from the last axis, as broadcasting does. */
-static dim extent_from_end(osg_rewriter *rw, const fact *f, int axis)
+static dim dim_from_end(osg_rewriter *rw, const fact *f, int axis)
 {
     return axis < f->rank ? f->dims[f->rank - 1 - axis] : dim_const(rw->pool, 1);
 }
@@ -23,11 +23,11 @@ static bool others_make_up(osg_rewriter *rw, const osg_node *node, size_t index,
     for (size_t i = 0; i < node->input_count; i++)
         rank = i == index ? rank : MAX(rank, input_fact(node, i)->rank);
     for (int axis = 0; rank == y->rank && axis < wide->rank; axis++) {
-        dim needed = extent_from_end(rw, wide, axis), result = extent_from_end(rw, y, axis);
-        bool supplied = dim_equal(extent_from_end(rw, narrow, axis), needed) == YES;
+        dim needed = dim_from_end(rw, wide, axis), result = dim_from_end(rw, y, axis);
+        bool supplied = dim_equal(dim_from_end(rw, narrow, axis), needed) == YES;
         for (size_t i = 0; !supplied && i < node->input_count; i++)
-            supplied = i != index &&
-                       dim_equal(extent_from_end(rw, input_fact(node, i), axis), result) == YES;
+            supplied =
+                i != index && dim_equal(dim_from_end(rw, input_fact(node, i), axis), result) == YES;
         if (!supplied)
             return false;
     }

@@ -97,20 +97,20 @@ static osg_value *foregone_choice(osg_rewriter *rw, const osg_node *node)
     return NULL;
 }
 
-/* Whether the tuples of `depth` indices go through the extents `dims` in order. */
+/* Whether the tuples of `depth` indices go through the dims `dims` in order. */
 static bool counts_through(osg_rewriter *rw, const osg_value *indices, const dim *dims, int depth)
 {
-    int64_t extents[OSG_MAX_RANK];
+    int64_t sizes[OSG_MAX_RANK];
 
     for (int k = 0; k < depth; k++)
-        if (!dim_as_int(&extents[k], dims[k]) || extents[k] < 1)
+        if (!dim_as_int(&sizes[k], dims[k]) || sizes[k] < 1)
             return false;
     const fact *f = read_constant(rw, indices);
     for (int64_t i = 0; f && i < f->count / depth; i++) {
         int64_t rest = i;
-        for (int k = depth; k-- > 0; rest /= extents[k]) {
+        for (int k = depth; k-- > 0; rest /= sizes[k]) {
             int64_t index = int_at(f, i * depth + k);
-            if ((index < 0 ? index + extents[k] : index) != rest % extents[k])
+            if ((index < 0 ? index + sizes[k] : index) != rest % sizes[k])
                 return false;
         }
     }

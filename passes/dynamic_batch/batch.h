@@ -12,7 +12,7 @@
 #include "rewrite/emit.h"
 #include "rewrite/match.h"
 
-/* Either the extent of `axis` is outer * batch * inner, or the batch is an extra axis before it. */
+/* Either the dim of `axis` is outer * batch * inner, or the batch is an extra axis before it. */
 typedef struct place {
     bool batched; /* else all samples share the value */
     bool extra;
@@ -53,7 +53,7 @@ typedef struct promoter {
     arena memory;
     VEC(value_note *) notes; /* by value id, in pages */
     value_note spare;
-    map lists; /* computed extents, by their dims */
+    map lists; /* computed dims, by their dims */
     osg_value *last_list;
     VEC(osg_node *) markers; /* Identity nodes that only give a value a second place */
 } promoter;
@@ -89,7 +89,7 @@ void place_outputs(promoter *p, const osg_node *node, place at);
 bool same_place(place a, place b);
 bool is_plain(place at); /* the batch has the axis to itself */
 
-/* The batch on `axis` of `f`, after `outer` rows; not batched if the extent has no room for that.
+/* The batch on `axis` of `f`, after `outer` rows; not batched if the dim has no room for that.
  */
 place place_on(promoter *p, const fact *f, int axis, dim outer);
 
@@ -109,7 +109,7 @@ osg_status redeclare(promoter *p, osg_value *value);
 /* move.c: these emit, and fail as emitters do. */
 
 /* The value with the batch at `to`. `as` is its shape for one sample, or one with more ones.
- * A shared value is spread over the batch, and so is an extent of 1 over outer * inner. */
+ * A shared value is spread over the batch, and so is a dim of 1 over outer * inner. */
 osg_value *bring(promoter *p, osg_value *value, const fact *as, place to);
 
 /* With the batch in front of at least `rank` axes, so that it broadcasts as it did. */
@@ -130,9 +130,9 @@ bool entry_is_literal(const fact *from, int axis, dim d);
 /* A constant shape that gives `to` from `from` at any batch size. */
 bool constant_target(int64_t *target, const fact *from, const fact *to);
 
-/* A list of extents, constant if they are; and a list that the model had, with one entry
+/* A list of dims, constant if they are; and a list that the model had, with one entry
  * replaced. A constant list can have that done only once. */
-osg_value *extent_list(promoter *p, const dim *dims, int count);
+osg_value *dim_list(promoter *p, const dim *dims, int count);
 osg_value *with_entry(promoter *p, osg_value *list, int index, dim entry);
 
 /* uniform.c: B -> 1 */

@@ -55,7 +55,7 @@ bool may_hold_count(const promoter *p, const fact *f)
     return !f->data && !f->elems;
 }
 
-/* The one axis whose extent has the batch size in it, -1 for none and -2 for more. */
+/* The one axis whose dim has the batch size in it, -1 for none and -2 for more. */
 static int counted_axis(const promoter *p, const fact *f)
 {
     int found = f->rank < 0 ? -2 : -1;
@@ -119,7 +119,7 @@ bool takes_count_safely(promoter *p, const osg_node *node)
         const osg_value *value = node->inputs[i].value;
         if (is_counted(p, value) &&
             !(is_shaping && dtype_is_integer(was(p, value)->type) &&
-              (input_def(node, i)->role == EXTENTS || input_position(node, "ends") == (int)i)))
+              (input_def(node, i)->role == SIZES || input_position(node, "ends") == (int)i)))
             return false;
     }
     return counted_axis(p, output_was(p, node, 0)) != -2;

@@ -17,7 +17,7 @@ static rows rows_of(promoter *p, const osg_node *node, int first, int count, dim
                   dim_product(pool, data->dims + first + count, data->rank - first - count), picks};
 }
 
-/* `x` has the batch in front of `shape`, and gets it in front of the three extents. */
+/* `x` has the batch in front of `shape`, and gets it in front of the three dims. */
 static osg_value *as_rows(promoter *p, osg_value *x, const fact *shape, dim stacks, dim count,
                           dim width)
 {
@@ -41,7 +41,7 @@ static osg_value *for_each_element(promoter *p, osg_value *numbers, rows r)
 
     if (r.stacks == p->one && r.width == p->one)
         return numbers;
-    return emit(p->rw, "Expand", numbers, extent_list(p, repeats, COUNT(repeats)));
+    return emit(p->rw, "Expand", numbers, dim_list(p, repeats, COUNT(repeats)));
 }
 
 /* Replaces the node by GatherElements, or with `updates` by ScatterElements. */
@@ -80,8 +80,8 @@ static bool index_by_coordinates(promoter *p, osg_node *node)
     if (depth > 1) {
         /* A negative coordinate counts from the end. */
         if (indices->range.low < 0)
-            numbers = emit(rw, "Mod", numbers, extent_list(p, data->dims, (int)depth));
-        numbers = emit(rw, "Mul", numbers, extent_list(p, strides, (int)depth));
+            numbers = emit(rw, "Mod", numbers, dim_list(p, data->dims, (int)depth));
+        numbers = emit(rw, "Mul", numbers, dim_list(p, strides, (int)depth));
         numbers = emit(rw, "ReduceSum", numbers);
         put_ints(rw, node_of(numbers), "axes", (const int64_t[]){3}, 1);
     }
@@ -158,11 +158,11 @@ static bool gather_fixed_rows(promoter *p, osg_node *node)
                     .count = f->count / depth};
     numbers.data = NEW_ARRAY(&p->rw->scratch, int64_t, numbers.count);
     for (int64_t i = 0; numbers.data && i < f->count; i++) {
-        int64_t extent = data->shape[i % depth], index = int_at(f, i);
-        if (index < -extent || index >= extent)
+        int64_t size = data->shape[i % depth], index = int_at(f, i);
+        if (index < -size || index >= size)
             return false;
         set_int(&numbers, i / depth,
-                int_at(&numbers, i / depth) * extent + index + (index < 0 ? extent : 0));
+                int_at(&numbers, i / depth) * size + index + (index < 0 ? size : 0));
     }
     fact from = promoted(p, data, IN_FRONT);
     dim dims[OSG_MAX_RANK + 1] = {p->to, dim_product(p->rw->pool, data->dims, depth)};

@@ -340,7 +340,7 @@ bool lift_random(promoter *p, osg_node *node)
     if (rw->opset < 8 || shape.rank < 0)
         return false;
     osg_value *like =
-        emit(rw, "Expand", emit_real(rw, OSG_FLOAT, 0), extent_list(p, shape.dims, shape.rank));
+        emit(rw, "Expand", emit_real(rw, OSG_FLOAT, 0), dim_list(p, shape.dims, shape.rank));
     osg_value *y =
         emit(rw, node_is(node, "RandomNormal") ? "RandomNormalLike" : "RandomUniformLike", like);
     put_attrs_of(rw, node_of(y), node);

@@ -1,9 +1,9 @@
 /* Emitting what moves the batch to another place, or spreads a value over it. */
 #include "batch.h"
-#include "rewrite/extents.h"
+#include "rewrite/emit_dims.h"
 
-/* Lists of extents are computed once, at the start of the model, from its inputs. */
-osg_value *extent_list(promoter *p, const dim *dims, int count)
+/* Lists of dims are computed once, at the start of the model, from its inputs. */
+osg_value *dim_list(promoter *p, const dim *dims, int count)
 {
     osg_rewriter *rw = p->rw;
     int64_t numbers[OSG_MAX_RANK + 2];
@@ -23,11 +23,11 @@ osg_value *extent_list(promoter *p, const dim *dims, int count)
     osg_value *last = p->last_list && !p->last_list->removed ? p->last_list : NULL;
     uint32_t first_id = rw->model->value_ids;
     emit_at(rw, top, last ? osg_node_next(last->producer) : top->first);
-    extents *sources = extents_near(rw, &last, 1);
-    if (sources && !extents_reach(sources, dims, count))
+    dim_emitter *sources = dims_near(rw, &last, 1);
+    if (sources && !dims_reach(sources, dims, count))
         osg_refuse(rw, "a dim here does not follow from the inputs' shapes, and the batch's "
                        "place depends on it: fix the other dims with set-input-shapes");
-    list = emit_extents(sources, dims, count);
+    list = emit_dims(sources, dims, count);
     if (list && list->producer && list->id >= first_id)
         p->last_list = list;
     emit_at(rw, graph, before);
@@ -46,11 +46,11 @@ osg_value *with_entry(promoter *p, osg_value *list, int index, dim entry)
         dim dims[OSG_MAX_RANK];
         for (int i = 0; i < f->count; i++)
             dims[i] = i == index ? entry : fact_element(p->rw->pool, f, i);
-        return extent_list(p, dims, (int)f->count);
+        return dim_list(p, dims, (int)f->count);
     }
     if (index > 0)
         parts[count++] = emit_slice(p->rw, list, &starts[0], &ends[0], &axis, 1);
-    parts[count++] = extent_list(p, &entry, 1);
+    parts[count++] = dim_list(p, &entry, 1);
     if (index + 1 < f->count)
         parts[count++] = emit_slice(p->rw, list, &starts[1], &ends[1], &axis, 1);
     osg_value *edited = emit_concat(p->rw, parts, count, 0);
@@ -127,7 +127,7 @@ static osg_value *computed_reshape(promoter *p, osg_value *x, const fact *from, 
         }
         dims[may_copy] = dim_const(p->rw->pool, -1);
     }
-    y = emit(p->rw, "Reshape", x, extent_list(p, dims, to->rank));
+    y = emit(p->rw, "Reshape", x, dim_list(p, dims, to->rank));
     if (may_copy >= 0 && p->rw->opset >= 14)
         put_int(p->rw, node_of(y), "allowzero", 1);
     return y;
@@ -251,7 +251,7 @@ static osg_value *relocate(promoter *p, osg_value *value, const fact *as, place 
     return m.value;
 }
 
-/* Repeats `m` along the axes where it has extent 1 and `full` has not. */
+/* Repeats `m` along the axes where it has dim 1 and `full` has not. */
 static void expand_step(promoter *p, moving *m, fact full)
 {
     dim repeats[OSG_MAX_RANK];
@@ -260,11 +260,11 @@ static void expand_step(promoter *p, moving *m, fact full)
         repeats[i] = m->shape.dims[i] == full.dims[i] ? p->one : full.dims[i];
     if (m->shape.rank == full.rank && full.rank >= 0)
         m->value = emit(p->rw, p->rw->opset < 8 ? "Tile" : "Expand", m->value,
-                        extent_list(p, repeats, full.rank));
+                        dim_list(p, repeats, full.rank));
     m->shape = full;
 }
 
-/* What has extent 1 for the batch (a shared value), or for outer and inner (a broadcast one). */
+/* What has dim 1 for the batch (a shared value), or for outer and inner (a broadcast one). */
 static osg_value *spread(promoter *p, moving m, const fact *as, place to, bool shared)
 {
     int batch_axis = 0;

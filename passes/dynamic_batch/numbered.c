@@ -225,7 +225,7 @@ static dim most_of(promoter *p, const osg_node *node, size_t index)
            (node_has(value->producer, RESHAPES) || node_is(value->producer, "Expand") ||
             is_lossless_cast(p, value->producer)))
         value = value->producer->inputs[0].value;
-    /* Below a symbolic extent, which a range cannot say. */
+    /* Below a symbolic dim, which a range cannot say. */
     const osg_node *source = value->producer;
     if (node_is(source, "Range") && starts_at_zero(p, source) && was(p, value)->rank == 1 &&
         shared_integer(p, osg_node_input(source, 2)) == p->one)

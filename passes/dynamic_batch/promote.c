@@ -154,7 +154,7 @@ bool find_lane(promoter *p, const osg_node *node, int axis, lane *l)
 typedef struct choice {
     lane lane;
     place at; /* of the first output */
-    dim extent;
+    dim size;
     int cost;
 } choice;
 
@@ -178,7 +178,7 @@ static int cost_of_input(promoter *p, const osg_node *node, const choice *c, siz
     if (to.axis < 0)
         return now.batched && !ignores(node, index) ? IMPOSSIBLE : 0;
     bool thin = is_thin(p, node, c, index);
-    if (!thin && dim_equal(f->dims[to.axis], c->extent) != YES)
+    if (!thin && dim_equal(f->dims[to.axis], c->size) != YES)
         return IMPOSSIBLE;
     if (!now.batched && (thin || !p->strict))
         return thin ? 0 : is_plain(to) ? RESHAPING : SPREADING;
@@ -203,7 +203,7 @@ static void consider(promoter *p, const osg_node *node, const lane *l, dim outer
     if (!c.at.batched)
         return;
     for (size_t i = 0; i < node->output_count; i++)
-        if (node->outputs[i] && output_was(p, node, i)->dims[l->out[i]] != c.extent)
+        if (node->outputs[i] && output_was(p, node, i)->dims[l->out[i]] != c.size)
             return;
     for (size_t i = 0; i < node->input_count; i++) {
         int cost = cost_of_input(p, node, &c, i);

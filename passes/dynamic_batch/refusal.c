@@ -3,7 +3,7 @@
 
 enum { SHOWN_VALUES = 6 };
 
-static const char *extent_text(dim d)
+static const char *text_of_dim(dim d)
 {
     return dim_flags_of(d) & DIM_FRESH ? "?" : dim_text(d);
 }
@@ -20,14 +20,14 @@ const char *marked_shape(promoter *p, const osg_value *value)
     for (int i = 0; i < f->rank; i++) {
         text_add(&t, "%s", i ? ", " : "");
         if (at.extra || i != at.axis) {
-            text_add(&t, "%s", extent_text(f->dims[i]));
+            text_add(&t, "%s", text_of_dim(f->dims[i]));
             continue;
         }
         if (!dim_is(at.outer, 1))
-            text_add(&t, "%s*", extent_text(at.outer));
-        text_add(&t, "<%s>", extent_text(p->from));
+            text_add(&t, "%s*", text_of_dim(at.outer));
+        text_add(&t, "<%s>", text_of_dim(p->from));
         if (!dim_is(at.inner, 1))
-            text_add(&t, "*%s", extent_text(at.inner));
+            text_add(&t, "*%s", text_of_dim(at.inner));
     }
     text_add(&t, at.extra ? "] for each sample" : "]");
     return text_string(&t);
@@ -82,7 +82,7 @@ static const char *reason_for(promoter *p, const osg_node *node)
     for (size_t i = 0; i < node->input_count; i++) {
         const op_operand *def = input_def(node, i);
         if (input_place(p, node, i).batched &&
-            (def->role == EXTENTS || def->role == BOUNDS || def->role == AXES))
+            (def->role == SIZES || def->role == BOUNDS || def->role == AXES))
             return arena_printf(
                 &p->rw->scratch,
                 "its %s comes from a sample's data, so samples would differ in shape", def->name);

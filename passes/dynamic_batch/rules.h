@@ -11,15 +11,15 @@
 /* An axis that an operator treats position by position, as each operand has it, or -1. */
 typedef struct lane {
     int *in, *out;
-    unsigned broadcasts; /* the inputs that may have extent 1 there */
+    unsigned broadcasts; /* the inputs that may have dim 1 there */
 } lane;
 
 /* Fills in the lane of the first output's `axis`, which `out` has for every output already. The
- * walk checks that its extent is the same in all operands. */
+ * walk checks that its dim is the same in all operands. */
 typedef bool lane_finder(promoter *p, const osg_node *node, int axis, lane *l);
 
-/* Edits the operands that spell out the extent of `axis`, which becomes `extent`. */
-typedef void lane_repair(promoter *p, osg_node *node, int axis, dim extent);
+/* Edits the operands that spell out the dim of `axis`, which becomes `dim`. */
+typedef void lane_repair(promoter *p, osg_node *node, int axis, dim size);
 
 /* Promotes the node, or edits nothing and returns false. */
 typedef bool attempt(promoter *p, osg_node *node);

@@ -2,7 +2,7 @@
  * shape, which must go on seeing the original's. */
 #include "rules.h"
 
-/* Whether entry `axis` of the Reshape's target gives the promoted extent as it stands. */
+/* Whether entry `axis` of the Reshape's target gives the promoted dim as it stands. */
 static bool entry_holds(promoter *p, const osg_node *node, const fact *from, const fact *to,
                         int axis, bool is_batch)
 {
@@ -10,7 +10,7 @@ static bool entry_holds(promoter *p, const osg_node *node, const fact *from, con
 
     if (entry && dim_is(entry, 0) && !attr_int(node, "allowzero"))
         return axis < from->rank && from->dims[axis] == to->dims[axis];
-    /* An entry that turns out to be 0 copies an extent, which may be the batch's by now. */
+    /* An entry that turns out to be 0 copies a dim, which may be the batch's by now. */
     const fact *before = input_was(p, node, 0);
     bool may_copy = !attr_int(node, "allowzero") && !(entry && dim_is(entry, -1)) &&
                     (!entry || dim_bounds(entry).low < 1);
@@ -43,7 +43,7 @@ static void retarget(promoter *p, osg_node *node, const fact *from, const fact *
         if (!stays && !old->data)
             list = with_entry(p, list, i, entries[i]);
     }
-    put_input(p->rw, node, 1, old->data ? extent_list(p, entries, to->rank) : list);
+    put_input(p->rw, node, 1, old->data ? dim_list(p, entries, to->rank) : list);
 }
 
 /* Where the original gives an empty dim, its input has one on that axis or the entry is a -1. That
@@ -150,11 +150,11 @@ static osg_value *factors(promoter *p, int count, int index, dim factor)
 
     for (int i = 0; i < MAX(count, 1); i++)
         dims[i] = i == index ? factor : p->one;
-    osg_value *list = extent_list(p, dims, MAX(count, 1));
+    osg_value *list = dim_list(p, dims, MAX(count, 1));
     return count < 0 ? emit_squeeze(p->rw, list, (const int64_t[]){0}, 1) : list;
 }
 
-/* Shape and Size. Those of a fixed shape were folded, so the input has another symbolic extent. */
+/* Shape and Size. Those of a fixed shape were folded, so the input has another symbolic dim. */
 osg_status promote_shape(promoter *p, osg_node *node)
 {
     osg_rewriter *rw = p->rw;

@@ -57,7 +57,7 @@ static bool steps_by_one(promoter *p, const osg_node *node, int entry)
     return !named_input(node, "steps") || entry_of(p, node, "steps", entry) == p->one;
 }
 
-/* A slice that keeps the extent and goes forwards takes the whole axis. */
+/* A slice that keeps the dim and goes forwards takes the whole axis. */
 bool slice_lane(promoter *p, const osg_node *node, int axis, lane *l)
 {
     int entry = slice_entry(p, node, axis);
@@ -66,11 +66,11 @@ bool slice_lane(promoter *p, const osg_node *node, int axis, lane *l)
     return entry == -1 || (entry >= 0 && steps_by_one(p, node, entry));
 }
 
-void repair_slice(promoter *p, osg_node *node, int axis, dim extent)
+void repair_slice(promoter *p, osg_node *node, int axis, dim size)
 {
     int entry = slice_entry(p, node, axis);
 
-    (void)extent;
+    (void)size;
     if (entry < 0)
         return;
     dim start = entry_of(p, node, "starts", entry), end = entry_of(p, node, "ends", entry);
@@ -87,7 +87,7 @@ bool pad_lane(promoter *p, const osg_node *node, int axis, lane *l)
     (void)l;
     if (entry < 0)
         return entry == -1;
-    /* The extent stays, so nothing is added behind if nothing is in front. */
+    /* The dim stays, so nothing is added behind if nothing is in front. */
     dim in_front = entry_of(p, node, "pads", entry);
     return in_front && dim_is(in_front, 0);
 }
@@ -99,14 +99,14 @@ bool expand_lane(promoter *p, const osg_node *node, int axis, lane *l)
     return true;
 }
 
-/* A 1 keeps whatever extent the input has. */
-void repair_expand(promoter *p, osg_node *node, int axis, dim extent)
+/* A 1 keeps whatever dim the input has. */
+void repair_expand(promoter *p, osg_node *node, int axis, dim size)
 {
     const fact *list = input_was(p, node, 1);
     int entry = axis - output_was(p, node, 0)->rank + (int)list->count;
     dim listed = entry >= 0 ? fact_element(p->rw->pool, list, entry) : p->one;
 
-    (void)extent;
+    (void)size;
     if (listed != p->one)
         put_input(p->rw, node, 1, with_entry(p, node->inputs[1].value, entry, p->one));
 }
@@ -140,23 +140,23 @@ bool resize_lane(promoter *p, const osg_node *node, int axis, lane *l)
     return scales->data && entry < scales->count && real_at(scales, entry) == 1;
 }
 
-void repair_resize(promoter *p, osg_node *node, int axis, dim extent)
+void repair_resize(promoter *p, osg_node *node, int axis, dim size)
 {
     int entry = entry_for(p, node, axis);
 
     if (sizes_of(p, node) && entry >= 0)
         put_input(p->rw, node, input_position(node, "sizes"),
-                  with_entry(p, sizes_of(p, node), entry, extent));
+                  with_entry(p, sizes_of(p, node), entry, size));
 }
 
 /* For operators whose last input is the shape of the result, if they have that input. */
-void repair_size(promoter *p, osg_node *node, int axis, dim extent)
+void repair_size(promoter *p, osg_node *node, int axis, dim size)
 {
     int entry = entry_for(p, node, axis);
 
     for (size_t i = 0; entry >= 0 && i < node->input_count; i++)
-        if (node->inputs[i].value && input_def(node, i)->role == EXTENTS)
-            put_entry(p, node, input_def(node, i)->name, entry, extent);
+        if (node->inputs[i].value && input_def(node, i)->role == SIZES)
+            put_entry(p, node, input_def(node, i)->name, entry, size);
 }
 
 /* Blocks. An axis of outer * batch * inner is `outer` blocks that each hold the whole batch, and

@@ -19,7 +19,7 @@ static void append(equation_term *term, int label)
     term->labels[term->rank++] = (uint8_t)label;
 }
 
-/* The one label that is summed over, if it is in both operands with one extent; else -1. */
+/* The one label that is summed over, if it is in both operands with one dim; else -1. */
 static int contracted_label(const osg_node *node, const equation_term *terms)
 {
     int found = -1;

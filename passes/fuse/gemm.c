@@ -59,7 +59,7 @@ static osg_status fuse_transposes(osg_rewriter *rw, osg_node *node)
     return osg_changed(rw, "fused Transpose and MatMul into Gemm");
 }
 
-/* Whether a constant Reshape target gives the shape: all extents but one are positive numbers. */
+/* Whether a constant Reshape target gives the shape: all dims but one are positive numbers. */
 static bool target_for(int64_t *target, const fact *f)
 {
     int unknowns = 0;

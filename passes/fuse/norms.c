@@ -116,14 +116,14 @@ static bool is_parameter(const osg_value *value, const osg_value *x, int axes)
         f->rank > data->rank)
         return false;
     for (int i = 1; i <= f->rank; i++) {
-        int64_t extent = f->shape[f->rank - i];
-        if (i <= axes ? !dim_is(data->dims[data->rank - i], extent) : extent != 1)
+        int64_t size = f->shape[f->rank - i];
+        if (i <= axes ? !dim_is(data->dims[data->rank - i], size) : size != 1)
             return false;
     }
     return true;
 }
 
-/* NULL if the normalised extents are no positive numbers, or too many to store a 1 for each. */
+/* NULL if the normalised dims are no positive numbers, or too many to store a 1 for each. */
 static osg_value *emit_ones(osg_rewriter *rw, const fact *x, int axes)
 {
     enum { MOST_ONES = 1 << 18 };
@@ -163,7 +163,7 @@ static osg_status fuse_quotient(osg_rewriter *rw, osg_node *node, const quotient
     x = centred ? x : q->base;
     osg_value *ones = emit_ones(rw, fact_of(x), q->axes);
     if (!ones)
-        return osg_decline(rw, "the normalised extents are not fixed, or are too large");
+        return osg_decline(rw, "the normalised dims are not fixed, or are too large");
     const char *op_type = centred ? "LayerNormalization" : "RMSNormalization";
     return commit(rw, node, emit(rw, op_type, x, ones), q);
 }

@@ -7,7 +7,7 @@
 
 typedef enum source {
     FROM_DATA,
-    FROM_SHAPES,    /* a few numbers computed from extents */
+    FROM_SHAPES,    /* a few numbers computed from dims */
     FROM_CONSTANTS, /* a constant, or a small result of constants alone */
 } source;
 

@@ -1,7 +1,7 @@
 /* Joins ties into regions, and decides which are worth narrowing.
  *
  * Constants join nothing, since each reader can have its own copy. Shape arithmetic and arithmetic
- * on data are kept apart, so that an extent that feeds a Range does not drag along every Reshape
+ * on data are kept apart, so that a dim that feeds a Range does not drag along every Reshape
  * target that it is part of. So a value touches two regions at most. */
 #include "narrow.h"
 
@@ -47,7 +47,7 @@ static bool describes_shape(const osg_use *use)
     if (!use->node || !use->node->op || use->node->problem)
         return false;
     op_role role = input_def(use->node, osg_use_index(use))->role;
-    return role == EXTENTS || role == AXES || role == BOUNDS;
+    return role == SIZES || role == AXES || role == BOUNDS;
 }
 
 /* Adds what becomes of the value if this region narrows and no other does. */

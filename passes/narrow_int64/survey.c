@@ -37,7 +37,7 @@ static source source_of_result(const narrower *n, const osg_node *node, const fa
         if (!node->inputs[i].value)
             continue;
         least = MIN(least, n->plans[node->inputs[i].value->id].source);
-        sized_by_inputs |= input_def(node, i)->role == EXTENTS;
+        sized_by_inputs |= input_def(node, i)->role == SIZES;
     }
     if (least == FROM_CONSTANTS && result->data && may_touch(n, node))
         return FROM_CONSTANTS;

@@ -101,7 +101,7 @@ static osg_status write_kernel_shape(osg_rewriter *rw, osg_node *node, int rank)
     for (int i = 0; i < rank; i++) {
         kernel[i] = window_axis_of(node, i).kernel;
         if (kernel[i] < 1)
-            return osg_decline(rw, "the extents of the kernel are not fixed");
+            return osg_decline(rw, "the dims of the kernel are not fixed");
     }
     put_ints(rw, node, "kernel_shape", kernel, rank);
     return osg_changed(rw, "wrote kernel_shape");
@@ -116,7 +116,7 @@ static const char *same_padding(int64_t *total, const osg_node *node, int axis)
     int64_t rest = 0;
 
     if (w.kernel < 1)
-        return "the extents of the kernel are not fixed";
+        return "the dims of the kernel are not fixed";
     if (!transposed &&
         !dim_as_int(
             &rest, dim_mod(x->dims[axis + 2], dim_const(dim_pool_of(x->dims[axis + 2]), w.stride))))

@@ -350,7 +350,7 @@ static suspect check_sizes(const tracer *t, const osg_node *node)
         return none;
     for (size_t i = 0; i < node->input_count; i++) {
         const fact *f = input_fact(node, i);
-        for (int64_t k = 0; input_def(node, i)->role == EXTENTS && k < f->count; k++) {
+        for (int64_t k = 0; input_def(node, i)->role == SIZES && k < f->count; k++) {
             dim d = fact_element(t->rw->pool, f, k);
             int64_t n = f->data ? (int64_t)fmax(fmin(real_at(f, k), DIM_MAX), 0) : 0;
             if (!d && !f->data)

@@ -364,7 +364,7 @@ static osg_status refuse_old_sizes(reshaper *r)
     /* The inputs were declared first. */
     for (size_t i = 0; i < r->changed_inputs; i++)
         TRY(declare_symbols(r, r->undo.at[i].value, r->undo.at[i].type));
-    TRY(rewriter_assume_extents(r->rw, 1));
+    TRY(rewriter_assume_dims(r->rw, 1));
     TRY(find_suspect(&found, &r->tracer));
     if (found.why)
         return refuse_suspect(r, found);

@@ -72,7 +72,7 @@ static osg_status settle_container(const ir_type **out, osg_rewriter *rw, const 
                           "\"%s\" is no tensor, and the type of its items is not known. Choose "
                           "a tensor before or after it",
                           value->name);
-    /* The items may differ in their extents, which a name would equate. */
+    /* The items may differ in their dims, which a name would equate. */
     ir_type item = proven_type(dims, f->item);
     for (int i = 0; i < item.rank; i++)
         dims[i].name = NULL;

@@ -27,7 +27,7 @@ static void release(void *payload, void *block)
     free(block);
 }
 
-static dim extent(const char *name, dim_flags flags)
+static dim size(const char *name, dim_flags flags)
 {
     return dim_symbol(pool, name, (interval){0, DIM_MAX}, flags);
 }
@@ -38,10 +38,10 @@ static int set_up(void **state)
     allocations_left = -1;
     context = (osg_context){.allocator = {.allocate = allocate, .release = release}};
     pool = dim_pool_new(&context);
-    N = extent("N", DIM_BATCH);
-    S = extent("S", 0);
-    H = extent("H", 0);
-    W = extent("W", 0);
+    N = size("N", DIM_BATCH);
+    S = size("S", 0);
+    H = size("H", 0);
+    W = size("W", 0);
     return 0;
 }
 
@@ -181,17 +181,17 @@ static void choices_are_sets(void **state)
 static void texts_are_distinct(void **state)
 {
     (void)state;
-    dim spaced = extent("S + 1", 0), sum = num(0);
+    dim spaced = size("S + 1", 0), sum = num(0);
 
     assert_text(spaced, "S + 1");
     assert_text(dim_times(spaced, 2), "2*'S + 1'");
     assert_string_not_equal(dim_text(dim_plus(S, 1)), "S + 1");
-    assert_string_not_equal(dim_text(extent("H", 0)), "H");
-    assert_string_not_equal(dim_text(extent("3", 0)), dim_text(num(3)));
+    assert_string_not_equal(dim_text(size("H", 0)), "H");
+    assert_string_not_equal(dim_text(size("3", 0)), dim_text(num(3)));
     dim nameless = dim_unknown(pool);
-    assert_string_not_equal(dim_text(extent(dim_text(nameless), 0)), dim_text(nameless));
+    assert_string_not_equal(dim_text(size(dim_text(nameless), 0)), dim_text(nameless));
     for (int i = 0; i < 20; i++)
-        sum = dim_add(sum, extent("a_rather_long_name", 0));
+        sum = dim_add(sum, size("a_rather_long_name", 0));
     assert_true(strlen(dim_text(sum)) < 10);
 }
 

@@ -1,6 +1,6 @@
-/* What the command cannot show of input shapes and extents. */
+/* What the command cannot show of input shapes and dims. */
 #include "rewrite/emit.h"
-#include "rewrite/extents.h"
+#include "rewrite/emit_dims.h"
 
 #include <onnxsurgeon/onnxsurgeon.h>
 
@@ -40,23 +40,22 @@ static void refused_shapes_leave_the_model_as_it_was(void **state)
     osg_model_free(model);
 }
 
-/* Adds the extent of the sum as an output, computed from the inputs alone. */
-static osg_status output_extent(osg_rewriter *rw)
+/* Adds the dim of the sum as an output, computed from the inputs alone. */
+static osg_status output_dim(osg_rewriter *rw)
 {
     dim length = fact_of(osg_graph_output(rw->model->graph, 0))->dims[0];
     dim stranger = dim_unknown(rw->pool);
-    extents *e = extents_near(rw, NULL, 0);
+    dim_emitter *e = dims_near(rw, NULL, 0);
 
-    assert_false(extents_reach(e, &stranger, 1));
-    assert_true(extents_reach(e, &length, 1));
-    assert_ok(osg_graph_add_output(rw->model->graph, emit_extent(e, length)));
+    assert_false(dims_reach(e, &stranger, 1));
+    assert_true(dims_reach(e, &length, 1));
+    assert_ok(osg_graph_add_output(rw->model->graph, emit_dim(e, length)));
     return osg_changed(rw, "added an output");
 }
 
-static void a_broadcast_extent_as_a_scalar(void **state)
+static void a_broadcast_dim_as_a_scalar(void **state)
 {
-    static const osg_pass pass = {OSG_PASS_VERSION, "output-extent", "For a test.",
-                                  .run = output_extent};
+    static const osg_pass pass = {OSG_PASS_VERSION, "output-dim", "For a test.", .run = output_dim};
     static const struct {
         const char *entry;
         int64_t length;
@@ -67,7 +66,7 @@ static void a_broadcast_extent_as_a_scalar(void **state)
     assert_ok(osg_pass_register(*state, &pass));
     for (size_t i = 0; i < COUNT(cases); i++) {
         osg_model *model = new_sum(*state);
-        assert_ok(osg_pass_run(NULL, model, "output-extent"));
+        assert_ok(osg_pass_run(NULL, model, "output-dim"));
         assert_ok(osg_pass_run(NULL, model, cases[i].entry));
         const fact *f = fact_of(osg_graph_output(model->graph, 1));
         assert_int_equal(f->rank, 0);
@@ -92,7 +91,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(refused_shapes_leave_the_model_as_it_was),
-        cmocka_unit_test(a_broadcast_extent_as_a_scalar),
+        cmocka_unit_test(a_broadcast_dim_as_a_scalar),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);
 }

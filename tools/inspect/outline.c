@@ -8,9 +8,9 @@ typedef struct builder {
     uint32_t finished;
 } builder;
 
-typedef struct extent {
+typedef struct size {
     size_t items, values, wires;
-} extent;
+} size;
 
 bool holds_graphs(const osg_attr *attr)
 {
@@ -18,7 +18,7 @@ bool holds_graphs(const osg_attr *attr)
 }
 
 /* An upper bound on what the graph needs. */
-static void measure(extent *e, const osg_graph *graph)
+static void measure(size *e, const osg_graph *graph)
 {
     size_t leaves = osg_graph_input_count(graph);
 
@@ -190,7 +190,7 @@ outline *outline_of(job *j, osg_model *model)
 {
     outline *o = JOB_ARRAY(j, outline, 1);
     builder b = {o, 0};
-    extent e = {0};
+    size e = {0};
     osg_graph *body;
 
     measure(&e, osg_model_graph(model));

@@ -26,7 +26,7 @@ static bool is_side_of_image(const pair *p, const symbol *s)
     for (const feed *f = p->feeds; f < p->feeds + p->feed_count; f++) {
         if (f->rank < 4 || !f->dims[f->rank - 2].symbol)
             continue;
-        const extent *channels = &f->dims[1];
+        const input_size *channels = &f->dims[1];
         bool has_channels = channels->symbol || channels->size == 1 || channels->size == 3;
         if (has_channels && f->dims[f->rank - 1].symbol &&
             (f->dims[f->rank - 1].symbol == s || f->dims[f->rank - 2].symbol == s))

@@ -9,7 +9,7 @@
 
 /* The runtime keeps all outputs at once, so a large model is searched in rounds. */
 static const double BYTES_A_ROUND = 512e6;
-enum { MOST_ROUNDS = 12, UNKNOWN_EXTENT = 16 };
+enum { MOST_ROUNDS = 12, UNKNOWN_DIM = 16 };
 
 typedef enum finding { UNTRIED, UNSHARED, AGREES, DIFFERS } finding;
 
@@ -164,7 +164,7 @@ static double estimate_bytes(const tracer *tr, const osg_value *value)
 
     for (int axis = 0; axis < osg_inferred_rank(value); axis++) {
         osg_dim d = osg_inferred_dim(value, axis);
-        int64_t size = d.size >= 0 ? d.size : axis ? UNKNOWN_EXTENT : tr->t->rows;
+        int64_t size = d.size >= 0 ? d.size : axis ? UNKNOWN_DIM : tr->t->rows;
         for (const symbol *s = tr->p->symbols; d.name && s; s = s->next)
             size = strstr(d.name, s->name) ? s->size : size;
         bytes *= (double)size;

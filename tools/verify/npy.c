@@ -75,13 +75,13 @@ static const char *parse_type(array *out, layout *l, cursor *c)
     return out->dtype ? NULL : wrong_type;
 }
 
-static bool take_extent(int64_t *extent, cursor *c)
+static bool take_dim(int64_t *input_size, cursor *c)
 {
     skip_space(c);
     const char *start = c->at;
-    for (*extent = 0; c->at < c->end && *c->at >= '0' && *c->at <= '9'; c->at++)
-        if (__builtin_mul_overflow(*extent, 10, extent) ||
-            __builtin_add_overflow(*extent, *c->at - '0', extent))
+    for (*input_size = 0; c->at < c->end && *c->at >= '0' && *c->at <= '9'; c->at++)
+        if (__builtin_mul_overflow(*input_size, 10, input_size) ||
+            __builtin_add_overflow(*input_size, *c->at - '0', input_size))
             return false;
     if (c->at == start)
         return false;
@@ -97,7 +97,7 @@ static const char *parse_shape(array *out, layout *l, cursor *c)
     for (bool more = true; !take(c, ")"); more = take(c, ",")) {
         if (out->rank == OSG_MAX_RANK)
             return "has more than 64 axes";
-        if (!more || !take_extent(&out->dims[out->rank++], c))
+        if (!more || !take_dim(&out->dims[out->rank++], c))
             return malformed;
     }
     return NULL;

@@ -30,10 +30,10 @@ typedef struct symbol {
     int64_t size;         /* in the current trial */
 } symbol;
 
-typedef struct extent {
+typedef struct input_size {
     int64_t size;
     symbol *symbol; /* or NULL */
-} extent;
+} input_size;
 
 /* What the graph does with an input, and so which values it may hold. */
 typedef struct role {
@@ -59,8 +59,8 @@ typedef struct feed {
     feed_source source;
     array fixed;
     int rank;
-    extent dims[OSG_MAX_RANK]; /* in A */
-    int batch_axis;            /* along which B takes several runs of A at once, or -1 */
+    input_size dims[OSG_MAX_RANK]; /* in A */
+    int batch_axis;                /* along which B takes several runs of A at once, or -1 */
     role role;
 } feed;
 
@@ -157,8 +157,8 @@ bool list_limits(limit **out, size_t *count, pair *p);
 /* noise.c: one more round. False if memory ran out. */
 bool measure_wobble(const pair *p, trial *t);
 
-/* extents.c: the feeds' dims, symbols and batch. */
-bool relate_extents(pair *p);
+/* dims.c: the feeds' dims, symbols and batch. */
+bool relate_dims(pair *p);
 symbol *find_symbol(const pair *p, const char *name);
 
 /* role.c */

@@ -289,7 +289,7 @@ bool relate_interfaces(pair *p)
     for (const osg_relation *r = p->job->relations; r && r->name; r++)
         if (r->second)
             p->fetched[p->fetched_count++] = r->second;
-    if (!relate_extents(p))
+    if (!relate_dims(p))
         return false;
     return !p->loss || !p->job->keeps_interface ||
            stop(p, VERDICT_DIFFERENT, "%s, which no pass was asked for", p->loss);

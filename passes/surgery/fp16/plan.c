@@ -210,7 +210,7 @@ static bool counts(const converter *c, const osg_node *node)
     return any;
 }
 
-/* A product of open extents, such as an image's count of pixels, is likely to pass 65504. */
+/* A product of open dims, such as an image's count of pixels, is likely to pass 65504. */
 static void survey_sizes(converter *c, const osg_node *cast)
 {
     const fact *f = fact_of(cast->inputs[0].value);

@@ -62,7 +62,7 @@ class Use(NamedTuple):
 
 
 class Inferred(NamedTuple):
-    """What the analysis proves. Equal names of dims mean equal extents."""
+    """What the analysis proves. Equal names of dims mean equal dims."""
 
     dtype: DType
     shape: Shape

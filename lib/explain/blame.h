@@ -1,0 +1,24 @@
+/* From the error in a log to the node of the model that causes it. */
+#ifndef EXPLAIN_BLAME_H
+#define EXPLAIN_BLAME_H
+
+#include "survey.h"
+
+#include <onnxsurgeon/check.h>
+
+typedef struct blame {
+    const char *node; /* its label; NULL if the model does not show the fault */
+    const char *detail;
+
+    /* Of check's finding, if that is where the node comes from. */
+    bool has_finding;
+    const char *entry, *advice;
+    size_t other_errors,
+        incurable; /* its errors that need something else, and those without a cure */
+} blame;
+
+/* `target` is NULL only for an error without `findings`. */
+osg_status blame_model(blame *out, arena *a, osg_model *model, const survey *s,
+                       const osg_target *target);
+
+#endif

@@ -1,0 +1,28 @@
+/* Choosing the part of a model that a target can run. */
+#ifndef FIX_CUT_H
+#define FIX_CUT_H
+
+#include "target/checker.h"
+
+#include <onnxsurgeon/fix.h>
+
+/* Where the part ends beyond its layers with weights: as far out as no finding forbids, or right at
+ * them, for when what lies around them cannot be batched. */
+typedef enum cut_reach { TIGHT_INPUTS = 1, TIGHT_OUTPUTS = 2, CUT_REACHES = 4 } cut_reach;
+
+typedef struct cut_plan {
+    const char *entry; /* for `extract`; NULL if there is no such part */
+    osg_cut shown;
+} cut_plan;
+
+/* `findings` are those of `model`, which cures made of `original`. The texts go to `a`. */
+osg_status plan_cut(cut_plan *out, arena *a, osg_model *model, const osg_findings *findings,
+                    const osg_model *original, bool batches, cut_reach reach);
+
+/* fix_quote.c: adds a YAML scalar that a recipe reads as exactly `name`. */
+void add_quoted(text *t, const char *name);
+
+/* YAML cannot hold bytes that are not UTF-8. */
+bool is_quotable(const char *name);
+
+#endif

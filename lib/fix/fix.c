@@ -1,0 +1,392 @@
+/* Cures are tried one at a time on a working copy, with a check after each, and those that help
+ * make up a recipe. The result is that recipe run on the file, as a user would run it. */
+#include "fix/cut.h"
+
+#include <onnxsurgeon/recipe.h>
+#include <onnxsurgeon/report.h>
+
+#include <string.h>
+#include <sys/stat.h>
+
+/* Each cure removes a kind of fault, so a longer recipe would be going in circles. */
+enum { MOST_CURES_RUN = 100 };
+
+#define PROMOTE "dynamic-batch"
+
+/* Of the cures that the findings call for, the one that starts like the earliest of these runs
+ * first: what removes nodes, then what replaces them, then what only changes their form. */
+static const char *const cure_order[] = {
+    "inline-functions",   "remove-dead-code", FOLD,
+    "dissolve-sequences", "remove-no-ops",    "static-pads",
+    "decompose",          "set-opset",        PROMOTE,
+    "flatten-to-reshape",
+};
+
+static const char promote_by_hand[] =
+    " To give the pass options, use `run --pass` first, and fix the result.";
+
+typedef VEC(const char *) entry_list;
+
+/* A file, or with no path the arguments of osg_model_load_memory. */
+typedef struct fix_input {
+    const char *path;
+    const void *bytes;
+    size_t size;
+    const char *folder;
+} fix_input;
+
+struct osg_fix {
+    arena arena;
+    fix_input input; /* the caller's, and only read during the search */
+    const osg_target *target;
+
+    entry_list entries;
+    const char *recipe;
+    osg_model *model; /* what the entries make of the file */
+    osg_report *report;
+    osg_findings *findings; /* of that model */
+    map attempts;           /* why each cure did nothing for that model */
+    bool withholds_batch;
+
+    osg_cut cut;
+    osg_findings *blockers;
+};
+
+static osg_status load_input(osg_model **out, const osg_fix *fix)
+{
+    const fix_input *in = &fix->input;
+
+    return in->path ? osg_model_load(out, fix->arena.ctx, in->path)
+                    : osg_model_load_memory(out, fix->arena.ctx, in->bytes, in->size, in->folder);
+}
+
+static bool has_errors(const osg_fix *fix)
+{
+    return osg_findings_count(fix->findings, ERROR) > 0;
+}
+
+/* The failures that lie in the model, not in the machine. */
+static bool is_refusal(osg_status status)
+{
+    return status != OSG_ERR_MEMORY && status != OSG_ERR_IO && status != OSG_ERR_CANCELLED;
+}
+
+static osg_status check_again(osg_fix *fix)
+{
+    osg_findings_free(fix->findings);
+    return osg_check(&fix->findings, fix->model, fix->target);
+}
+
+static osg_status write_recipe(osg_fix *fix)
+{
+    text t = {.arena = &fix->arena};
+
+    fix->arena.ctx->failure = OSG_OK;
+    text_add(&t, "version: 1\ndescription: Cures the findings for %s.\npasses:%s\n",
+             fix->target->name, fix->entries.count ? "" : " []");
+    for (size_t i = 0; i < fix->entries.count; i++)
+        text_add(&t, "  - %s\n", fix->entries.at[i]);
+    fix->recipe = text_string(&t);
+    return fix->arena.ctx->failure;
+}
+
+/* Loads the file, runs the entries and checks. After a refusal, the findings are those of the model
+ * as far as it got. */
+static osg_status replay(osg_fix *fix)
+{
+    osg_context *ctx = fix->arena.ctx;
+    osg_recipe *recipe;
+
+    osg_model_free(fix->model);
+    osg_report_free(fix->report);
+    fix->model = NULL;
+    fix->report = NULL;
+    TRY(write_recipe(fix));
+    TRY(load_input(&fix->model, fix));
+    TRY(osg_recipe_new(&recipe, ctx));
+    osg_status status = osg_recipe_add_text(recipe, "fix", fix->recipe, strlen(fix->recipe));
+    if (status == OSG_OK)
+        status = osg_recipe_run(&fix->report, recipe, fix->model);
+    osg_recipe_free(recipe);
+    return status == OSG_OK ? check_again(fix) : status;
+}
+
+static size_t rank_of(const char *cure)
+{
+    size_t rank = 0;
+
+    if (!strcmp(cure, FOLD_LARGE))
+        return COUNT(cure_order) + 1;
+    while (rank < COUNT(cure_order) && strncmp(cure, cure_order[rank], strlen(cure_order[rank])))
+        rank++;
+    return rank;
+}
+
+/* By their texts, the lowest of several opsets comes first, and makes the others needless. */
+static bool runs_before(const char *a, const char *b)
+{
+    return rank_of(a) != rank_of(b) ? rank_of(a) < rank_of(b) : strcmp(a, b) < 0;
+}
+
+static const char *attempt_of(const osg_fix *fix, const char *cure)
+{
+    return cure ? map_get(&fix->attempts, name_key(NULL, cure)) : NULL;
+}
+
+static const char *next_cure(const osg_fix *fix)
+{
+    const char *best = NULL;
+
+    for (size_t i = 0; i < fix->findings->all.count; i++) {
+        const finding *f = fix->findings->all.at[i];
+        for (size_t j = 0; f->shown.severity != NOTE && j < MOST_CURES && f->cures[j]; j++) {
+            const char *cure = f->cures[j];
+            if (attempt_of(fix, cure) || (fix->withholds_batch && !strcmp(cure, PROMOTE)))
+                continue;
+            if (!best || runs_before(cure, best))
+                best = cure;
+        }
+    }
+    return best;
+}
+
+/* NULL if the pass changed something. */
+static const char *why_nothing_changed(arena *a, const osg_report *report)
+{
+    const osg_step *step = osg_report_step(report, 0);
+
+    if (step->changes)
+        return NULL;
+    for (size_t i = 0; i < step->note_count; i++)
+        if (step->notes[i]->kind == OSG_NOTE_DECLINED)
+            return arena_printf(a, "%s declined: %s", step->pass, step->notes[i]->text);
+    return arena_printf(a, "%s changed nothing", step->pass);
+}
+
+static void forget_attempts(osg_fix *fix)
+{
+    map_free(&fix->attempts);
+    fix->attempts = (map){.ctx = fix->arena.ctx};
+}
+
+/* Adds the entry to the recipe if it changes the model, and else notes why not. */
+static osg_status attempt(osg_fix *fix, const char *entry)
+{
+    arena *a = &fix->arena;
+    uint64_t edits = fix->model->edits;
+    osg_report *report = NULL;
+    osg_status status = osg_pass_run(&report, fix->model, entry);
+    const char *why = status == OSG_OK ? why_nothing_changed(a, report) : NULL;
+
+    osg_report_free(report);
+    if (status != OSG_OK && !is_refusal(status))
+        return status;
+    if (status != OSG_OK)
+        why =
+            arena_printf(a, "%s%s", a->ctx->message, strcmp(entry, PROMOTE) ? "" : promote_by_hand);
+    entry = arena_strdup(a, entry);
+    if (!entry || a->ctx->failure == OSG_ERR_MEMORY)
+        return OSG_ERR_MEMORY;
+    if (!why) {
+        forget_attempts(fix);
+        return vec_push(a, &fix->entries, entry) ? check_again(fix) : OSG_ERR_MEMORY;
+    }
+    if (!map_put(&fix->attempts, name_key(NULL, entry), (void *)why))
+        return OSG_ERR_MEMORY;
+    return fix->model->edits == edits && !fix->model->spoiled ? OSG_OK : replay(fix);
+}
+
+static osg_status run_cures(osg_fix *fix)
+{
+    for (const char *cure; fix->entries.count < MOST_CURES_RUN && (cure = next_cure(fix));)
+        TRY(attempt(fix, cure));
+    return OSG_OK;
+}
+
+/* Goes back to the first `count` entries. */
+static osg_status rewind_to(osg_fix *fix, size_t count)
+{
+    if (count == fix->entries.count)
+        return OSG_OK;
+    fix->entries.count = count;
+    forget_attempts(fix);
+    return replay(fix);
+}
+
+/* Promotion may lay a tensor out anew under its old name, so the cut must come before it. */
+static osg_status cure_all_but_batch(osg_fix *fix)
+{
+    size_t count = 0;
+
+    while (count < fix->entries.count && strcmp(fix->entries.at[count], PROMOTE))
+        count++;
+    TRY(rewind_to(fix, count));
+    fix->withholds_batch = true;
+    osg_status status = run_cures(fix);
+    fix->withholds_batch = false;
+    return status;
+}
+
+/* The rule's own cure says most, and it is the last before the larger fold. */
+static void explain_attempts(osg_findings *findings, const osg_fix *fix)
+{
+    for (size_t i = 0; i < findings->all.count; i++) {
+        finding *f = findings->all.at[i];
+        const char *why = NULL;
+        for (size_t j = 0; j < MOST_CURES && f->cures[j] && strcmp(f->cures[j], FOLD_LARGE); j++)
+            why = attempt_of(fix, f->cures[j]);
+        f->shown.attempt = why;
+    }
+}
+
+static osg_status keep_blockers(osg_fix *fix)
+{
+    TRY(osg_check(&fix->blockers, fix->model, fix->target));
+    explain_attempts(fix->blockers, fix);
+    for (size_t i = 0; i < fix->blockers->all.count; i++) {
+        const finding *f = fix->blockers->all.at[i];
+        for (size_t j = 0; j < f->places.count; j++)
+            f->places.at[j] = (osg_place){f->places.at[j].label};
+    }
+    return OSG_OK;
+}
+
+static osg_status plan_cuts(cut_plan *plans, osg_fix *fix)
+{
+    bool batches = ((const target_def *)fix->target)->batches;
+    osg_model *original;
+    osg_status status = load_input(&original, fix);
+
+    for (int reach = 0; status == OSG_OK && reach < CUT_REACHES; reach++) {
+        status = plan_cut(&plans[reach], &fix->arena, fix->model, fix->findings, original, batches,
+                          (cut_reach)reach);
+        for (int earlier = 0; plans[reach].entry && earlier < reach; earlier++)
+            if (plans[earlier].entry && !strcmp(plans[earlier].entry, plans[reach].entry))
+                plans[reach].entry = NULL;
+    }
+    osg_model_free(original);
+    return status;
+}
+
+/* Takes the widest cut that leaves no error. If there is none, the model is whole again. */
+static osg_status try_cuts(osg_fix *fix)
+{
+    cut_plan plans[CUT_REACHES];
+
+    TRY(keep_blockers(fix));
+    TRY(cure_all_but_batch(fix));
+    TRY(plan_cuts(plans, fix));
+    size_t count = fix->entries.count;
+    for (const cut_plan *plan = plans; plan < plans + CUT_REACHES; plan++) {
+        if (plan->entry)
+            TRY(attempt(fix, plan->entry));
+        if (fix->entries.count == count)
+            continue;
+        TRY(run_cures(fix));
+        if (!has_errors(fix)) {
+            fix->cut = plan->shown;
+            fix->cut.blockers = fix->blockers;
+            return OSG_OK;
+        }
+        TRY(rewind_to(fix, count));
+    }
+    return run_cures(fix);
+}
+
+static osg_status search(osg_fix *fix, unsigned flags)
+{
+    /* Even an empty recipe sorts the nodes and corrects the declarations. */
+    osg_status status = replay(fix);
+
+    if (status == OSG_ERR_MODEL && fix->model) {
+        const char *message = arena_strdup(&fix->arena, fix->arena.ctx->message);
+        TRY(message ? check_again(fix) : OSG_ERR_MEMORY);
+        return has_errors(fix) ? OSG_OK : fail(fix->arena.ctx, status, "%s", message);
+    }
+    TRY(status);
+    TRY(run_cures(fix));
+    if (has_errors(fix) && flags & OSG_FIX_CUT)
+        TRY(try_cuts(fix));
+    if (!has_errors(fix) && fix->entries.count)
+        TRY(replay(fix));
+    explain_attempts(fix->findings, fix);
+    return write_recipe(fix);
+}
+
+static osg_status make_fix(osg_fix **out, osg_context *ctx, fix_input input,
+                           const osg_target *target, unsigned flags)
+{
+    osg_fix *fix = heap_alloc(ctx, sizeof *fix);
+    if (!fix)
+        return OSG_ERR_MEMORY;
+    *fix = (osg_fix){{.ctx = ctx}, input, target, .attempts = {.ctx = ctx}};
+    osg_status status = search(fix, flags);
+    if (status != OSG_OK) {
+        osg_fix_free(fix);
+        return status;
+    }
+    *out = fix;
+    size_t errors = osg_findings_count(fix->findings, ERROR);
+    if (!errors)
+        return OSG_OK;
+    return fail(ctx, OSG_ERR_REFUSED, "%zu error%s left for %s%s", errors,
+                errors == 1 ? " is" : "s are", target->name,
+                flags & OSG_FIX_CUT ? ", and no part was found that is free of errors" : "");
+}
+
+osg_status osg_fix_file(osg_fix **out, osg_context *ctx, const char *path, const osg_target *target,
+                        unsigned flags)
+{
+    struct stat file;
+
+    *out = NULL;
+    if (!stat(path, &file) && !S_ISREG(file.st_mode) && !S_ISDIR(file.st_mode))
+        return fail(ctx, OSG_ERR_IO,
+                    "fix reads the model more than once, and %s is no regular file", path);
+    return make_fix(out, ctx, (fix_input){path}, target, flags);
+}
+
+osg_status osg_fix_memory(osg_fix **out, osg_context *ctx, const void *bytes, size_t size,
+                          const char *folder, const osg_target *target, unsigned flags)
+{
+    *out = NULL;
+    return make_fix(out, ctx, (fix_input){NULL, bytes, size, folder}, target, flags);
+}
+
+osg_model *osg_fix_model(const osg_fix *fix)
+{
+    return has_errors(fix) ? NULL : fix->model;
+}
+
+const char *osg_fix_recipe(const osg_fix *fix)
+{
+    return fix->recipe;
+}
+
+const osg_report *osg_fix_report(const osg_fix *fix)
+{
+    return has_errors(fix) ? NULL : fix->report;
+}
+
+const osg_findings *osg_fix_findings(const osg_fix *fix)
+{
+    return fix->findings;
+}
+
+const osg_cut *osg_fix_cut(const osg_fix *fix)
+{
+    return fix->cut.blockers ? &fix->cut : NULL;
+}
+
+void osg_fix_free(osg_fix *fix)
+{
+    if (!fix)
+        return;
+    osg_findings_free(fix->blockers);
+    osg_findings_free(fix->findings);
+    osg_report_free(fix->report);
+    osg_model_free(fix->model);
+    map_free(&fix->attempts);
+    arena_free(&fix->arena);
+    heap_free(fix->arena.ctx, fix);
+}
