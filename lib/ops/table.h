@@ -6,38 +6,48 @@
 
 #include "ir/ir.h"
 
-/* Of the default domain. A newer opset may have changed any operator, so we know none there. */
+/* Of the default domain. A newer opset may change any operator, so no row applies there. */
 enum { NEWEST_OPSET = 26 };
 
 typedef struct op_call op_call;
 
+/* What kind of operator it is. Passes ask for these, not for lists of names. */
 typedef enum op_traits {
-    ELEMENTWISE = 1 << 0, /* an element depends on those at its place in the broadcast inputs */
+    ELEMENTWISE = 1 << 0, /* an element depends only on those at its index in the inputs */
     MOVES = 1 << 1,       /* each element of the outputs is one of a DATA input, or 0 */
     RESHAPES = 1 << 2,    /* the output is the first input's elements, in order */
     REDUCES = 1 << 3,     /* combines along `axes`, with `keepdims` */
-    COMMUTES = 1 << 4,    /* its two inputs may change places */
+    COMMUTES = 1 << 4,    /* its two inputs may be swapped */
     RANDOM = 1 << 5,      /* two runs may differ; a kernel gives up unless this node's cannot */
     QUANTIZES = 1 << 6,   /* marks a quantised region for the runtime: Q and DQ */
     HAS_BODY = 1 << 7,    /* runs a subgraph */
-    LAYER = 1 << 8,       /* sums products of its first two inputs, of which one may be weights */
+    LAYER = 1 << 8,       /* sums float products of its first two inputs; either may be weights */
     SELECTS = 1 << 9,     /* an element of the output is often a copy of one operand's */
     COMPARES = 1 << 10,   /* its floats jump at a threshold, as results of other types always do */
     ROUNDS = 1 << 11,     /* its result jumps at whole numbers, or where two are equal */
     CONVERTS = 1 << 12,   /* gives the input's numbers in another type, as near as that has them */
     IEEE_EXACT = 1 << 13, /* IEEE 754 fixes each bit of its result */
+    BROADCASTS = 1 << 14, /* broadcasts all its inputs against each other */
+    COMPARISON = 1 << 15, /* Equal, Less and the like */
+    LOCATES = 1 << 16,    /* gives the indices of the elements that it picks by value */
+    SUMS = 1 << 17,       /* its result grows with the number of elements that it adds up */
+    WEIGHTED = 1 << 18,   /* does a network's main work: a LAYER, its integer form, or Attention */
+    RECURRENT = 1 << 19,  /* steps through a sequence with a hidden state */
+    POOLS = 1 << 20,      /* reduces each window of `kernel_shape` */
+    NORMALIZES = 1 << 21, /* normalises its first input, and applies a trained scale */
+    DATA_DEPENDENT = 1 << 22, /* the values in its data decide the dims of its outputs */
 } op_traits;
 
 /* What an input is to its operator. */
 typedef enum op_role {
     DATA,
-    SIZES,      /* sizes, or amounts that decide sizes: a target, pads, repeats, scales, K */
+    SIZES,      /* sizes, or amounts that decide sizes: a shape, pads, repeats, scales, K */
     AXES,       /* numbers of axes */
     INDICES,    /* positions; one out of range is an error */
     BOUNDS,     /* positions that are clamped to the axis: Slice's */
     CONTROL,    /* anything else that steers: a condition, a flag, a threshold, a trip count */
     SHAPE_ONLY, /* its elements are not read */
-    TYPE_ONLY,  /* nor is its shape */
+    TYPE_ONLY,  /* neither its elements nor its shape are read */
 } op_role;
 
 typedef enum op_arity {
@@ -51,7 +61,7 @@ typedef enum op_arity {
 /* An operand's type is an osg_dtype, or one of these, which stand for one type within a node. */
 enum { T = 64, T1, T2, T3, T4, T5, TYPE_VARIABLES_END };
 
-/* An operand's position is its place among those that exist at the node's opset. */
+/* An operand's position counts only the operands that exist at the node's opset. */
 typedef struct op_operand {
     const char *name;
     int type;

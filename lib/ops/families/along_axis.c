@@ -296,7 +296,7 @@ static void eval_hardmax(op_call *c)
 }
 
 #define ARG(op)                                                                                 \
-    .name = op, .since = 1, .inputs = OPERANDS({"data", T}),                                    \
+    .name = op, .since = 1, .traits = LOCATES, .inputs = OPERANDS({"data", T}),                 \
     .outputs = OPERANDS({"reduced", OSG_INT64}), .types = TYPES({T, NUMBERS}, {T, BFLOAT, 13}), \
     .attrs = ATTRS({INT_ATTR("axis", 0)}, {INT_ATTR("keepdims", 1)},                            \
                    {INT_ATTR("select_last_index", 0), .since = 12}),                            \
@@ -320,6 +320,7 @@ const op_def along_axis_ops[] = {
     {
         .name = "TopK",
         .since = 1,
+        .traits = LOCATES,
         .inputs = OPERANDS({"X", T}, {"K", OSG_INT64, SIZES, .since = 10}),
         .outputs = OPERANDS({"Values", T}, {"Indices", OSG_INT64}),
         .types = TYPES({T, FLOATS}, {T, INTS, 11}, {T, BFLOAT, 24}),
@@ -329,7 +330,7 @@ const op_def along_axis_ops[] = {
         .eval = eval_top_k,
         .range = range_of_top_k,
     },
-    {RUNNING("CumSum", 11), .eval = eval_cum_sum, .carry = carry_cum_sum,
+    {RUNNING("CumSum", 11), .traits = SUMS, .eval = eval_cum_sum, .carry = carry_cum_sum,
      .range = range_of_cum_sum},
     {RUNNING("CumProd", 26), .eval = eval_cum_prod, .carry = carry_cum_prod,
      .range = range_of_cum_prod},

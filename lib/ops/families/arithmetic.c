@@ -191,13 +191,14 @@ static const op_types arithmetic_types[] = {
 static const op_types ordered_types[] = {{T, FLOATS}, {T, INTS, 12}, {T, BFLOAT, 13}, {0}};
 static const op_types summed_types[] = {{T, FLOATS}, {T, BFLOAT, 13}, {0}};
 
-#define ARITHMETIC(op, more_traits)                                                                \
-    .name = op, .since = 7, .traits = ELEMENTWISE | IEEE_EXACT | (more_traits), .inputs = a_and_b, \
-    .outputs = OPERANDS({"C", T}), .types = arithmetic_types, .infer = infer_broadcast
+#define ARITHMETIC(op, more_traits)                                                          \
+    .name = op, .since = 7, .traits = ELEMENTWISE | BROADCASTS | IEEE_EXACT | (more_traits), \
+    .inputs = a_and_b, .outputs = OPERANDS({"C", T}), .types = arithmetic_types,             \
+    .infer = infer_broadcast
 
-#define VARIADIC(op, output, allowed, more_traits)                            \
-    .name = op, .since = 6, .traits = ELEMENTWISE | COMMUTES | (more_traits), \
-    .inputs = any_number, .outputs = OPERANDS({output, T}), .types = allowed, \
+#define VARIADIC(op, output, allowed, more_traits)                                         \
+    .name = op, .since = 6, .traits = ELEMENTWISE | BROADCASTS | COMMUTES | (more_traits), \
+    .inputs = any_number, .outputs = OPERANDS({output, T}), .types = allowed,              \
     .infer = infer_broadcast
 
 const op_def arithmetic_ops[] = {
@@ -215,7 +216,7 @@ const op_def arithmetic_ops[] = {
     {
         .name = "Mod",
         .since = 10,
-        .traits = ELEMENTWISE | ROUNDS,
+        .traits = ELEMENTWISE | ROUNDS | BROADCASTS,
         .inputs = a_and_b,
         .outputs = OPERANDS({"C", T}),
         .types = TYPES({T, NUMBERS}, {T, BFLOAT, 13}),
@@ -226,7 +227,7 @@ const op_def arithmetic_ops[] = {
     {
         .name = "Pow",
         .since = 7,
-        .traits = ELEMENTWISE,
+        .traits = ELEMENTWISE | BROADCASTS,
         .inputs = OPERANDS({"X", T}, {"Y", T, .until = 12}, {"Y", T1, .since = 12}),
         .outputs = OPERANDS({"Z", T}),
         .types = TYPES({T, FLOATS}, {T, INDEX_INTS, 12}, {T, BFLOAT, 13}, {T1, NUMBERS, 12},

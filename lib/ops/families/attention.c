@@ -268,6 +268,7 @@ const op_def attention_ops[] = {
     {
         .name = "Attention",
         .since = 23,
+        .traits = WEIGHTED,
         .inputs = OPERANDS({"Q", T1}, {"K", T1}, {"V", T2}, {"attn_mask", T3, DATA, OPTIONAL},
                            {"past_key", T1, DATA, OPTIONAL}, {"past_value", T2, DATA, OPTIONAL},
                            {"nonpad_kv_seqlen", OSG_INT64, CONTROL, OPTIONAL, .since = 24}),

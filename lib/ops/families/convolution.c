@@ -447,7 +447,7 @@ const op_def convolution_ops[] = {
     {
         .name = "Conv",
         .since = 1,
-        .traits = LAYER,
+        .traits = LAYER | WEIGHTED,
         .inputs = OPERANDS({"X", T}, {"W", T}, {"B", T, DATA, OPTIONAL}),
         .outputs = OPERANDS({"Y", T}),
         .types = TYPES(LAYER_FLOATS(T)),
@@ -459,7 +459,7 @@ const op_def convolution_ops[] = {
     {
         .name = "ConvTranspose",
         .since = 1,
-        .traits = LAYER,
+        .traits = LAYER | WEIGHTED,
         .inputs = OPERANDS({"X", T}, {"W", T}, {"B", T, DATA, OPTIONAL}),
         .outputs = OPERANDS({"Y", T}),
         .types = TYPES(LAYER_FLOATS(T)),
@@ -472,7 +472,7 @@ const op_def convolution_ops[] = {
     {
         .name = "DeformConv",
         .since = 19,
-        .traits = LAYER,
+        .traits = LAYER | WEIGHTED,
         .inputs = OPERANDS({"X", T}, {"W", T}, {"offset", T}, {"B", T, DATA, OPTIONAL},
                            {"mask", T, DATA, OPTIONAL}),
         .outputs = OPERANDS({"Y", T}),
@@ -485,6 +485,7 @@ const op_def convolution_ops[] = {
     {
         .name = "ConvInteger",
         .since = 10,
+        .traits = WEIGHTED,
         .inputs = OPERANDS({"x", T1}, {"w", T2}, {"x_zero_point", T1, DATA, OPTIONAL},
                            {"w_zero_point", T2, DATA, OPTIONAL}),
         .outputs = OPERANDS({"y", OSG_INT32}),
@@ -498,6 +499,7 @@ const op_def convolution_ops[] = {
     {
         .name = "QLinearConv",
         .since = 10,
+        .traits = WEIGHTED,
         .inputs = OPERANDS({"x", T1}, {"x_scale", OSG_FLOAT}, {"x_zero_point", T1}, {"w", T2},
                            {"w_scale", OSG_FLOAT}, {"w_zero_point", T2}, {"y_scale", OSG_FLOAT},
                            {"y_zero_point", T3}, {"B", OSG_INT32, DATA, OPTIONAL}),

@@ -302,6 +302,7 @@ const op_def detection_ops[] = {
     {
         .name = "NonMaxSuppression",
         .since = 10,
+        .traits = DATA_DEPENDENT | LOCATES,
         .inputs = OPERANDS({"boxes", OSG_FLOAT}, {"scores", OSG_FLOAT},
                            {"max_output_boxes_per_class", OSG_INT64, CONTROL, OPTIONAL},
                            {"iou_threshold", OSG_FLOAT, CONTROL, OPTIONAL},

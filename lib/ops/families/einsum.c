@@ -167,7 +167,7 @@ const op_def einsum_ops[] = {
     {
         .name = "Einsum",
         .since = 12,
-        .traits = LAYER,
+        .traits = LAYER | WEIGHTED,
         .inputs = OPERANDS({"Inputs", T, DATA, MANY}),
         .outputs = OPERANDS({"Output", T}),
         .types = TYPES({T, NUMBERS}),

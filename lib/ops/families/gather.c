@@ -253,7 +253,7 @@ const op_def gather_ops[] = {
     {
         .name = "Compress",
         .since = 9,
-        .traits = MOVES,
+        .traits = MOVES | DATA_DEPENDENT,
         .inputs = OPERANDS({"input", T}, {"condition", OSG_BOOL, CONTROL}),
         .outputs = OPERANDS({"output", T}),
         .types = TYPES({T, CLASSIC}),

@@ -164,16 +164,17 @@ static const op_types or_equal_types[] = {{T, NUMBERS}, {T, BFLOAT, 16}, {0}};
 static const op_types truth_values[] = {{T, ONLY(OSG_BOOL)}, {0}};
 static const op_types integers[] = {{T, INTS}, {0}};
 
-#define OF_TWO(op, first_opset, more_traits, allowed, result)                                   \
-    .name = op, .since = first_opset, .traits = ELEMENTWISE | (more_traits), .inputs = a_and_b, \
-    .outputs = OPERANDS({"C", result}), .types = allowed, .infer = infer_broadcast
-#define ORDER(op, first_opset, allowed) OF_TWO(op, first_opset, 0, allowed, OSG_BOOL)
+#define OF_TWO(op, first_opset, more_traits, allowed, result)                             \
+    .name = op, .since = first_opset, .traits = ELEMENTWISE | BROADCASTS | (more_traits), \
+    .inputs = a_and_b, .outputs = OPERANDS({"C", result}), .types = allowed,              \
+    .infer = infer_broadcast
+#define ORDER(op, first_opset, allowed) OF_TWO(op, first_opset, COMPARISON, allowed, OSG_BOOL)
 #define LOGICAL(op) OF_TWO(op, 7, COMMUTES, truth_values, OSG_BOOL)
 #define BITWISE(op) OF_TWO(op, 18, COMMUTES, integers, T)
 
 const op_def logic_ops[] = {
     {
-        OF_TWO("Equal", 7, COMMUTES | ROUNDS,
+        OF_TWO("Equal", 7, COMPARISON | COMMUTES | ROUNDS,
                TYPES({T, INDEX_INTS | ONLY(OSG_BOOL)}, {T, NUMBERS, 11}, {T, BFLOAT, 13},
                      {T, ONLY(OSG_STRING), 19}),
                OSG_BOOL),
@@ -197,7 +198,7 @@ const op_def logic_ops[] = {
     {
         .name = "BitShift",
         .since = 11,
-        .traits = ELEMENTWISE,
+        .traits = ELEMENTWISE | BROADCASTS,
         .inputs = OPERANDS({"X", T}, {"Y", T}),
         .outputs = OPERANDS({"Z", T}),
         .types = TYPES({T, UNSIGNED_INTS}),
@@ -208,7 +209,7 @@ const op_def logic_ops[] = {
     {
         .name = "Where",
         .since = 9,
-        .traits = ELEMENTWISE | SELECTS,
+        .traits = ELEMENTWISE | SELECTS | BROADCASTS,
         .inputs = OPERANDS({"condition", OSG_BOOL, CONTROL}, {"X", T}, {"Y", T}),
         .outputs = OPERANDS({"output", T}),
         .types = TYPES({T, CLASSIC}, {T, BFLOAT, 16}),

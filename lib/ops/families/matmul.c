@@ -342,7 +342,7 @@ const op_def matmul_ops[] = {
     {
         .name = "MatMul",
         .since = 1,
-        .traits = LAYER,
+        .traits = LAYER | WEIGHTED,
         .inputs = OPERANDS({"A", T}, {"B", T}),
         .outputs = OPERANDS({"Y", T}),
         .types = PRODUCT_TYPES,
@@ -353,7 +353,7 @@ const op_def matmul_ops[] = {
     {
         .name = "Gemm",
         .since = 7,
-        .traits = LAYER,
+        .traits = LAYER | WEIGHTED,
         .inputs = OPERANDS({"A", T}, {"B", T}, {"C", T, .until = 11},
                            {"C", T, DATA, OPTIONAL, .since = 11}),
         .outputs = OPERANDS({"Y", T}),
@@ -366,6 +366,7 @@ const op_def matmul_ops[] = {
     {
         .name = "MatMulInteger",
         .since = 10,
+        .traits = WEIGHTED,
         .inputs = OPERANDS({"A", T1}, {"B", T2}, {"a_zero_point", T1, DATA, OPTIONAL},
                            {"b_zero_point", T2, DATA, OPTIONAL}),
         .outputs = OPERANDS({"Y", OSG_INT32}),
@@ -377,6 +378,7 @@ const op_def matmul_ops[] = {
     {
         .name = "QLinearMatMul",
         .since = 10,
+        .traits = WEIGHTED,
         .inputs =
             OPERANDS({"a", T1}, {"a_scale", T}, {"a_zero_point", T1}, {"b", T2}, {"b_scale", T},
                      {"b_zero_point", T2}, {"y_scale", T}, {"y_zero_point", T3}),

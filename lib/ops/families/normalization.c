@@ -331,6 +331,7 @@ const op_def normalization_ops[] = {
     {
         .name = "BatchNormalization",
         .since = 7,
+        .traits = NORMALIZES,
         .inputs = OPERANDS({"X", T}, RETYPED("scale", T1, 15, ONE), RETYPED("B", T1, 15, ONE),
                            RETYPED("input_mean", T2, 14, ONE), RETYPED("input_var", T2, 14, ONE)),
         .outputs = OPERANDS({"Y", T}, RETYPED("running_mean", T2, 14, OPTIONAL),
@@ -347,6 +348,7 @@ const op_def normalization_ops[] = {
     {
         .name = "InstanceNormalization",
         .since = 6,
+        .traits = NORMALIZES,
         .inputs = OPERANDS({"input", T}, {"scale", T}, {"B", T}),
         .outputs = OPERANDS({"output", T}),
         .types = TYPES(LAYER_FLOATS(T)),
@@ -357,6 +359,7 @@ const op_def normalization_ops[] = {
     {
         .name = "GroupNormalization",
         .since = 18,
+        .traits = NORMALIZES,
         .inputs = OPERANDS({"X", T}, {"scale", T}, {"bias", T}),
         .outputs = OPERANDS({"Y", T}),
         .types = TYPES({T, FLOATS | BFLOAT}),
@@ -368,6 +371,7 @@ const op_def normalization_ops[] = {
     {
         .name = "LayerNormalization",
         .since = 17,
+        .traits = NORMALIZES,
         .inputs = OPERANDS({"X", T}, {"Scale", T}, {"B", T, DATA, OPTIONAL}),
         .outputs =
             OPERANDS({"Y", T}, {"Mean", T1, DATA, OPTIONAL}, {"InvStdDev", T1, DATA, OPTIONAL}),
@@ -379,6 +383,7 @@ const op_def normalization_ops[] = {
     {
         .name = "RMSNormalization",
         .since = 23,
+        .traits = NORMALIZES,
         .inputs = OPERANDS({"X", T}, {"scale", T1}),
         .outputs = OPERANDS({"Y", T1}),
         .types = TYPES({T, FLOATS | BFLOAT}, {T1, FLOATS | BFLOAT}),

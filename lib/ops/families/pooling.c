@@ -232,6 +232,7 @@ const op_def pooling_ops[] = {
     {
         .name = "MaxPool",
         .since = 1,
+        .traits = POOLS,
         .inputs = OPERANDS({"X", T}),
         .outputs = OPERANDS({"Y", T}, {"Indices", OSG_INT64, DATA, OPTIONAL, .since = 8}),
         .types = TYPES(LAYER_FLOATS(T), {T, BYTE_INTS, 12}),
@@ -242,6 +243,7 @@ const op_def pooling_ops[] = {
     {
         .name = "AveragePool",
         .since = 7,
+        .traits = POOLS,
         .attrs = ATTRS(POOL_ATTRS(10, 19), {INT_ATTR("count_include_pad", 0)}),
         FLOAT_IMAGE,
         SLIDING(AVERAGE),
@@ -249,6 +251,7 @@ const op_def pooling_ops[] = {
     {
         .name = "LpPool",
         .since = 2,
+        .traits = POOLS,
         .attrs = ATTRS(POOL_ATTRS(18, 18), {INT_ATTR("p", 2)}),
         FLOAT_IMAGE,
         SLIDING(NORM),

@@ -274,9 +274,9 @@ static void eval_recurrent(op_call *c)
     {"activation_alpha", OSG_ATTR_FLOATS}, {"activation_beta", OSG_ATTR_FLOATS},                  \
     {"activations", OSG_ATTR_STRINGS}, {"clip", OSG_ATTR_FLOAT}, {"hidden_size", OSG_ATTR_INT},   \
     {TEXT_ATTR("direction", "forward")}, {INT_ATTR("layout", 0), .since = 14}
-#define RECURRENT \
-    .traits = LAYER, .since = 7, .types = TYPES({T, FLOATS}, {T, BFLOAT, 22}),  \
-    .infer = infer_recurrent, .eval = eval_recurrent
+#define RECURRENT_ROW \
+    .traits = LAYER | WEIGHTED | RECURRENT, .since = 7,                         \
+    .types = TYPES({T, FLOATS}, {T, BFLOAT, 22}), .infer = infer_recurrent, .eval = eval_recurrent
 /* clang-format on */
 
 const op_def recurrent_ops[] = {
@@ -286,7 +286,7 @@ const op_def recurrent_ops[] = {
         .outputs = OPERANDS(COMMON_OUTPUTS),
         .attrs = ATTRS(COMMON_ATTRS),
         .detail = &(const cell_kind){1, step_rnn, {tanh}, 1},
-        RECURRENT,
+        RECURRENT_ROW,
     },
     {
         .name = "GRU",
@@ -294,7 +294,7 @@ const op_def recurrent_ops[] = {
         .outputs = OPERANDS(COMMON_OUTPUTS),
         .attrs = ATTRS(COMMON_ATTRS, {INT_ATTR("linear_before_reset", 0)}),
         .detail = &(const cell_kind){3, step_gru, {logistic, tanh}, 2, "linear_before_reset"},
-        RECURRENT,
+        RECURRENT_ROW,
     },
     {
         .name = "LSTM",
@@ -303,7 +303,7 @@ const op_def recurrent_ops[] = {
         .outputs = OPERANDS(COMMON_OUTPUTS, {"Y_c", T, DATA, OPTIONAL}),
         .attrs = ATTRS(COMMON_ATTRS, {INT_ATTR("input_forget", 0)}),
         .detail = &(const cell_kind){4, step_lstm, {logistic, tanh, tanh}, 3, "input_forget"},
-        RECURRENT,
+        RECURRENT_ROW,
     },
     {0},
 };

@@ -292,8 +292,8 @@ static const op_types summed_types[] = {{T, FLOATS | WIDE_INTS}, {T, BFLOAT, 13}
 static const op_types ordered_types[] = {
     {T, FLOATS | WIDE_INTS}, {T, BYTE_INTS, 12}, {T, BFLOAT, 13}, {T, ONLY(OSG_BOOL), 20}, {0}};
 
-#define REDUCE(op, axes_input_since, allowed, ...)                                                \
-    .name = op, .since = 1, .traits = REDUCES,                                                    \
+#define REDUCE(op, axes_input_since, more_traits, allowed, ...)                                   \
+    .name = op, .since = 1, .traits = REDUCES | (more_traits),                                    \
     .inputs = OPERANDS({"data", T}, {"axes", OSG_INT64, AXES, OPTIONAL, axes_input_since}),       \
     .outputs = OPERANDS({"reduced", T}), .types = allowed,                                        \
     .attrs = ATTRS({"axes", OSG_ATTR_INTS, .until = axes_input_since}, {INT_ATTR("keepdims", 1)}, \
@@ -305,15 +305,15 @@ static const op_types ordered_types[] = {
     }
 
 const op_def reduce_ops[] = {
-    {REDUCE("ReduceSum", 13, summed_types, SUM)},
-    {REDUCE("ReduceProd", 18, summed_types, PRODUCT)},
-    {REDUCE("ReduceMin", 18, ordered_types, LEAST)},
-    {REDUCE("ReduceMax", 18, ordered_types, GREATEST)},
-    {REDUCE("ReduceMean", 18, summed_types, SUM, AS_IS, MEAN)},
-    {REDUCE("ReduceL1", 18, summed_types, SUM, MAGNITUDE)},
-    {REDUCE("ReduceL2", 18, summed_types, SUM, SQUARE, ROOT)},
-    {REDUCE("ReduceSumSquare", 18, summed_types, SUM, SQUARE)},
-    {REDUCE("ReduceLogSum", 18, summed_types, SUM, AS_IS, LOGARITHM)},
-    {REDUCE("ReduceLogSumExp", 18, summed_types, SUM, EXPONENTIAL, LOGARITHM)},
+    {REDUCE("ReduceSum", 13, SUMS, summed_types, SUM)},
+    {REDUCE("ReduceProd", 18, 0, summed_types, PRODUCT)},
+    {REDUCE("ReduceMin", 18, 0, ordered_types, LEAST)},
+    {REDUCE("ReduceMax", 18, 0, ordered_types, GREATEST)},
+    {REDUCE("ReduceMean", 18, 0, summed_types, SUM, AS_IS, MEAN)},
+    {REDUCE("ReduceL1", 18, SUMS, summed_types, SUM, MAGNITUDE)},
+    {REDUCE("ReduceL2", 18, SUMS, summed_types, SUM, SQUARE, ROOT)},
+    {REDUCE("ReduceSumSquare", 18, SUMS, summed_types, SUM, SQUARE)},
+    {REDUCE("ReduceLogSum", 18, SUMS, summed_types, SUM, AS_IS, LOGARITHM)},
+    {REDUCE("ReduceLogSumExp", 18, 0, summed_types, SUM, EXPONENTIAL, LOGARITHM)},
     {0},
 };

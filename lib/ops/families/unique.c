@@ -201,6 +201,7 @@ const op_def unique_ops[] = {
     {
         .name = "NonZero",
         .since = 9,
+        .traits = DATA_DEPENDENT | LOCATES,
         .inputs = OPERANDS({"X", T}),
         .outputs = OPERANDS({"Y", OSG_INT64}),
         .types = TYPES(CLASSIC_TYPES(T)),
@@ -211,7 +212,7 @@ const op_def unique_ops[] = {
     {
         .name = "Unique",
         .since = 11,
-        .traits = ROUNDS,
+        .traits = ROUNDS | DATA_DEPENDENT,
         .inputs = OPERANDS({"X", T}),
         .outputs = OPERANDS({"Y", T}, {"indices", OSG_INT64, DATA, OPTIONAL},
                             {"inverse_indices", OSG_INT64, DATA, OPTIONAL},
