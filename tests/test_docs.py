@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import runpy
 import shlex
 import subprocess
 from pathlib import Path
@@ -11,6 +12,9 @@ import pytest
 from support import ENVIRONMENT, ROOT, TOOL, command
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+GENERATOR = runpy.run_path(str(ROOT / "tools/docs.py"))
+GENERATED = {ROOT / "docs" / name for name in [*GENERATOR["PAGES"], "operators.md"]}
+MOST_WORDS = 16_000
 
 
 def blocks(page, language):
@@ -72,7 +76,19 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
-def test_every_pass_is_in_the_manual():
-    manual = "".join(page.read_text() for page in PAGES)
-    listed = json.loads(command("passes", "--json").stdout)["passes"]
-    assert [entry["name"] for entry in listed if entry["name"] not in manual] == []
+def test_each_page_can_be_reached_from_the_readme():
+    reached = [ROOT / "README.md"]
+    for page in reached:
+        linked = re.findall(r"\]\(([^)#:\s]+\.md)", page.read_text())
+        reached += {(page.parent / path).resolve() for path in linked} - set(reached)
+    assert set(reached) == set(PAGES)
+
+
+def test_the_generated_pages_are_current():
+    for name, text in GENERATOR["generate"](TOOL).items():
+        assert (ROOT / "docs" / name).read_text() == text, "run: tools/docs.py"
+
+
+def test_the_manual_is_short():
+    words = sum(len(page.read_text().split()) for page in PAGES if page not in GENERATED)
+    assert words <= MOST_WORDS
