@@ -54,7 +54,7 @@ def test_reshape_target(opset, parts, target):
     body = DIMS + f"t = Concat<axis=0>({parts}); y = Reshape(x, t)"
     model = graph("float[N,S,6] x", "y:4", body, opset)
     if not target:
-        assert assert_unchanged(model, "fold-shape-operands").said("no constant target")
+        assert assert_unchanged(model, "fold-shape-operands").said("no constant shape")
         return
     result = check(model, "fold-shape-operands", feeds=sized(model, *SIZES))
     assert_listing(result.model, f"y = Reshape(x, {target}{', allowzero=0' * (opset >= 14)})")

@@ -161,7 +161,10 @@ def test_where_of_not():
 def test_scatter_over_everything(indices, updates, left):
     inputs = f"float[2,2] x, float[{updates}] u"
     model = graph("t = ScatterND(x, i, u) y = Sin(t)", "float[2,2] y", inputs, i=np.int64(indices))
-    assert ops(check(model, "remove-no-ops", changes=not left).model) == [*left, "Sin"]
+    assert ops(check(model, "remove-no-ops", changes="ScatterND" not in left).model) == [
+        *left,
+        "Sin",
+    ]
 
 
 def test_zero_addends_and_biases():

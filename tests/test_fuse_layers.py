@@ -202,7 +202,7 @@ def test_pads_that_fuse(model):
         (padded("Conv(t, w)", pads=(1, 0, 1, 0, 0, 1)), ""),
         (padded('Conv <auto_pad = "SAME_UPPER"> (t, w)'), "auto_pad"),
         (padded("MaxPool <kernel_shape = [3]> (t)"), "could be the maximum"),
-        (padded("AveragePool <kernel_shape = [4], pads = [1, 0]> (t)"), "out of the average"),
+        (padded("AveragePool <kernel_shape = [4], pads = [1, 0]> (t)"), "count_include_pad=0"),
         (padded("AveragePool <kernel_shape = [2]> (t)"), "nothing but padding"),
         (padded("AveragePool <kernel_shape = [3], ceil_mode = 1> (t)"), "ceil_mode"),
     ],
@@ -255,7 +255,9 @@ def test_higher_ranks_on_request():
         "Gemm",
         "Reshape",
     ]
-    assert assert_unchanged(graph("N,S,4", 3, body, **weights), entry).said("no constant Reshape")
+    assert assert_unchanged(graph("N,S,4", 3, body, **weights), entry).said(
+        "too few dims are fixed"
+    )
 
 
 def einsum(equation):

@@ -338,7 +338,7 @@ def test_a_contradiction_in_another_domain_is_kept():
         (case("Einsum", [2, 3], equation="i.j"), "not well formed"),
         (case("Einsum", [2, 3], equation="ii"), "diagonal"),
         (case("GRU", X, [1, 8, 8], [1, 9, 3]), "dim 9 on axis 1 of its input W"),
-        (case("RNN", X, [1, 3, 8], [1, 3, 3], direction="up"), "none of"),
+        (case("RNN", X, [1, 3, 8], [1, 3, 3], direction="up"), "one of"),
         (case("Attention", X, X, X), "q_num_heads"),
         (case("STFT", [1, 8, 1], I64(0), [4]), "frame_step"),
     ],

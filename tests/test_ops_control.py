@@ -187,7 +187,7 @@ def test_constant_sequences_fold():
         (f"y = Loop(`1`, flag, x, x) {body('w = Neg(v)')}", "3 inputs, where it needs 4"),
         (f"y = Loop(`1`, flag, x) {body('w = Shape(v)')}", "its body gives INT64"),
         ("y = Scan(x) <num_scan_inputs = 2, body = b (p) => (q) { q = Neg(p) }>", "cannot scan 2"),
-        ("one = SequenceConstruct(x)  y = SequenceAt(one, `1`)", "position 1 in a sequence of 1"),
+        ("one = SequenceConstruct(x)  y = SequenceAt(one, `1`)", "outside a sequence of length 1"),
         ("one = SequenceConstruct(x)  y = SequenceInsert(one, `1`)", "cannot insert INT64"),
     ],
 )

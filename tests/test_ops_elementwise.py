@@ -340,8 +340,8 @@ def test_symbolic_shapes():
         ("ReduceSum(x, four)", "axis 4, which is out of range"),
         ("Softmax<axis=2>(x)", "axis 2, which is out of range"),
         ("ya, yb = TopK(x, four)", "cannot take the top 4 of 3"),
-        ('Gelu<approximate="fast">(x)', "none of: none tanh"),
-        ("QuantizeLinear(x, pair)", "counts of scales"),
+        ('Gelu<approximate="fast">(x)', "one of: none tanh"),
+        ("QuantizeLinear(x, pair)", "numbers of scales"),
     ],
 )
 def test_contradictions_are_named(line, reason):

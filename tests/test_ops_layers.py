@@ -334,7 +334,7 @@ def test_indices_have_bounds():
         ("ConvTranspose<group=3>(image, w2)", "cannot split 4 channels into 3 groups"),
         ("MaxPool<kernel_shape=[2, 2], pads=[1, 1]>(image)", "has 2 entries in pads"),
         ("MaxPool<kernel_shape=[20]>(line)", "negative dim"),
-        ('AveragePool<kernel_shape=[2], auto_pad="SAME">(line)', "none of: NOTSET"),
+        ('AveragePool<kernel_shape=[2], auto_pad="SAME">(line)', "one of: NOTSET"),
         (
             "BatchNormalization(image, row, bias, bias, gain)",
             "channels and of parameters that differ",

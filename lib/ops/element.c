@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-/* How a format spends its highest codes. */
+/* How a format encodes infinities and NaNs. */
 typedef enum specials {
     IEEE,     /* the top exponent is for infinities and NaNs */
     TOP_NAN,  /* only the very highest code is a NaN */
@@ -185,7 +185,7 @@ void set_real(fact *f, int64_t index, double x)
 
 void set_int(fact *f, int64_t index, int64_t n)
 {
-    /* By way of a double, a large integer would be rounded twice. */
+    /* Converting to a double first would round a large integer twice. */
     if (f->type == OSG_FLOAT)
         ((float *)f->data)[index] = (float)n;
     else if (f->type == OSG_INT64)
@@ -218,7 +218,7 @@ interval data_range(const fact *f)
 
     if (f->type != OSG_BOOL && !dtype_is_integer(f->type))
         return INTERVAL_ALL;
-    /* A mask mostly shows both of its values long before its end. */
+    /* A mask usually has both values near its start, so the scan can stop early. */
     interval widest = type_range(f->type);
     for (int64_t i = 0; i < f->count && (range.low > widest.low || range.high < widest.high); i++) {
         int64_t n = int_at(f, i);

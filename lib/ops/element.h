@@ -18,8 +18,7 @@ double real_at(const fact *f, int64_t index);
 /* Of an integer type or BOOL. A UINT64 gives its bits. */
 int64_t int_at(const fact *f, int64_t index);
 
-/* Rounds to the nearest even. An integer type gets the whole part, clamped; BOOL whether it is 0.
- */
+/* Rounds to the nearest even. An integer type gets the whole part, clamped; BOOL gets x != 0. */
 void set_real(fact *f, int64_t index, double x);
 
 /* An integer type gets the low bits. */

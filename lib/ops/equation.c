@@ -69,7 +69,7 @@ int equation_axis(const equation_term *term, int label)
     return -1;
 }
 
-/* What the terms of the inputs come to. */
+/* What has been counted over the terms of all inputs. */
 typedef struct tally {
     size_t uses[EQUATION_LETTERS];
     int widest_ellipsis;

@@ -16,7 +16,7 @@ typedef struct equation_term {
 typedef enum equation_status {
     EQUATION_OK,
     EQUATION_OPEN,       /* it depends on an unknown rank, or runtimes read it differently */
-    EQUATION_SYNTAX,     /* a character out of place, or too many axes */
+    EQUATION_SYNTAX,     /* an unexpected character, or too many axes */
     EQUATION_TERM_COUNT, /* not one term for each input */
     EQUATION_RANK,       /* a term does not fit its input's rank */
     EQUATION_OUTPUT,     /* a letter of the output is repeated, or is in no input */

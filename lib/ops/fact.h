@@ -65,8 +65,7 @@ const fact *fact_keep(arena *a, const fact *f);
 /* Whether the type is one whose elements can be symbolic. */
 bool type_is_symbolic(osg_dtype type);
 
-/* An element of an integer or BOOL tensor, from its data or its formulas; NULL if it has neither.
- */
+/* An element of an integer or BOOL tensor, from its data or formulas; NULL without either. */
 dim fact_element(dim_pool *pool, const fact *f, int64_t index);
 
 /* Such as "[N, 3, 224, 224]". Dims without a name in the model show as "?". Never NULL. */

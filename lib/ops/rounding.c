@@ -1,8 +1,8 @@
-#include "ops/rounding.h"
+#include "ops/checks.h"
 
 #include <math.h>
 
-/* How far, in parts of itself, a runtime's number is taken to lie from ours at most. */
+/* The largest relative difference that we expect between a runtime's number and ours. */
 static const double largest_error = 0x1p-16;
 
 static bool has_floats(const fact *f)
@@ -10,7 +10,7 @@ static bool has_floats(const fact *f)
     return f && f->data && ONLY(f->type) & (FLOATS | BFLOAT);
 }
 
-/* Each runtime gets 2^3 or a sum of ones right. */
+/* Round results, such as 2^3 or a sum of ones, are exact in every runtime. */
 static bool is_round(const fact *f)
 {
     for (int64_t i = 0; i < f->count; i++)

@@ -3,46 +3,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-void reject(op_call *c, const char *format, ...)
-{
-    va_list args;
-
-    va_start(args, format);
-    c->problem = arena_vprintf(c->arena, format, args);
-    va_end(args);
-    give_up(c);
-}
-
-void give_up(op_call *c)
-{
-    longjmp(*c->escape, 1);
-}
-
-static void charge(op_call *c, int64_t *left, double amount)
-{
-    if (!(amount <= (double)*left)) {
-        c->exhausted = true;
-        give_up(c);
-    }
-    *left -= (int64_t)amount;
-}
-
-void spend(op_call *c, double work)
-{
-    charge(c, &c->budget->work, work);
-}
-
-void *scratch(op_call *c, int64_t count, size_t size)
-{
-    if (count < 0)
-        give_up(c);
-    charge(c, &c->budget->memory, (double)count * (double)size);
-    void *block = arena_array(c->arena, count, size);
-    if (!block)
-        give_up(c);
-    return block;
-}
-
 const fact *input(const op_call *c, size_t index)
 {
     return index < c->in_count ? c->in[index] : NULL;
@@ -62,7 +22,7 @@ const fact *of_rank(op_call *c, size_t index, int lowest, int highest)
     const fact *f = ranked(c, index);
 
     if (f->rank < lowest || f->rank > highest)
-        reject(c, "needs rank %s%d for its input %s, which is %s",
+        reject(c, "needs rank %s%d for its input %s, which has the shape %s",
                lowest == highest  ? ""
                : f->rank < lowest ? "at least "
                                   : "at most ",
@@ -144,7 +104,7 @@ const dim *elements(op_call *c, const fact *f)
 static const fact *single(op_call *c, const fact *f)
 {
     if (f && f->count >= 0 && f->count != 1)
-        reject(c, "needs a single number where it is given a tensor of %s", shape_text(c, f));
+        reject(c, "needs a single number, but is given a tensor of shape %s", shape_text(c, f));
     return f;
 }
 
@@ -174,8 +134,20 @@ int attr_choice(op_call *c, const char *name, const char *choices)
             return index;
         word += size + (word[size] == ' ');
     }
-    reject(c, "has %s \"%.*s\", which is none of: %s", name, (int)MIN(value.size, 80),
+    reject(c, "has %s \"%.*s\", but it must be one of: %s", name, (int)MIN(value.size, 80),
            value.size ? value.bytes : "", choices);
+}
+
+bool known_flag(op_call *c, int64_t value)
+{
+    if (value != 0 && value != 1)
+        give_up(c);
+    return value;
+}
+
+bool attr_flag(op_call *c, const char *name)
+{
+    return known_flag(c, attr_int(c->node, name));
 }
 
 dim constant(op_call *c, int64_t n)
@@ -194,6 +166,11 @@ int axis_in(op_call *c, int64_t axis, int rank)
     if (axis < -rank || axis >= rank)
         reject(c, "has axis %" PRId64 ", which is out of range for rank %d", axis, rank);
     return (int)(axis < 0 ? axis + rank : axis);
+}
+
+int data_axis(op_call *c)
+{
+    return axis_in(c, attr_int(c->node, "axis"), ranked(c, 0)->rank);
 }
 
 uint64_t axis_set(op_call *c, const fact *axes, int rank)
@@ -264,7 +241,7 @@ bool is_wanted(const op_call *c, size_t output)
 dim *set_rank(op_call *c, size_t output, int64_t rank)
 {
     if (rank > OSG_MAX_RANK)
-        reject(c, "gives rank %" PRId64 ", and the limit is %d", rank, OSG_MAX_RANK);
+        reject(c, "would give rank %" PRId64 ", above the limit of %d", rank, OSG_MAX_RANK);
     dim *dims = SCRATCH(c, dim, rank);
     c->out[output].rank = (int)rank;
     c->out[output].dims = dims;
@@ -288,9 +265,16 @@ void set_type(op_call *c, size_t output, int64_t type)
     if (type <= 0 || type >= DTYPE_COUNT)
         reject(c, "asks for the element type %" PRId64 ", which ONNX does not have", type);
     if (def && !(allowed_types(c->node->op, c->opset, def, TENSOR) & ONLY(type)))
-        reject(c, "cannot give %s at opset %d", osg_dtype_name(type), c->opset);
+        reject(c, "cannot have an output of type %s at opset %d", osg_dtype_name(type), c->opset);
     c->out[output].type = (osg_dtype)type;
     c->out[output].range = type_range(type);
+}
+
+fact *fixed_output(op_call *c, size_t output)
+{
+    if (!c->out[output].data)
+        give_up(c);
+    return &c->out[output];
 }
 
 fact *new_tensor(op_call *c, osg_dtype type, int rank, const int64_t *shape)

@@ -14,61 +14,11 @@
 #ifndef OPS_RULE_H
 #define OPS_RULE_H
 
-#include "ops/element.h"
-#include "ops/families.h"
+#include "ops/call.h"
 
-#include <setjmp.h>
-
-/* What kernels may still use. `work` counts steps of inner loops, `memory` bytes. */
-typedef struct op_budget {
-    int64_t work, memory;
-} op_budget;
-
-struct op_call {
-    const osg_node *node;
-    int opset;
-    arena *arena; /* the outputs and all scratch memory */
-    dim_pool *pool;
-    const fact *const *in; /* NULL for an omitted input */
-    size_t in_count;
-    fact *out; /* also has entries for optional outputs that the node leaves out */
-    size_t out_count;
-
-    /* What follows from giving a subgraph these inputs: a fact for each of its outputs, in `arena`
-     * or longer-lived. In a kernel they are all known, or the kernel has given up. In an infer
-     * rule each body must be run, and last on inputs that cover every run of it, since passes go by
-     * the facts that this leaves on the body's values. */
-    const fact *const *(*run_body)(op_call *c, osg_graph *body, const fact *const *inputs);
-    void *runner;
-    int depth; /* of the loops and functions around the node */
-
-    op_budget *budget;
-    int64_t largest;        /* no kernel runs for an output with more elements */
-    bool evaluating;        /* only data is wanted: a HAS_BODY operator runs its kernel alone */
-    bool through_quantized; /* QUANTIZES operators run their kernels */
-
-    const char *problem; /* why the node was rejected */
-    bool malformed;      /* by its signature */
-    bool exhausted;      /* the budget, or `largest`, stopped the kernel */
-    jmp_buf *escape;
-};
-
-/* Runs the row on c->in, and sets c->out. Only a failed allocation or read is an error. */
-osg_status op_apply(op_call *c);
-
-/* The node fails in every run. The text follows the node's name: "has axis 3, but ...". */
-_Noreturn void reject(op_call *c, const char *format, ...) OSG_PRINTF(2, 3);
-
-/* Nothing more can be said: too little is known, or the standard leaves the result undefined. */
-_Noreturn void give_up(op_call *c);
-
-/* Gives up once the budget is used up. Each output element and each byte is charged already: a
- * kernel spends what it does beyond that, before it does so. */
-void spend(op_call *c, double work);
-
-/* Zeroed. */
-void *scratch(op_call *c, int64_t count, size_t size);
-#define SCRATCH(c, type, count) ((type *)scratch(c, count, sizeof(type)))
+/* Parts of rows. */
+#define X_TO_Y .inputs = OPERANDS({"X", T}), .outputs = OPERANDS({"Y", T})
+#define INPUT_TO_OUTPUT .inputs = OPERANDS({"input", T}), .outputs = OPERANDS({"output", T})
 
 /* Inputs */
 
@@ -96,6 +46,10 @@ dim element(op_call *c, const fact *f);
 /* The index of a string attribute's value among space-separated words; rejects any other. */
 int attr_choice(op_call *c, const char *name, const char *choices);
 
+/* These give up on a value other than 0 and 1, which runtimes read differently. */
+bool known_flag(op_call *c, int64_t value);
+bool attr_flag(op_call *c, const char *name);
+
 /* Shapes */
 
 dim constant(op_call *c, int64_t n);
@@ -105,6 +59,7 @@ dim data_dim(op_call *c, dim most);
 
 /* An axis from -rank to rank - 1, counted from the front; rejects any other. */
 int axis_in(op_call *c, int64_t axis, int rank);
+int data_axis(op_call *c); /* the attribute `axis`, as an axis of input 0 */
 
 /* The axes that a known tensor lists, as bits; rejects one that it lists twice. */
 uint64_t axis_set(op_call *c, const fact *axes, int rank);
@@ -126,15 +81,17 @@ const char *shape_text(op_call *c, const fact *f);
 
 bool is_wanted(const op_call *c, size_t output);
 
-/* Gives the output's dims to fill in. Those left NULL are unknown. */
+/* Gives the output's dims to fill in; those left NULL are unknown. Gives up on a negative rank. */
 dim *set_rank(op_call *c, size_t output, int64_t rank);
 
-/* Gives it the shape of `like` as far as that is known, and returns the dims to change, if any.
- */
+/* Gives it what is known of the shape of `like`, and returns the dims to change, if any. */
 dim *set_shape(op_call *c, size_t output, const fact *like);
 
 /* Rejects a number, as an attribute gives it, that the signature does not allow for the output. */
 void set_type(op_call *c, size_t output, int64_t type);
+
+/* An output for a kernel to fill. Gives up if the shape rule left its shape open. */
+fact *fixed_output(op_call *c, size_t output);
 
 /* Zeroed tensors of fixed shape: an output whose shape depended on data, and any other. */
 fact *allocate_output(op_call *c, size_t output, int rank, const int64_t *shape);

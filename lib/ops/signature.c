@@ -1,4 +1,4 @@
-#include "ops/signature.h"
+#include "ops/checks.h"
 
 #include <string.h>
 

@@ -36,6 +36,7 @@ typedef enum op_traits {
     POOLS = 1 << 20,      /* reduces each window of `kernel_shape` */
     NORMALIZES = 1 << 21, /* normalises its first input, and applies a trained scale */
     DATA_DEPENDENT = 1 << 22, /* the values in its data decide the dims of its outputs */
+    SETS_SHAPE = 1 << 23,     /* RESHAPES in order to give another shape, which Identity does not */
 } op_traits;
 
 /* What an input is to its operator. */
@@ -143,7 +144,8 @@ typedef struct op_def {
     void (*eval)(op_call *c);  /* the kernel */
     void (*carry)(op_call *c); /* symbolic elements; MOVES implies carry_by_moving */
     void (*range)(op_call *c); /* bounds on integer outputs; MOVES implies range_of_data */
-    const void *detail;        /* for functions that several rows share */
+    struct term (*terms)(op_call *c, const struct term *in); /* one element, for BY_TERMS */
+    const void *detail; /* for functions that several rows share */
 } op_def;
 
 /* NULL if there is no row for it at that opset. */

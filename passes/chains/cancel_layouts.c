@@ -229,7 +229,7 @@ static osg_status cancel_layouts(osg_rewriter *rw, osg_node *node)
         return OSG_OK;
     region g = {rw, fact_of(x), output_fact(node, 0), .count = 1, .at = {{x}}};
     bool shared = !sole_user(x);
-    /* Other readers need the old layout back, in place of the node that goes. */
+    /* Other readers need the old layout back, which costs the node that was saved. */
     int change = shared ? 0 : -1;
 
     g.transposes = read_permutation(&g.p, node);

@@ -10,32 +10,34 @@ static osg_status fold_reshape(osg_rewriter *rw, osg_node *node)
     const fact *y = output_fact(node, 0);
     reshaping r;
 
-    if (!plan_target(&r, rw, input_fact(node, 0), y->dims, y->rank, deduced_entry(rw, node)))
-        return osg_decline(rw, "no constant target fits every shape of the input");
+    if (!plan_constant_shape(&r, rw, input_fact(node, 0), y->dims, y->rank,
+                             deduced_entry(rw, node)))
+        return osg_decline(rw, "its shape stays computed, since no constant shape is right for all "
+                               "sizes of its input");
     put_ints(rw, node, "shape", r.list, r.count);
     if (attr_def(node, "allowzero"))
         put_int(rw, node, "allowzero", r.allows_zero);
     if (r.needs_batch)
         osg_assume(rw, "the batch is at least 1");
-    return osg_changed(rw, "gave a Reshape a constant target");
+    return osg_changed(rw, "gave a Reshape a constant shape");
 }
 
 static osg_status fold_expand(osg_rewriter *rw, osg_node *node)
 {
     const fact *x = input_fact(node, 0), *y = output_fact(node, 0);
-    int64_t target[OSG_MAX_RANK];
+    int64_t shape[OSG_MAX_RANK];
 
     if (x->rank < 0 || y->rank < 0)
         return OSG_OK;
     for (int i = 0; i < y->rank; i++) {
         int from = i - (y->rank - x->rank);
         if (from >= 0 && same_dim(x->dims[from], y->dims[i]))
-            target[i] = 1;
-        else if (!dim_as_int(&target[i], y->dims[i]))
+            shape[i] = 1;
+        else if (!dim_as_int(&shape[i], y->dims[i]))
             return OSG_OK;
     }
-    put_ints(rw, node, "shape", target, y->rank);
-    return osg_changed(rw, "gave an Expand a constant target");
+    put_ints(rw, node, "shape", shape, y->rank);
+    return osg_changed(rw, "gave an Expand a constant shape");
 }
 
 /* A constant that means the same as `position`, for a positive step. */
@@ -97,7 +99,7 @@ static osg_status fold_shape_operands(osg_rewriter *rw, osg_node *node)
 const osg_pass pass_fold_shape_operands = {
     .version = OSG_PASS_VERSION,
     .name = "fold-shape-operands",
-    .summary = "Give Reshape, Expand and Slice constant operands that hold for every input shape.",
+    .summary = "Replace computed shapes of Reshape and Expand, and bounds of Slice, by constants.",
     .effect = OSG_EXACT,
     .roots = "Reshape Expand Slice",
     .rewrite = fold_shape_operands,

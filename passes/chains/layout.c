@@ -36,7 +36,7 @@ bool dies_with_reader(const osg_rewriter *rw, const osg_value *value)
 
 bool read_permutation(permutation *p, const osg_node *node)
 {
-    if (!node || !node_is(node, "Transpose") || node->problem)
+    if (!node_is(node, "Transpose"))
         return false;
     const osg_attr *perm = osg_node_attr(node, "perm");
     uint64_t seen = 0;
@@ -107,11 +107,11 @@ bool keeps_order(const osg_node *node)
     if (read_permutation(&p, node))
         return input_fact(node, 0)->rank == p.rank &&
                moves_only_ones(&p, input_fact(node, 0)->dims);
-    return node && node_has(node, RESHAPES) && !node_has(node, ELEMENTWISE);
+    return node_has(node, SETS_SHAPE);
 }
 
-bool plan_target(reshaping *r, const osg_rewriter *rw, const fact *x, const dim *dims, int rank,
-                 int deduced)
+bool plan_constant_shape(reshaping *r, const osg_rewriter *rw, const fact *x, const dim *dims,
+                         int rank, int deduced)
 {
     int open = -1;
     bool copies = false;
@@ -147,7 +147,7 @@ bool plan_target(reshaping *r, const osg_rewriter *rw, const fact *x, const dim 
     return true;
 }
 
-/* Whether `more` is `fewer` with dims of 1 put in, whose places it lists. */
+/* Whether `more` is `fewer` with dims of 1 put in, whose axes it lists. */
 static bool lists_added_ones(reshaping *r, const fact *fewer, const fact *more)
 {
     int matched = 0;
@@ -195,7 +195,7 @@ bool plan_reshaping(reshaping *r, osg_rewriter *rw, const fact *x, const dim *di
         if (rw->opset < 13 || !opencv_may_run(rw, OPENCV_4_6))
             return true;
     }
-    if (takes_type(rw, "Reshape", x->type) && plan_target(r, rw, x, dims, rank, deduced))
+    if (takes_type(rw, "Reshape", x->type) && plan_constant_shape(r, rw, x, dims, rank, deduced))
         return true;
     return rank == 2 && x->rank > 0 && plan_flatten(r, rw, x, dims) &&
            (r->list[0] < x->rank || !opencv_may_run(rw, OPENCV_4_10));
@@ -203,10 +203,10 @@ bool plan_reshaping(reshaping *r, osg_rewriter *rw, const fact *x, const dim *di
 
 int deduced_entry(const osg_rewriter *rw, const osg_node *node)
 {
-    const fact *target = node_is(node, "Reshape") ? input_fact(node, 1) : &unknown_fact;
+    const fact *shape = node_is(node, "Reshape") ? input_fact(node, 1) : &unknown_fact;
 
-    for (int i = 0; (target->data || target->elems) && i < target->count; i++)
-        if (dim_is(fact_element(rw->pool, target, i), -1))
+    for (int i = 0; (shape->data || shape->elems) && i < shape->count; i++)
+        if (dim_is(fact_element(rw->pool, shape, i), -1))
             return i;
     return -1;
 }
@@ -248,7 +248,7 @@ static int64_t clamped(int64_t position, int64_t size)
 
 bool read_cuts(cut_list *cuts, osg_rewriter *rw, const osg_node *node)
 {
-    if (!node || !node_is(node, "Slice") || node->problem)
+    if (!node_is(node, "Slice"))
         return false;
     const fact *x = input_fact(node, 0);
     int_list starts = operand_ints(rw, node, "starts"), ends = operand_ints(rw, node, "ends");

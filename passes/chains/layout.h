@@ -27,10 +27,10 @@ bool differs_only_at(const fact *x, const fact *y, int64_t axis);
 /* Whether the operator takes a first input of that type, in runtimes too. */
 bool takes_type(const osg_rewriter *rw, const char *op_type, osg_dtype type);
 
-/* The value's producer if the table knows it, it is sound, and the recipe allows it; or NULL. */
+/* The value's producer if the table knows it, it is valid, and the recipe allows it; or NULL. */
 osg_node *usable_producer(const osg_rewriter *rw, const osg_value *value);
 
-/* Whether the producer goes when the value's one reader, in the visited graph, does. */
+/* Whether removing the value's one reader, in the visited graph, also removes its producer. */
 bool dies_with_reader(const osg_rewriter *rw, const osg_value *value);
 
 /* Axis i of the output is axis at[i] of the input. */
@@ -63,14 +63,14 @@ typedef enum reshape_form {
 typedef struct reshaping {
     reshape_form form;
     int count;
-    int64_t list[OSG_MAX_RANK]; /* the axes, the axis or the target */
+    int64_t list[OSG_MAX_RANK]; /* the axes, the axis or the shape */
     bool allows_zero, needs_batch;
 } reshaping;
 
-/* A constant target that gives `x` these dims. `deduced` is an entry that the model has as -1
- * already, or is negative. */
-bool plan_target(reshaping *r, const osg_rewriter *rw, const fact *x, const dim *dims, int rank,
-                 int deduced);
+/* Plans a Reshape with a constant shape that gives `x` these dims. `deduced` is the entry that is
+ * already -1 in the model, or negative if there is none. */
+bool plan_constant_shape(reshaping *r, const osg_rewriter *rw, const fact *x, const dim *dims,
+                         int rank, int deduced);
 
 /* The same with whichever operator suits best, and needs no other node. */
 bool plan_reshaping(reshaping *r, osg_rewriter *rw, const fact *x, const dim *dims, int rank,

@@ -89,7 +89,7 @@ static bool covers_in_order(const cut *cuts, size_t count, dim size)
     int64_t at = 0;
 
     for (size_t i = 0; i < count; i++) {
-        /* Bounds of unlike signs may pass each other, which the two ends cannot. */
+        /* Bounds of opposite signs may cross on a small dim, unless one is an end of the axis. */
         bool ordered = at == 0 || cuts[i].end >= DIM_MAX ||
                        (at <= cuts[i].end && (at < 0) == (cuts[i].end < 0));
         if (cuts[i].start != at || cuts[i].step != 1 || !ordered)
@@ -121,7 +121,7 @@ static osg_status gather_cuts(osg_rewriter *rw, osg_node *node, osg_value *x, co
     if (opencv_may_run(rw, OPENCV_4_6))
         return decline_for_opencv(rw, OPENCV_4_6, "a Gather of several indices");
     TRY(osg_replace(rw, node, emit_gather(rw, x, osg_emit_i64s(rw, indices, count), axis)));
-    return osg_changed(rw, "made a Concat of Slices of one tensor a Gather");
+    return osg_changed(rw, "replaced a Concat of Slices of one tensor by a Gather");
 }
 
 static osg_status rejoin_slices(osg_rewriter *rw, osg_node *node, int64_t axis)
@@ -160,7 +160,7 @@ static osg_status merge_concats(osg_rewriter *rw, osg_node *node)
 const osg_pass pass_merge_concats = {
     .version = OSG_PASS_VERSION,
     .name = "merge-concats",
-    .summary = "Splice nested Concats, drop empty operands, and rejoin the parts of one tensor.",
+    .summary = "Merge nested Concats, drop empty operands, and rejoin the parts of one tensor.",
     .effect = OSG_EXACT,
     .options = ONLY_PORTABLE_OPTION,
     .roots = "Concat",

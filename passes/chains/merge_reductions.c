@@ -53,7 +53,7 @@ static osg_status absorb_reshape(osg_rewriter *rw, osg_node *node, const osg_nod
     if (!set || !gives_shape(input_fact(inner, 0), set, keeps, output_fact(node, 0)))
         return OSG_OK;
     TRY(osg_replace(rw, node, emit_reduction(rw, inner, set, keeps)));
-    return osg_changed(rw, "let keepdims do the work of a %s", node->op_type);
+    return osg_changed(rw, "replaced a %s by the keepdims of a reduction", node->op_type);
 }
 
 static osg_status merge_pair(osg_rewriter *rw, osg_node *node)
@@ -93,8 +93,8 @@ static osg_status merge_sums(osg_rewriter *rw, osg_node *node)
 const osg_pass pass_merge_reductions = {
     .version = OSG_PASS_VERSION,
     .name = "merge-reductions",
-    .summary =
-        "Merge a reduction with the Squeeze or Unsqueeze after it, and maxima or minima in a row.",
+    .summary = "Turn a Squeeze or Unsqueeze after a reduction into keepdims, and merge two "
+               "ReduceMax or ReduceMin in a row.",
     .effect = OSG_EXACT,
     .roots = "Reshape Flatten Squeeze Unsqueeze ReduceMax ReduceMin",
     .rewrite = merge_reductions,
@@ -103,7 +103,7 @@ const osg_pass pass_merge_reductions = {
 const osg_pass pass_merge_sums = {
     .version = OSG_PASS_VERSION,
     .name = "merge-sums",
-    .summary = "Make one reduction of two sums, means or products in a row.",
+    .summary = "Merge two ReduceSum, ReduceMean or ReduceProd of floats in a row.",
     .effect = OSG_ROUNDING,
     .roots = "ReduceSum ReduceMean ReduceProd",
     .rewrite = merge_sums,

@@ -1,7 +1,7 @@
 /* Unsqueeze(Reshape(Flatten(x), a), b)  ->  Reshape(x, c), or x itself
  *
- * The new node is worked out from the shapes, since a 0 in the last target would copy a dim of
- * another tensor. A Transpose that only moves dims of 1 counts as a link of the chain. */
+ * The new node is worked out from the shapes, since a 0 in the last Reshape's shape would copy a
+ * dim of another tensor. A Transpose that only moves dims of 1 counts as a link of the chain. */
 #include "fuse/pattern.h"
 #include "layout.h"
 #include "rewrite/emit_dims.h"
@@ -9,20 +9,20 @@
 /* Earlier links have been merged already wherever they could be. */
 enum { LONGEST_CHAIN = 8 };
 
-/* Whether the Reshape's target means the same for `x` as for its own input. */
-static bool target_suits(const osg_rewriter *rw, const osg_node *node, const fact *x)
+/* Whether the Reshape's shape means the same for `x` as for its own input. */
+static bool shape_suits(const osg_rewriter *rw, const osg_node *node, const fact *x)
 {
-    const fact *own = input_fact(node, 0), *target = input_fact(node, 1);
+    const fact *own = input_fact(node, 0), *shape = input_fact(node, 1);
 
     if (attr_int(node, "allowzero"))
         return true;
-    for (int i = 0; i < target->count; i++) {
-        dim entry = fact_element(rw->pool, target, i);
+    for (int i = 0; i < shape->count; i++) {
+        dim entry = fact_element(rw->pool, shape, i);
         bool may_copy = !entry || dim_equal(entry, dim_const(rw->pool, 0)) != NO;
         if (may_copy && !(i < x->rank && i < own->rank && same_dim(x->dims[i], own->dims[i])))
             return false;
     }
-    return target->count >= 0;
+    return shape->count >= 0;
 }
 
 /* Reshape(Reshape(x, s), [0, 0, 12, 64])  ->  Reshape(x, Concat(s[:2], [12, 64]))
@@ -75,7 +75,7 @@ static osg_status merge_reshapes(osg_rewriter *rw, osg_node *node)
         osg_value *x = sources[count];
         if (plan_reshaping(&r, rw, fact_of(x), y->dims, y->rank, deduced_entry(rw, node)))
             TRY(osg_replace(rw, node, emit_reshaping(rw, x, &r)));
-        else if (node_is(node, "Reshape") && target_suits(rw, node, fact_of(x)))
+        else if (node_is(node, "Reshape") && shape_suits(rw, node, fact_of(x)))
             put_input(rw, node, 0, x);
         else
             continue;
@@ -87,7 +87,7 @@ static osg_status merge_reshapes(osg_rewriter *rw, osg_node *node)
 const osg_pass pass_merge_reshapes = {
     .version = OSG_PASS_VERSION,
     .name = "merge-reshapes",
-    .summary = "Make one node of a chain of Reshape, Flatten, Squeeze and Unsqueeze.",
+    .summary = "Merge a chain of Reshape, Flatten, Squeeze and Unsqueeze into one node.",
     .effect = OSG_EXACT,
     .options = ONLY_PORTABLE_OPTION,
     .roots = "Reshape Flatten Squeeze Unsqueeze Transpose",

@@ -4,7 +4,7 @@
 
 enum { MOST_READERS = 8 };
 
-/* Whether the value goes once each of its readers has taken it in. */
+/* Whether only Slices read the value, so that it is unused once they are all merged. */
 static bool is_only_sliced(const osg_value *value)
 {
     int readers = 0;
@@ -79,7 +79,7 @@ static osg_status merge_slices(osg_rewriter *rw, osg_node *node)
 const osg_pass pass_merge_slices = {
     .version = OSG_PASS_VERSION,
     .name = "merge-slices",
-    .summary = "Make one Slice of a Slice of a Slice.",
+    .summary = "Merge two Slices in a row into one.",
     .effect = OSG_EXACT,
     .options = ONLY_PORTABLE_OPTION,
     .roots = "Slice",

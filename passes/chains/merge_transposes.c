@@ -2,7 +2,7 @@
  * Reshape(Transpose(Reshape(x)))      ->  one Reshape and one Transpose
  * Transpose(Reshape(Transpose(x)))    ->  the same
  *
- * A Reshape and a Transpose can change places if the Transpose keeps together each group of axes
+ * A Reshape and a Transpose can be swapped if the Transpose keeps together each group of axes
  * that the Reshape splits or joins. */
 #include "layout.h"
 
@@ -75,7 +75,7 @@ static bool swap_order(swapped *s, const fact *x, const permutation *p, const fa
 static osg_status commit_three(osg_rewriter *rw, osg_node *node, osg_value *y)
 {
     TRY(osg_replace(rw, node, y));
-    return osg_changed(rw, "made three reshapes and transposes at most two");
+    return osg_changed(rw, "shortened a chain of three Reshapes and Transposes");
 }
 
 /* Reshape(Transpose(Reshape(x))): one of the Reshapes passes the Transpose and joins the other. */
@@ -90,7 +90,7 @@ static osg_status merge_around_transpose(osg_rewriter *rw, osg_node *node, const
     if (swap_order(&s, input_fact(middle, 0), p, y) &&
         plan_reshaping(&r, rw, from, s.dims, y->rank, -1))
         return commit_three(rw, node, emit_permuted(rw, emit_reshaping(rw, x, &r), &s.p));
-    /* The other way is the first one, run backwards. */
+    /* To move the other Reshape, solve the same problem from the output back to the input. */
     if (!swap_order(&s, output_fact(middle, 0), &back, from))
         return OSG_OK;
     fact between = {.type = from->type, .rank = from->rank, .dims = s.dims};
@@ -162,7 +162,7 @@ static osg_status merge_transposes(osg_rewriter *rw, osg_node *node)
 const osg_pass pass_merge_transposes = {
     .version = OSG_PASS_VERSION,
     .name = "merge-transposes",
-    .summary = "Compose Transposes, also across a Reshape, and Reshapes across a Transpose.",
+    .summary = "Merge two Transposes, also around a Reshape, and two Reshapes around a Transpose.",
     .effect = OSG_EXACT,
     .options = ONLY_PORTABLE_OPTION,
     .roots = "Reshape Flatten Squeeze Unsqueeze Transpose",

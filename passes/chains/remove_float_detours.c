@@ -32,7 +32,7 @@ static bool is_whole_constant(interval *range, const detour *d, const osg_value 
     return true;
 }
 
-/* Whether the float is an integer, once `floored` if that is said, and within which range. */
+/* Whether the float is an integer, after Floor if `floored` is set, and its range. */
 static bool is_whole(interval *range, const detour *d, const osg_value *value, bool floored,
                      int depth)
 {
@@ -96,13 +96,13 @@ static osg_status remove_float_detours(osg_rewriter *rw, osg_node *node)
     if (!is_whole(&range, &d, x, true, 0))
         return OSG_OK;
     TRY(osg_replace(rw, node, emit_whole(&d, x)));
-    return osg_changed(rw, "computed in integers what went through floats");
+    return osg_changed(rw, "replaced float arithmetic between two Casts by integer arithmetic");
 }
 
 const osg_pass pass_remove_float_detours = {
     .version = OSG_PASS_VERSION,
     .name = "remove-float-detours",
-    .summary = "Keep integer arithmetic in integers where going through floats changes nothing.",
+    .summary = "Compute in integers what is cast to float and back, where the result is the same.",
     .effect = OSG_EXACT,
     .roots = "Cast",
     .rewrite = remove_float_detours,

@@ -1,8 +1,8 @@
 /* Concat(Unsqueeze(Gather(s, 0)), Unsqueeze(Gather(s, 2)))  ->  Gather(s, [0, 2])
  *
- * The analysis has a formula for each element of a small integer tensor. A tensor with the formulas
- * of an earlier one is that one, whichever layer's Shape it came from. Any other is built anew from
- * its formulas, if that takes fewer nodes than it frees. */
+ * The analysis has a formula for each element of a small integer tensor. A tensor with the same
+ * formulas as an earlier one is replaced by it, even if they come from different Shapes. Any other
+ * is built anew from its formulas, if that takes fewer nodes than it frees. */
 #include "layout.h"
 #include "rewrite/emit_dims.h"
 
@@ -135,7 +135,7 @@ static bool is_worth_trying(const osg_node *node)
     const osg_node *reader = sole_user(value);
     node_set freed;
 
-    /* A reader that is rebuilt as a whole has more to gain. */
+    /* Leave it to its reader: rebuilding that one saves more nodes. */
     if (fact_of(value)->type != OSG_INT64 || value->output_count || value->pinned ||
         (is_arithmetic(reader) && has_formulas(output_fact(reader, 0)) &&
          output_fact(reader, 0)->type == OSG_INT64 && !reader->outputs[0]->output_count))
@@ -173,7 +173,7 @@ static osg_status shorten_shape_arithmetic(osg_rewriter *rw, osg_node *node)
 const osg_pass pass_shorten_shape_arithmetic = {
     .version = OSG_PASS_VERSION,
     .name = "shorten-shape-arithmetic",
-    .summary = "Compute each list of dims once, in as few nodes as can be found.",
+    .summary = "Compute each shape once, with fewer Shape, Gather, Concat and arithmetic nodes.",
     .effect = OSG_EXACT,
     .run = start_with_map,
     .rewrite = shorten_shape_arithmetic,

@@ -2,7 +2,7 @@
  * Gather(x, 0), Gather(x, 1), Gather(x, 2)      ->  Split(Reshape(x))
  *
  * A Gather of one index drops its axis and a Split does not, so that axis is first joined with the
- * next. The Reshape that does so takes the place of the one that made the axis, if there is one. */
+ * next. The Reshape that does so replaces the one that made the axis, if there is one. */
 #include "layout.h"
 
 #include <stdlib.h>
@@ -92,7 +92,7 @@ static osg_status commit(osg_rewriter *rw, const tiling *t, osg_value *whole, in
     for (const piece *p = t->pieces; p < t->pieces + t->count; p++)
         if (p->output != NO_OUTPUT)
             TRY(osg_replace(rw, p->node, split->outputs[p->output]));
-    return osg_changed(rw, "made one Split of the nodes that take a tensor apart");
+    return osg_changed(rw, "replaced the Slices or Gathers of one tensor by a Split");
 }
 
 /* The permutation without the input's axis `gone`. */
@@ -170,7 +170,7 @@ static osg_status siblings_to_split(osg_rewriter *rw, osg_node *node)
     size_t readers = 0, changes = rw->changes;
     piece p;
 
-    /* Shape arithmetic and constants have passes that leave less. */
+    /* Other passes turn shape arithmetic and constants into fewer nodes than a Split would. */
     if (sole_user(x) || f->rank < 1 || f->elems || is_constant(x) ||
         !takes_type(rw, "Split", f->type) || !is_first_visit(rw, x, node))
         return OSG_OK;
@@ -207,7 +207,7 @@ static osg_status siblings_to_split(osg_rewriter *rw, osg_node *node)
 const osg_pass pass_siblings_to_split = {
     .version = OSG_PASS_VERSION,
     .name = "siblings-to-split",
-    .summary = "Make one Split of the Slices or Gathers that take a tensor apart.",
+    .summary = "Replace the Slices or Gathers that take one tensor apart by a Split.",
     .effect = OSG_EXACT,
     .options = ONLY_PORTABLE_OPTION,
     .roots = "Slice Gather",

@@ -35,7 +35,7 @@ static osg_status commit(osg_rewriter *rw, osg_node *node, osg_value *x, osg_val
     if (fact_of(indices)->rank != 0 && opencv_may_run(rw, OPENCV_4_6))
         return decline_for_opencv(rw, OPENCV_4_6, "a Gather of several indices");
     TRY(osg_replace(rw, node, emit_gather(rw, x, indices, axis)));
-    return osg_changed(rw, "made %s a Gather", what);
+    return osg_changed(rw, "replaced %s by a Gather", what);
 }
 
 static osg_status from_gather_nd(osg_rewriter *rw, osg_node *node)
@@ -151,7 +151,7 @@ static osg_status to_reshape(osg_rewriter *rw, osg_node *node)
     else if (!plan_reshaping(&r, rw, fact_of(x), y->dims, y->rank, -1))
         return OSG_OK;
     TRY(osg_replace(rw, node, emit_reshaping(rw, x, &r)));
-    return osg_changed(rw, "made a reshape of a Gather of every position in order");
+    return osg_changed(rw, "replaced a Gather of all indices in order by a reshape");
 }
 
 static osg_status simplify_gathers(osg_rewriter *rw, osg_node *node)

@@ -241,7 +241,8 @@ static osg_status dissolve(osg_rewriter *rw, osg_node *node)
                       : node_is(node, "OptionalGetElement") ? element_of(node)
                                                             : known_answer(rw, node);
     if (!with)
-        return osg_decline(rw, "what it reads is not known until the model runs");
+        return osg_decline(rw,
+                           "its sequence, optional or position is not known until the model runs");
     TRY(osg_replace(rw, node, with));
     return osg_changed(rw, "dissolved %s", node->op_type);
 }

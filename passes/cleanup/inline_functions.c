@@ -13,7 +13,7 @@ enum {
     DEEPEST_NESTING = 31, /* a subgraph takes three of the 100 levels that protobuf reads */
 };
 
-/* What a graph comes to once it has no calls. A call counts as a node, since it is copied too. */
+/* The size of a graph once its calls are inlined. Calls count too, since they are copied. */
 typedef struct size {
     int64_t nodes;
     int nesting;
@@ -152,7 +152,7 @@ static bool returns_omitted_input(const osg_node *call, const osg_graph *body)
     return false;
 }
 
-/* Declines if not. */
+/* Whether the call can be inlined. If not, it declines with the reason. */
 static bool can_inline(osg_rewriter *rw, const osg_node *call, const osg_graph *body)
 {
     const op_def *op = op_find(call->domain, call->op_type, graph_opset(call->graph, call->domain));

@@ -38,7 +38,7 @@ static osg_status cast_fill(osg_rewriter *rw, osg_node *cast, osg_dtype to)
     double x = real_at(fill, 0);
     fact y = {.type = to, .count = 1, .data = &element};
     set_real(&y, 0, x);
-    /* Only a number that stays what it is, so that it is no matter how a runtime rounds. */
+    /* Only if the cast keeps the number exactly, so that a runtime's rounding cannot matter. */
     if ((!dtype_is_float(fill->type) && fabs(x) >= 0x1p53) ||
         (to != OSG_BOOL && real_at(&y, 0) != x))
         return OSG_OK;
@@ -60,13 +60,13 @@ static osg_status merge_casts(osg_rewriter *rw, osg_node *node)
     /* A cast to a float of 8 bits may saturate the infinities that its own type has. */
     if (from == to && to != OSG_FLOAT8E5M2) {
         TRY(osg_replace(rw, node, x));
-        return osg_changed(rw, "removed a cast to the type that it was given");
+        return osg_changed(rw, "removed a Cast to the type of its input");
     }
     if (node_is(node, "CastLike")) {
         osg_value *y = emit_cast(rw, x, to);
         put_attrs_of(rw, node_of(y), node);
         TRY(osg_replace(rw, node, y));
-        return osg_changed(rw, "made a CastLike a Cast");
+        return osg_changed(rw, "replaced a CastLike by a Cast");
     }
     if (!inner || !rewriter_allows(rw, inner) || !can_skip(from, input_fact(inner, 0), to))
         return cast_fill(rw, node, to);

@@ -197,7 +197,7 @@ static osg_status merge_duplicate(osg_rewriter *rw, osg_node *node)
     if (m->sweep != rw->sweep)
         forget(m);
     m->sweep = rw->sweep;
-    /* An Identity is what a merge leaves where both are outputs. Constants are merge-weights'. */
+    /* An Identity must stay where two graph outputs were merged. merge-weights takes Constants. */
     if (!node->op || node->has_graphs || node_has(node, RANDOM) || node_is(node, "Identity") ||
         node_is(node, "Constant") || node_is_unused(node))
         return OSG_OK;
@@ -208,7 +208,8 @@ static osg_status merge_duplicate(osg_rewriter *rw, osg_node *node)
     if (!twin)
         return rewriter_status(rw);
     TRY(osg_replace_all(rw, node, twin->outputs));
-    return osg_changed(rw, "merged %s with an earlier node that gives the same", node->op_type);
+    return osg_changed(rw, "merged %s with an earlier node that gives the same result",
+                       node->op_type);
 }
 
 static osg_status start(osg_rewriter *rw)
@@ -226,7 +227,7 @@ static osg_status start(osg_rewriter *rw)
 const osg_pass pass_merge_duplicates = {
     .version = OSG_PASS_VERSION,
     .name = "merge-duplicates",
-    .summary = "Compute once what several nodes compute alike.",
+    .summary = "Keep one of the nodes that compute the same result.",
     .effect = OSG_EXACT,
     .run = start,
     .rewrite = merge_duplicate,

@@ -13,7 +13,7 @@ static bool is_read(const osg_value *value)
     return value && (value->uses || value->pinned);
 }
 
-/* A node without outputs can only be there for what it does on the side. */
+/* A node without outputs can only be there for a side effect. */
 static bool must_stay(const osg_node *node)
 {
     for (size_t i = 0; i < node->output_count; i++)
@@ -138,7 +138,7 @@ static osg_status trim_loop_by(osg_rewriter *rw, osg_node *loop, osg_graph *body
                             k < carried ? "a carried value" : "a scan output"));
     TRY(remove_dead(rw, body));
 
-    /* Asked for once, since asking closes the gaps. */
+    /* Fetched once, because each call compacts the list of inputs. */
     const port_list *inputs = graph_inputs(body);
     for (size_t k = carried; k-- > 0;)
         if (!is_live(l, inputs->at[k + 2]->use.value))

@@ -48,7 +48,7 @@ static osg_status remove_expands(osg_rewriter *rw, osg_node *node)
             !others_make_up(rw, node, i, fill ? fill : input_fact(source, 0)))
             continue;
         put_input(rw, node, i, fill ? emit_fact(rw, fill) : source->inputs[0].value);
-        TRY(osg_changed(rw, "left the work of %s to the broadcasting of %s", source->op_type,
+        TRY(osg_changed(rw, "removed %s before %s, which broadcasts anyway", source->op_type,
                         node->op_type));
     }
     return OSG_OK;

@@ -1,4 +1,4 @@
-/* Removes nodes that give back what they were given.
+/* Removes nodes whose output equals their input.
  *
  *     t = Reshape(x, Shape(x))    ->    y = Relu(x)
  *     y = Relu(Mul(t, 1))
@@ -173,7 +173,7 @@ static osg_status swap_choices(osg_rewriter *rw, osg_node *where)
     put_input(rw, where, 0, negation->inputs[0].value);
     put_input(rw, where, 1, no);
     put_input(rw, where, 2, yes);
-    return osg_changed(rw, "swapped the choices of a Where in place of a Not");
+    return osg_changed(rw, "removed a Not by swapping the branches of a Where");
 }
 
 static osg_status remove_no_op(osg_rewriter *rw, osg_node *node)
@@ -198,7 +198,7 @@ static osg_status remove_no_op(osg_rewriter *rw, osg_node *node)
 const osg_pass pass_remove_no_ops = {
     .version = OSG_PASS_VERSION,
     .name = "remove-no-ops",
-    .summary = "Remove nodes that give back what they were given.",
+    .summary = "Remove nodes whose output equals their input, such as Identity or a Mul by 1.",
     .effect = OSG_EXACT,
     .options = ONLY_PORTABLE_OPTION,
     .rewrite = remove_no_op,

@@ -1,4 +1,4 @@
-/* Removes floating zeros that are added, which turns no -0 into +0 any more.
+/* Removes additions of a float 0. This is not exact, because -0 + 0 is +0.
  *
  *     y = Add(Conv(x, w, zeros), 0)    ->    y = Conv(x, w)
  *     y = GRU(x, w, r, b, _, zeros)    ->    y = GRU(x, w, r, b)
@@ -9,7 +9,7 @@
 
 enum { MOST_MOVES = 4 };
 
-/* Declines if so. */
+/* Whether a later node tells -0 from +0. If so, it declines. */
 static bool sign_matters(osg_rewriter *rw, const osg_node *node)
 {
     bool matters = sign_of_zero_matters(node);
@@ -61,7 +61,7 @@ static osg_status remove_states(osg_rewriter *rw, osg_node *node)
 
 static osg_status remove_zero_addend(osg_rewriter *rw, osg_node *node)
 {
-    if (node_is(node, "LSTM") || node_is(node, "GRU") || node_is(node, "RNN"))
+    if (node_has(node, RECURRENT))
         return remove_states(rw, node);
     if (!node_has(node, ELEMENTWISE))
         return remove_bias(rw, node);

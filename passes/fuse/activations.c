@@ -3,7 +3,9 @@
  *     x * tanh(softplus(x))                                 ->  Mish(x)
  *     x * sigmoid(a x)                                      ->  Swish(x, alpha=a)
  *     x * clip(x + 3, 0, 6) / 6                             ->  HardSwish(x)
- *     clip(a x + b, 0, h) / h                               ->  HardSigmoid(x, a / h, b / h) */
+ *     clip(a x + b, 0, h) / h                               ->  HardSigmoid(x, a / h, b / h)
+ *
+ * log(softmax(x)) stays, because LogSoftmax is finite where the softmax underflows to 0. */
 #include "polynomial.h"
 
 #include <math.h>
@@ -154,7 +156,7 @@ static osg_value *emit_clipped_line(osg_rewriter *rw, const osg_node *clip, doub
         return NULL;
     osg_value *x = read_line(&line, rw, input_of(clip, 0));
     double alpha = line.at[1] / height, beta = line.at[0] / height;
-    /* Far from 0, scaling before adding loses what subtracting first kept. */
+    /* With a large offset, scaling before adding it is less precise than the original order. */
     if (x == input_of(clip, 0) || !isnormal((float)alpha) || !(fabs(beta) <= 4))
         return NULL;
     return emit_hard_sigmoid(rw, x, alpha, beta);
@@ -190,7 +192,7 @@ static osg_status fuse_activations(osg_rewriter *rw, osg_node *node)
 const osg_pass pass_fuse_activations = {
     .version = OSG_PASS_VERSION,
     .name = "fuse-activations",
-    .summary = "Recognise Gelu, HardSwish and other activations, where the opset has them.",
+    .summary = "Fuse arithmetic into Gelu, HardSwish and other activations that the opset has.",
     .effect = OSG_ROUNDING,
     .options = ONLY_PORTABLE_OPTION,
     .roots = "Mul Div Clip",

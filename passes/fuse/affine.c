@@ -8,7 +8,7 @@
 
 #include <math.h>
 
-/* Every kind of layer has these inputs in the same places. */
+/* Conv, ConvTranspose and Gemm have these inputs at the same positions. */
 enum { WEIGHT = 1, BIAS = 2 };
 
 typedef struct layer {
@@ -208,8 +208,8 @@ static bool find_linear(linear *l, const osg_rewriter *rw, const osg_value *valu
            find_linear(l, rw, input_of(value->producer, 0), reach - 1);
 }
 
-/* One number commutes with what lies between Q and the attention scores. In FLOAT16 its place was
- * chosen to keep the values in range. */
+/* A scalar factor can move across the nodes between Q and the attention scores. In FLOAT16 it
+ * stays, because it keeps the values in range there. */
 static int reach_of(const osg_node *node, int side)
 {
     enum { REACH = 3 };
@@ -220,7 +220,7 @@ static int reach_of(const osg_node *node, int side)
                : 0;
 }
 
-/* What lies between the MatMul and `last` is scaled now, so it gives up its names. */
+/* What lies between the MatMul and `last` is scaled now, so those values get new names. */
 static osg_status rename_scaled(const linear *l, const osg_value *last)
 {
     for (osg_value *v = l->product->outputs[0]; v != last; v = sole_user(v)->outputs[0]) {

@@ -129,7 +129,7 @@ static osg_status einsum_to_matmul(osg_rewriter *rw, osg_node *node)
             best = p;
     }
     if (best.cost < 0)
-        return osg_decline(rw, "it is no product of stacked matrices");
+        return osg_decline(rw, "its equation is not a matrix product that MatMul can compute");
     if (best.cost > 0 && !osg_setting_bool(osg_rewriter_option(rw, "transposes")))
         return osg_decline(rw, "a MatMul would need Transposes, which `transposes: true` allows");
 
@@ -148,7 +148,8 @@ const osg_pass pass_einsum_to_matmul = {
     .effect = OSG_ROUNDING,
     .options =
         (const osg_option[]){
-            {"transposes", OSG_OPTION_BOOL, "false", "Also where that adds Transpose nodes."},
+            {"transposes", OSG_OPTION_BOOL, "false",
+             "Also rewrite an Einsum whose MatMul needs extra Transposes."},
             {0},
         },
     .roots = "Einsum",

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-/* x times a small constant, or divided by it. */
+/* x times a constant of at most SMALL_DATA elements, or divided by it. */
 typedef struct scaling {
     osg_value *x;
     const fact *by;
@@ -88,7 +88,7 @@ static osg_status merge_factors(osg_rewriter *rw, osg_node *node)
         if (!divisor || (has_type(divisor, ONLY(OSG_DOUBLE)) && produced_by(divisor, "Sqrt")))
             continue;
         TRY(osg_replace(rw, node, emit(rw, "Div", input_of(node, side), divisor)));
-        return osg_changed(rw, "divided in place of multiplying by a reciprocal");
+        return osg_changed(rw, "replaced a Mul by a reciprocal with a Div");
     }
     if (!match_scaling(&outer, node) || !outer.x->producer ||
         !match_scaling(&inner, absorbable(rw, outer.x, outer.x->producer->op_type)))

@@ -55,7 +55,7 @@ static osg_status commit(osg_rewriter *rw, osg_value *rows, const projection *al
         osg_value *y = emit_gemm(rw, rows, input_of(p->layer.product, 1), p->layer.bias);
         TRY(osg_replace(rw, p->last, emit_reshaping(rw, y, &p->back)));
     }
-    return osg_changed(rw, "made Gemms of the MatMuls and Adds of one input");
+    return osg_changed(rw, "replaced the MatMuls and Adds of one input by Gemms");
 }
 
 static osg_status flatten_matmuls(osg_rewriter *rw, osg_node *node)
@@ -94,7 +94,7 @@ static osg_status flatten_matmuls(osg_rewriter *rw, osg_node *node)
 const osg_pass pass_flatten_matmuls = {
     .version = OSG_PASS_VERSION,
     .name = "flatten-matmuls",
-    .summary = "Make Gemms of MatMuls and Adds of higher rank, where that leaves fewer nodes.",
+    .summary = "Replace MatMul and Add of rank 3 or more by Gemm, where that leaves fewer nodes.",
     .effect = OSG_ROUNDING,
     .options = ONLY_PORTABLE_OPTION,
     .roots = "MatMul",

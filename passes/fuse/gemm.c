@@ -59,14 +59,14 @@ static osg_status fuse_transposes(osg_rewriter *rw, osg_node *node)
     return osg_changed(rw, "fused Transpose and MatMul into Gemm");
 }
 
-/* Whether a constant Reshape target gives the shape: all dims but one are positive numbers. */
-static bool target_for(int64_t *target, const fact *f)
+/* Whether a constant shape can give a Reshape these dims: at most one may be left as -1. */
+static bool constant_shape_for(int64_t *shape, const fact *f)
 {
     int unknowns = 0;
 
     for (int i = 0; i < f->rank; i++)
-        if (!dim_as_int(&target[i], f->dims[i]) || target[i] == 0) {
-            target[i] = -1;
+        if (!dim_as_int(&shape[i], f->dims[i]) || shape[i] == 0) {
+            shape[i] = -1;
             unknowns++;
         }
     return unknowns <= 1;
@@ -76,16 +76,18 @@ static osg_status fuse_stacked(osg_rewriter *rw, osg_node *add, const osg_node *
                                osg_value *bias)
 {
     const fact *y = output_fact(product, 0);
-    int64_t rows[2] = {-1, 0}, target[OSG_MAX_RANK];
+    int64_t rows[2] = {-1, 0}, shape[OSG_MAX_RANK];
 
     if (fact_of(bias)->rank > 1)
         return OSG_OK;
     if (!dim_as_int(&rows[1], input_fact(product, 1)->dims[0]) || !rows[1] ||
-        !target_for(target, y))
-        return osg_decline(rw, "no constant Reshape target gives the result its shape");
+        !constant_shape_for(shape, y))
+        return osg_decline(
+            rw,
+            "a Gemm would need Reshapes around it, and too few dims are fixed for their shapes");
     osg_value *a = emit_reshape(rw, input_of(product, 0), rows, 2);
     osg_value *flat = emit_gemm(rw, a, input_of(product, 1), bias);
-    TRY(osg_replace(rw, add, emit_reshape(rw, flat, target, y->rank)));
+    TRY(osg_replace(rw, add, emit_reshape(rw, flat, shape, y->rank)));
     return osg_changed(rw, "fused MatMul and Add into a Gemm between Reshapes");
 }
 

@@ -112,7 +112,7 @@ static osg_status merge_matmuls(osg_rewriter *rw, osg_node *node)
 const osg_pass pass_merge_matmuls = {
     .version = OSG_PASS_VERSION,
     .name = "merge-matmuls",
-    .summary = "Make one MatMul and a Split of the projections of one input, such as Q, K and V.",
+    .summary = "Merge the MatMuls of one input, such as Q, K and V, into one MatMul and a Split.",
     .effect = OSG_ROUNDING,
     .roots = "MatMul",
     .rewrite = merge_matmuls,

@@ -252,7 +252,7 @@ static osg_status fuse_norms(osg_rewriter *rw, osg_node *node)
 const osg_pass pass_fuse_norms = {
     .version = OSG_PASS_VERSION,
     .name = "fuse-norms",
-    .summary = "Recognise LayerNormalization and RMSNormalization, where the opset has them.",
+    .summary = "Fuse arithmetic into LayerNormalization or RMSNormalization, if the opset has it.",
     .effect = OSG_ROUNDING,
     .options = ONLY_PORTABLE_OPTION,
     .roots = "Div Mul Add",

@@ -21,8 +21,8 @@ static bool read_margins(margins *m, osg_rewriter *rw, const osg_node *pad)
         return false;
     *m = (margins){.axes = rank - 2};
     for (size_t i = 0; i < pads.count; i++) {
-        size_t place = i < count ? i : i - count;
-        int64_t axis = axes.given ? axes.at[place] : (int64_t)place;
+        size_t entry = i < count ? i : i - count;
+        int64_t axis = axes.given ? axes.at[entry] : (int64_t)entry;
         axis += axis < 0 ? rank : 0;
         if (!pads.at[i])
             continue;
@@ -58,7 +58,7 @@ static bool is_miscounted(const osg_node *pool, const margins *total)
     return false;
 }
 
-/* Whether the value surely has no spatial dim of 0. Runtimes give no empty Conv or pool. */
+/* Whether the value surely has no spatial dim of 0. The output of a Conv or a pool has none. */
 static bool has_area(const osg_value *value)
 {
     enum { MOST_STEPS = 8 };
@@ -91,12 +91,12 @@ static const char *pool_objection(osg_rewriter *rw, const osg_node *pool, const 
     int_list kernel = operand_ints(rw, pool, "kernel_shape");
 
     if (attr_int(pool, "ceil_mode"))
-        return "with ceil_mode, padding of its own would change the last window";
+        return "with ceil_mode, moving the Pad into its pads would change the last window";
     if (osg_node_output(pool, 1))
-        return "its indices count the padding";
+        return "its Indices output would change without the Pad";
     if (node_is(pool, "AveragePool") && !attr_int(pool, "count_include_pad") &&
         !all_are(operand_ints(rw, pool, "pads"), 0))
-        return "it leaves its own padding out of the average";
+        return "it has count_include_pad=0, so its own pads and the Pad count differently";
     if (kernel.count != (size_t)total->axes || !all_are(operand_ints(rw, pool, "dilations"), 1))
         return "a dilated window could hold nothing but padding";
     for (int i = 0; i < 2 * total->axes; i++)

@@ -1,5 +1,5 @@
 /* Patterns that ONNX Runtime makes one kernel of. It knows them only as exporters write them, so
- * a rewrite that saves one of their nodes leaves it all the others to run. */
+ * removing one of their nodes makes it run all the others unfused. */
 #include "pattern.h"
 
 /* The operand of an Add or Mul that this operator gives, or NULL. */

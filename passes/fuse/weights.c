@@ -174,7 +174,7 @@ osg_value *emit_gemm(osg_rewriter *rw, osg_value *x, osg_value *weight, osg_valu
 
     if (!stored || stored->type != OSG_FLOAT || !opencv_may_run(rw, OPENCV_4_6))
         return emit(rw, "Gemm", x, weight, bias);
-    /* With transB=0 it counts the columns wrongly, and without the attribute it takes 1. */
+    /* With transB=0 OpenCV 4.6 counts the columns wrongly, and without the attribute it takes 1. */
     bool transposes = stored->dims[0] != stored->dims[1];
     osg_value *y = emit(rw, "Gemm", x, transposes ? emit_transposed(rw, stored) : weight, bias);
     put_int(rw, node_of(y), "transB", transposes);

@@ -275,7 +275,7 @@ static void inference_follows_edits(void **state)
 
     OK(osg_node_set_input(osg_value_producer(y), 1, add_ints(f, (int64_t[]){-1, 4}, 2)));
     assert_error(f, osg_model_infer(f->model), OSG_ERR_MODEL,
-                 "cannot fit the elements of [5, 6] into [-1, 4]");
+                 "cannot reshape [5, 6] to [-1, 4]");
 }
 
 /* Neg(Neg(x)) -> x, and Abs(x) -> Max(x, Neg(x)) if the option says so. */

@@ -1,5 +1,5 @@
 /* Activation functions, Clip and Dropout. */
-#include "ops/elementwise.h"
+#include "ops/families/common/elementwise.h"
 
 #include <float.h>
 #include <math.h>
@@ -178,16 +178,6 @@ static term clipped_term(op_call *c, const term *in)
     return input(c, 2) ? term_min(c, raised, in[2]) : raised;
 }
 
-static void carry_clip(op_call *c)
-{
-    carry_terms(c, clipped_term);
-}
-
-static void range_of_clip(op_call *c)
-{
-    range_of_terms(c, clipped_term);
-}
-
 static void infer_dropout(op_call *c)
 {
     set_shape(c, 0, c->in[0]);
@@ -220,35 +210,29 @@ static void range_of_dropout(op_call *c)
     c->out[1].range = (interval){1, 1};
 }
 
-#define ACTIVATION_RULES(function)                                                    \
-    .infer = infer_like_first, .eval = eval_activation, .detail = &(const activation) \
-    {                                                                                 \
-        function                                                                      \
-    }
-#define ACTIVATION(op, first_opset, operands, allowed, function)                         \
-    .name = op, .since = first_opset, .traits = ELEMENTWISE, operands, .types = allowed, \
-    ACTIVATION_RULES(function)
-#define THRESHOLD(op, first_opset, operands, allowed, function)                   \
-    .name = op, .since = first_opset, .traits = ELEMENTWISE | COMPARES, operands, \
-    .types = allowed, ACTIVATION_RULES(function)
+#define ACTIVATION(more_traits, op, first_opset, operands, allowed, function)          \
+    .name = op, .since = first_opset, .traits = ELEMENTWISE | (more_traits), operands, \
+    .types = allowed, .infer = infer_like_first, .eval = eval_activation,              \
+    .detail = (&(const activation){function})
 #define ALPHA(fallback) .attrs = ATTRS({FLOAT_ATTR("alpha", fallback)})
 
 const op_def activation_ops[] = {
-    {ACTIVATION("LeakyRelu", 6, X_TO_Y, FLOAT_TYPES(16), leaky_relu), ALPHA(0.01F)},
-    {THRESHOLD("ThresholdedRelu", 10, X_TO_Y, FLOAT_TYPES(22), thresholded_relu), ALPHA(1)},
-    {ACTIVATION("Elu", 6, X_TO_Y, FLOAT_TYPES(22), elu), ALPHA(1)},
-    {ACTIVATION("Selu", 6, X_TO_Y, FLOAT_TYPES(22), selu),
+    {ACTIVATION(0, "LeakyRelu", 6, X_TO_Y, FLOAT_TYPES(16), leaky_relu), ALPHA(0.01F)},
+    {ACTIVATION(COMPARES, "ThresholdedRelu", 10, X_TO_Y, FLOAT_TYPES(22), thresholded_relu),
+     ALPHA(1)},
+    {ACTIVATION(0, "Elu", 6, X_TO_Y, FLOAT_TYPES(22), elu), ALPHA(1)},
+    {ACTIVATION(0, "Selu", 6, X_TO_Y, FLOAT_TYPES(22), selu),
      .attrs = ATTRS({FLOAT_ATTR("alpha", 1.67326319F)}, {FLOAT_ATTR("gamma", 1.05070102F)})},
-    {ACTIVATION("Celu", 12, X_TO_Y, TYPES({T, ONLY(OSG_FLOAT)}), celu), ALPHA(1)},
-    {ACTIVATION("Sigmoid", 6, X_TO_Y, FLOAT_TYPES(13), sigmoid)},
-    {ACTIVATION("Swish", 24, X_TO_Y, FLOAT_TYPES(24), swish), ALPHA(1)},
-    {ACTIVATION("HardSigmoid", 6, X_TO_Y, FLOAT_TYPES(22), hard_sigmoid),
+    {ACTIVATION(0, "Celu", 12, X_TO_Y, TYPES({T, ONLY(OSG_FLOAT)}), celu), ALPHA(1)},
+    {ACTIVATION(0, "Sigmoid", 6, X_TO_Y, FLOAT_TYPES(13), sigmoid)},
+    {ACTIVATION(0, "Swish", 24, X_TO_Y, FLOAT_TYPES(24), swish), ALPHA(1)},
+    {ACTIVATION(0, "HardSigmoid", 6, X_TO_Y, FLOAT_TYPES(22), hard_sigmoid),
      .attrs = ATTRS({FLOAT_ATTR("alpha", 0.2F)}, {FLOAT_ATTR("beta", 0.5F)})},
-    {ACTIVATION("HardSwish", 14, X_TO_Y, FLOAT_TYPES(22), hard_swish)},
-    {ACTIVATION("Softplus", 1, X_TO_Y, FLOAT_TYPES(22), softplus)},
-    {ACTIVATION("Softsign", 1, INPUT_TO_OUTPUT, FLOAT_TYPES(22), softsign)},
-    {ACTIVATION("Mish", 18, X_TO_Y, FLOAT_TYPES(22), mish)},
-    {THRESHOLD("Shrink", 9, INPUT_TO_OUTPUT, TYPES({T, NUMBERS}), shrink),
+    {ACTIVATION(0, "HardSwish", 14, X_TO_Y, FLOAT_TYPES(22), hard_swish)},
+    {ACTIVATION(0, "Softplus", 1, X_TO_Y, FLOAT_TYPES(22), softplus)},
+    {ACTIVATION(0, "Softsign", 1, INPUT_TO_OUTPUT, FLOAT_TYPES(22), softsign)},
+    {ACTIVATION(0, "Mish", 18, X_TO_Y, FLOAT_TYPES(22), mish)},
+    {ACTIVATION(COMPARES, "Shrink", 9, INPUT_TO_OUTPUT, TYPES({T, NUMBERS}), shrink),
      .attrs = ATTRS({FLOAT_ATTR("bias", 0)}, {FLOAT_ATTR("lambd", 0.5F)})},
     {
         .name = "Gelu",
@@ -272,8 +256,7 @@ const op_def activation_ops[] = {
                        {FLOAT_ATTR("max", FLT_MAX), .until = 11}),
         .infer = infer_clip,
         .eval = eval_clip,
-        .carry = carry_clip,
-        .range = range_of_clip,
+        BY_TERMS(clipped_term),
     },
     {
         .name = "Dropout",

@@ -1,35 +1,30 @@
 /* Operators that work on each line of elements along one axis: ranking, running totals, Softmax. */
-#include "ops/elementwise.h"
-#include "ops/match.h"
+#include "ops/families/common/elementwise.h"
+#include "ops/families/common/named_dims.h"
 
 #include <math.h>
 #include <stdlib.h>
 
-/* There are `count` lanes, each of `length` elements that lie `stride` apart. */
-typedef struct lanes {
+/* There are `count` lines, each of `length` elements that lie `stride` apart. */
+typedef struct lines {
     int64_t count, length, stride;
-} lanes;
+} lines;
 
 /* Along the axes from `first` to before `end`, taken as one. An empty tensor has none. */
-static lanes lanes_of(const fact *f, int first, int end)
+static lines lines_of(const fact *f, int first, int end)
 {
     int64_t length = shape_product(f, first, end);
-    return (lanes){f->count ? f->count / length : 0, length, shape_product(f, end, f->rank)};
+    return (lines){f->count ? f->count / length : 0, length, shape_product(f, end, f->rank)};
 }
 
-static int64_t offset_in(lanes l, int64_t lane, int64_t step)
+static int64_t offset_in(lines l, int64_t line, int64_t step)
 {
-    return (lane / l.stride * l.length + step) * l.stride + lane % l.stride;
-}
-
-static int own_axis(op_call *c)
-{
-    return axis_in(c, attr_int(c->node, "axis"), ranked(c, 0)->rank);
+    return (line / l.stride * l.length + step) * l.stride + line % l.stride;
 }
 
 static interval positions_on_axis(op_call *c)
 {
-    dim size = c->in[0]->rank < 0 ? NULL : c->in[0]->dims[own_axis(c)];
+    dim size = c->in[0]->rank < 0 ? NULL : c->in[0]->dims[data_axis(c)];
     int64_t most = bounds_of_dim(size).high;
 
     if (!most)
@@ -37,12 +32,12 @@ static interval positions_on_axis(op_call *c)
     return (interval){0, most - 1};
 }
 
-static int64_t extreme_step(op_call *c, lanes l, int64_t lane, bool greatest, bool last)
+static int64_t extreme_step(op_call *c, lines l, int64_t line, bool greatest, bool last)
 {
     int64_t best = 0, best_key = 0;
 
     for (int64_t step = 0; step < l.length; step++) {
-        int64_t key = order_key(c, c->in[0], offset_in(l, lane, step));
+        int64_t key = order_key(c, c->in[0], offset_in(l, line, step));
         if (!step || (key == best_key ? last : (key > best_key) == greatest)) {
             best = step;
             best_key = key;
@@ -54,7 +49,7 @@ static int64_t extreme_step(op_call *c, lanes l, int64_t lane, bool greatest, bo
 static void infer_arg(op_call *c)
 {
     const fact *x = ranked(c, 0);
-    int axis = own_axis(c), kept = attr_int(c->node, "keepdims") == 1;
+    int axis = data_axis(c), kept = attr_int(c->node, "keepdims") == 1;
     dim *dims = set_rank(c, 0, x->rank - !kept);
 
     for (int i = 0; i < x->rank; i++)
@@ -64,15 +59,15 @@ static void infer_arg(op_call *c)
 
 static void find_positions(op_call *c, bool greatest)
 {
-    int axis = own_axis(c);
-    lanes l = lanes_of(c->in[0], axis, axis + 1);
+    int axis = data_axis(c);
+    lines l = lines_of(c->in[0], axis, axis + 1);
     bool last = attr_flag(c, "select_last_index");
 
     if (l.count != c->out[0].count)
         give_up(c);
     spend(c, (double)c->in[0]->count);
-    for (int64_t lane = 0; lane < l.count; lane++)
-        set_int(&c->out[0], lane, extreme_step(c, l, lane, greatest, last));
+    for (int64_t line = 0; line < l.count; line++)
+        set_int(&c->out[0], line, extreme_step(c, l, line, greatest, last));
 }
 
 static void eval_arg_max(op_call *c)
@@ -93,7 +88,7 @@ static void range_of_arg(op_call *c)
 static void infer_top_k(op_call *c)
 {
     const fact *x = ranked(c, 0), *given = operand(c, c->opset < 10 ? "k" : "K");
-    int axis = own_axis(c);
+    int axis = data_axis(c);
     dim k = given->data || given->elems ? element(c, given) : data_dim(c, x->dims[axis]);
 
     if (dim_less(x->dims[axis], k) == YES)
@@ -118,24 +113,24 @@ static int by_key_then_step(const void *left, const void *right)
 static void eval_top_k(op_call *c)
 {
     const fact *x = c->in[0];
-    int axis = own_axis(c);
-    lanes from = lanes_of(x, axis, axis + 1), to = lanes_of(&c->out[0], axis, axis + 1);
+    int axis = data_axis(c);
+    lines from = lines_of(x, axis, axis + 1), to = lines_of(&c->out[0], axis, axis + 1);
     candidate *ranking = SCRATCH(c, candidate, from.length);
     bool largest = attr_flag(c, "largest");
 
-    /* Unsorted, the order is the runtime's choice. */
+    /* With sorted=0, the runtime chooses the order. */
     if (!attr_flag(c, "sorted") && to.length > 1)
         give_up(c);
     spend(c, (double)x->count * log2((double)from.length + 2));
-    for (int64_t lane = 0; lane < to.count; lane++) {
+    for (int64_t line = 0; line < to.count; line++) {
         for (int64_t step = 0; step < from.length; step++) {
-            int64_t key = order_key(c, x, offset_in(from, lane, step));
+            int64_t key = order_key(c, x, offset_in(from, line, step));
             ranking[step] = (candidate){largest ? ~key : key, step};
         }
         qsort(ranking, from.length, sizeof *ranking, by_key_then_step);
         for (int64_t i = 0; i < to.length; i++) {
-            int64_t at = offset_in(to, lane, i);
-            copy_run(&c->out[0], at, x, offset_in(from, lane, ranking[i].step), 1);
+            int64_t at = offset_in(to, line, i);
+            copy_run(&c->out[0], at, x, offset_in(from, line, ranking[i].step), 1);
             set_int(&c->out[1], at, ranking[i].step);
         }
     }
@@ -149,7 +144,7 @@ static void range_of_top_k(op_call *c)
 
 static int running_axis(op_call *c)
 {
-    /* Of several numbers, ONNX Runtime takes the first. */
+    /* If the axis input has several elements, ONNX Runtime takes the first. */
     if (c->in[1]->count > 1)
         give_up(c);
     return axis_in(c, known_int(c, c->in[1]), ranked(c, 0)->rank);
@@ -165,14 +160,14 @@ static void run_totals(op_call *c, bool product)
 {
     const fact *x = c->in[0];
     int axis = running_axis(c);
-    lanes l = lanes_of(x, axis, axis + 1);
+    lines l = lines_of(x, axis, axis + 1);
     bool exclusive = attr_flag(c, "exclusive"), reverse = attr_flag(c, "reverse");
 
-    for (int64_t lane = 0; lane < l.count; lane++) {
+    for (int64_t line = 0; line < l.count; line++) {
         double real = product;
         uint64_t whole = product;
         for (int64_t step = 0; step < l.length; step++) {
-            int64_t at = offset_in(l, lane, reverse ? l.length - 1 - step : step);
+            int64_t at = offset_in(l, line, reverse ? l.length - 1 - step : step);
             if (dtype_is_float(x->type)) {
                 double next = product ? real * real_at(x, at) : real + real_at(x, at);
                 set_real(&c->out[0], at, exclusive ? real : next);
@@ -190,14 +185,14 @@ static void carry_totals(op_call *c, bool product)
 {
     const fact *x = c->in[0];
     int axis = running_axis(c);
-    lanes l = lanes_of(x, axis, axis + 1);
+    lines l = lines_of(x, axis, axis + 1);
     bool exclusive = attr_flag(c, "exclusive"), reverse = attr_flag(c, "reverse");
     dim *elems = set_elements(c, 0);
 
-    for (int64_t lane = 0; lane < l.count; lane++) {
+    for (int64_t line = 0; line < l.count; line++) {
         term total = term_of_number(c, product);
         for (int64_t step = 0; step < l.length; step++) {
-            int64_t at = offset_in(l, lane, reverse ? l.length - 1 - step : step);
+            int64_t at = offset_in(l, line, reverse ? l.length - 1 - step : step);
             term next = (product ? term_mul : term_add)(c, total, term_at(c, x, at));
             elems[at] = term_formula(c, exclusive ? total : next);
             total = next;
@@ -246,31 +241,31 @@ static void infer_softmax(op_call *c)
     /* Until opset 11 the standard put no limit on the axis. */
     if (c->opset < 11 && attr_int(c->node, "axis") == c->in[0]->rank)
         give_up(c);
-    own_axis(c);
+    data_axis(c);
 }
 
 /* Before opset 13 the input counts as a matrix, with all axes from `axis` on in its rows. */
-static lanes softmax_lanes(op_call *c)
+static lines softmax_lines(op_call *c)
 {
-    int axis = own_axis(c);
-    return lanes_of(c->in[0], axis, c->opset < 13 ? c->in[0]->rank : axis + 1);
+    int axis = data_axis(c);
+    return lines_of(c->in[0], axis, c->opset < 13 ? c->in[0]->rank : axis + 1);
 }
 
-static void normalize_lanes(op_call *c, bool logarithm)
+static void normalize_lines(op_call *c, bool logarithm)
 {
     const fact *x = c->in[0];
-    lanes l = softmax_lanes(c);
+    lines l = softmax_lines(c);
 
     spend(c, 3 * (double)x->count);
-    for (int64_t lane = 0; lane < l.count; lane++) {
-        double top = real_at(x, offset_in(l, lane, extreme_step(c, l, lane, true, false))), sum = 0;
+    for (int64_t line = 0; line < l.count; line++) {
+        double top = real_at(x, offset_in(l, line, extreme_step(c, l, line, true, false))), sum = 0;
         /* Whether that gives NaNs depends on the runtime's exp. */
         if (isinf(top))
             give_up(c);
         for (int64_t step = 0; step < l.length; step++)
-            sum += exp(real_at(x, offset_in(l, lane, step)) - top);
+            sum += exp(real_at(x, offset_in(l, line, step)) - top);
         for (int64_t step = 0; step < l.length; step++) {
-            int64_t at = offset_in(l, lane, step);
+            int64_t at = offset_in(l, line, step);
             double shifted = real_at(x, at) - top;
             set_real(&c->out[0], at, logarithm ? shifted - log(sum) : exp(shifted) / sum);
         }
@@ -279,20 +274,20 @@ static void normalize_lanes(op_call *c, bool logarithm)
 
 static void eval_softmax(op_call *c)
 {
-    normalize_lanes(c, false);
+    normalize_lines(c, false);
 }
 
 static void eval_log_softmax(op_call *c)
 {
-    normalize_lanes(c, true);
+    normalize_lines(c, true);
 }
 
 static void eval_hardmax(op_call *c)
 {
-    lanes l = softmax_lanes(c);
+    lines l = softmax_lines(c);
 
-    for (int64_t lane = 0; lane < l.count; lane++)
-        set_real(&c->out[0], offset_in(l, lane, extreme_step(c, l, lane, true, false)), 1);
+    for (int64_t line = 0; line < l.count; line++)
+        set_real(&c->out[0], offset_in(l, line, extreme_step(c, l, line, true, false)), 1);
 }
 
 #define ARG(op)                                                                                 \

@@ -1,5 +1,5 @@
 /* Arithmetic on broadcast tensors. */
-#include "ops/elementwise.h"
+#include "ops/families/common/elementwise.h"
 
 #include <math.h>
 
@@ -234,8 +234,7 @@ const op_def arithmetic_ops[] = {
                        {T1, BFLOAT, 15}),
         .infer = infer_broadcast,
         .eval = eval_pow,
-        .carry = carry_binary,
-        .range = range_of_binary,
+        BY_TERMS(combine_terms),
         .detail = &(const binary_op){.terms = power_of_terms},
     },
     {

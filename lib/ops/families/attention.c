@@ -1,7 +1,7 @@
 /* Attention and RotaryEmbedding. Their operands are [batch, heads, length, size], or have the heads
  * packed into the last axis: [batch, length, heads * size]. */
-#include "ops/match.h"
-#include "ops/walk.h"
+#include "ops/families/common/named_dims.h"
+#include "ops/families/common/walk.h"
 
 #include <math.h>
 

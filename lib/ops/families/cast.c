@@ -1,6 +1,6 @@
 /* Conversions between element types. */
-#include "ops/elementwise.h"
-#include "ops/match.h"
+#include "ops/families/common/elementwise.h"
+#include "ops/families/common/named_dims.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -103,7 +103,7 @@ static osg_string integer_text(op_call *c, const fact *x, int64_t index)
     return (osg_string){digits, (size_t)size};
 }
 
-/* Weights change precision by the million. A number that is normal in both types only needs its
+/* This is the fast path for weights. A number that is normal in both types only needs its
  * bits shifted and its exponent's bias changed; the others go the general way. */
 enum {
     HALF_SIGN = 0x8000,
@@ -194,23 +194,13 @@ static term cast_term(op_call *c, const term *in)
     return term_sub(c, one, term_equal(c, *in, term_of_number(c, 0)));
 }
 
-static void carry_cast(op_call *c)
-{
-    carry_terms(c, cast_term);
-}
-
-static void range_of_cast(op_call *c)
-{
-    range_of_terms(c, cast_term);
-}
-
 static void infer_bit_cast(op_call *c)
 {
     osg_dtype from = c->in[0]->type;
 
     set_type(c, 0, attr_int(c->node, "to"));
     if (dtype_bits(from) && dtype_bits(from) != dtype_bits(c->out[0].type))
-        reject(c, "cannot read %s as %s, which has another width", osg_dtype_name(from),
+        reject(c, "cannot read %s as %s, which has another number of bits", osg_dtype_name(from),
                osg_dtype_name(c->out[0].type));
     infer_like_first(c);
 }
@@ -246,8 +236,7 @@ const op_def cast_ops[] = {
         .attrs = ATTRS({"to", OSG_ATTR_INT, .required = true}, ROUNDING_ATTRS),
         .infer = infer_cast,
         .eval = eval_cast,
-        .carry = carry_cast,
-        .range = range_of_cast,
+        BY_TERMS(cast_term),
     },
     {
         /* Not ELEMENTWISE, since its second input is not broadcast. */
@@ -260,8 +249,7 @@ const op_def cast_ops[] = {
         .attrs = ATTRS(ROUNDING_ATTRS),
         .infer = infer_like_first,
         .eval = eval_cast,
-        .carry = carry_cast,
-        .range = range_of_cast,
+        BY_TERMS(cast_term),
     },
     {
         .name = "BitCast",

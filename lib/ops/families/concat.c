@@ -55,7 +55,8 @@ void infer_joined(op_call *c, const fact *const *parts, size_t count, bool stack
         for (int from = 0; from < part->rank; from++) {
             int to = from + (stacked && from >= axis);
             if (to != axis)
-                dims[to] = unify(c, dims[to], part->dims[from], "dims beside its axis");
+                dims[to] =
+                    unify(c, dims[to], part->dims[from], "input dims outside the joined axis");
         }
     }
     dims[axis] = total;
@@ -109,16 +110,17 @@ static const dim *even_lengths(op_call *c, dim size, int64_t count)
 const dim *listed_lengths(op_call *c, const fact *split, dim size, int64_t count)
 {
     if (split->count >= 0 && split->count != count)
-        reject(c, "has %" PRId64 " outputs, but %" PRId64 " lengths", count, split->count);
+        reject(c, "has %" PRId64 " outputs, but %" PRId64 " entries in split", count, split->count);
     const dim *lengths = elements(c, split);
     dim total = constant(c, 0);
     for (int64_t i = 0; i < count; i++) {
         if (dim_bounds(lengths[i]).high < 0)
-            reject(c, "has the negative length %s", dim_text(lengths[i]));
+            reject(c, "has the negative length %s in split", dim_text(lengths[i]));
         total = dim_add(total, lengths[i]);
     }
     if (dim_equal(total, size) == NO)
-        reject(c, "has lengths that add up to %s for the dim %s", dim_text(total), dim_text(size));
+        reject(c, "has split lengths that add up to %s, but the dim is %s", dim_text(total),
+               dim_text(size));
     return lengths;
 }
 

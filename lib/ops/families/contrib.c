@@ -1,8 +1,8 @@
 /* ONNX Runtime's fused floating-point operators, other than attention. */
 #include "ops/families/contrib.h"
 
+#include "ops/families/common/window.h"
 #include "ops/families/matmul.h"
-#include "ops/window.h"
 
 static void infer_split_gelu(op_call *c)
 {
@@ -29,7 +29,7 @@ static void infer_embed_layer_norm(op_call *c)
     SET_DIMS(c, 2, batch, length, hidden);
 }
 
-/* With the batch flag, the first axis moves behind the other batch axes. A vector does not turn. */
+/* The batch flag moves the first axis behind the other batch axes. A vector is not transposed. */
 static fact fused_factor(op_call *c, size_t index, const char *flag, const char *batch_flag)
 {
     bool moves = attr_int(c->node, batch_flag);

@@ -3,7 +3,7 @@
 #ifndef OPS_FAMILIES_CONTRIB_H
 #define OPS_FAMILIES_CONTRIB_H
 
-#include "ops/match.h"
+#include "ops/families/common/named_dims.h"
 
 #define CONTRIB(op) .name = op, .domain = "com.microsoft", .since = 1
 #define ANY_FLOAT (FLOATS | BFLOAT)

@@ -1,8 +1,8 @@
 /* ONNX Runtime's quantised operators. A quantised operand is followed by its scale and zero point.
  */
+#include "ops/families/common/window.h"
 #include "ops/families/contrib.h"
 #include "ops/families/matmul.h"
-#include "ops/window.h"
 
 enum { QUANTIZED_OPERAND = 3 };
 

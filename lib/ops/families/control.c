@@ -1,5 +1,5 @@
 /* If, Loop and SequenceMap. */
-#include "ops/body.h"
+#include "ops/families/common/body.h"
 
 static truth truth_of(const fact *condition)
 {

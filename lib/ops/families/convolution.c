@@ -1,5 +1,6 @@
 /* Convolutions: plain, transposed, deformable and on integers; and Col2Im. */
-#include "ops/window.h"
+#include "ops/families/common/named_dims.h"
+#include "ops/families/common/window.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -30,11 +31,6 @@ static int64_t groups_of(op_call *c, const char *name)
     if (groups < 1)
         reject(c, "has %s %" PRId64 ", which must be at least 1", name, groups);
     return groups;
-}
-
-static dim scaled(dim d, int64_t factor)
-{
-    return d ? dim_times(d, factor) : NULL;
 }
 
 static void need_whole_groups(op_call *c, dim channels, int64_t groups)
@@ -78,7 +74,7 @@ static void infer_conv(op_call *c)
 
     dims[1] = with_bias(c, dim_at(weights, 0));
     need_whole_groups(c, dims[1], groups);
-    unify(c, dim_at(x, 1), scaled(dim_at(weights, 1), groups),
+    unify(c, dim_at(x, 1), known_product(dim_at(weights, 1), constant(c, groups)),
           "numbers of channels in its input and for its weights");
     window w = window_of(c);
     for (int i = 0; i < w.rank; i++)
@@ -141,8 +137,8 @@ static const double *convolve(op_call *c)
     for (int64_t plane = 0; plane < y->shape[0] * filters; plane++) {
         const double *source = values + first_source(c, plane) * area;
         const double *filter = factors + plane % filters * depth * table.taps;
-        for (int64_t place = 0; place < table.places; place++, sum++) {
-            const int64_t *offsets = table.offsets + place * table.taps;
+        for (int64_t point = 0; point < table.windows; point++, sum++) {
+            const int64_t *offsets = table.offsets + point * table.taps;
             *sum = bias_at(c, plane % filters);
             for (int64_t k = 0; k < depth; k++)
                 for (int64_t tap = 0; tap < table.taps; tap++)
@@ -237,7 +233,7 @@ static void infer_conv_transpose(op_call *c)
     dim *dims = start_output(c);
     int64_t groups = groups_of(c, "group");
 
-    dims[1] = with_bias(c, scaled(dim_at(weights, 1), groups));
+    dims[1] = with_bias(c, known_product(dim_at(weights, 1), constant(c, groups)));
     need_whole_groups(c,
                       unify(c, dim_at(x, 1), dim_at(weights, 0),
                             "numbers of channels in its input and for its weights"),
@@ -291,14 +287,14 @@ static void eval_conv_transpose(op_call *c)
     double *sums = SCRATCH(c, double, y->count);
 
     for (int64_t i = 0; i < x->count; i++) {
-        int64_t plane = i / table.places;
-        const int64_t *offsets = table.offsets + i % table.places * table.taps;
+        int64_t plane = i / table.windows;
+        const int64_t *offsets = table.offsets + i % table.windows * table.taps;
         const double *filter = factors + plane % channels * filters * table.taps;
-        double *target = sums + plane / depth * filters * area;
+        double *to = sums + plane / depth * filters * area;
         for (int64_t k = 0; k < filters; k++)
             for (int64_t tap = 0; tap < table.taps; tap++)
                 if (offsets[tap] >= 0)
-                    target[k * area + offsets[tap]] += values[i] * filter[k * table.taps + tap];
+                    to[k * area + offsets[tap]] += values[i] * filter[k * table.taps + tap];
     }
     for (int64_t i = 0; i < y->count; i++)
         set_real(y, i, sums[i] + bias_at(c, i / area % y->shape[1]));
@@ -327,16 +323,16 @@ static void infer_deform_conv(op_call *c)
     match_deformation(c, DEFORM_MASK, 1);
 }
 
-/* What a tap reads from a plane, for the output's element at `place`. */
-static double deformed_sample(op_call *c, const window *w, int64_t plane, const walk *place,
+/* What a tap reads from a plane, for the output's element at `point`. */
+static double deformed_sample(op_call *c, const window *w, int64_t plane, const walk *point,
                               const walk *tap, int64_t shift_plane)
 {
     const fact *offsets = c->in[DEFORM_OFFSET], *mask = input(c, DEFORM_MASK);
-    int64_t area = shape_product(offsets, 2, offsets->rank), at = place->position % area;
+    int64_t area = shape_product(offsets, 2, offsets->rank), at = point->position % area;
     stencil stencils[OSG_MAX_RANK];
 
     for (int i = 0; i < w->rank; i++) {
-        double start = (double)place->index[2 + i] * (double)w->strides[i] - (double)w->before[i];
+        double start = (double)point->index[2 + i] * (double)w->strides[i] - (double)w->before[i];
         double shift = real_at(offsets, (shift_plane * w->rank + i) * area + at);
         stencils[i] =
             linear_stencil(c, start + (double)tap->index[1 + i] * (double)w->dilations[i] + shift);
@@ -394,17 +390,17 @@ static void infer_col2im(op_call *c)
  * is no reason to reject the node. */
 static const int64_t *count_blocks(op_call *c, const window *w)
 {
-    int64_t *places = SCRATCH(c, int64_t, w->rank);
+    int64_t *windows = SCRATCH(c, int64_t, w->rank);
 
     for (int i = 0; i < w->rank; i++) {
         dim along = convolved_dim(c, w, i, c->out[0].dims[2 + i]);
-        if (!along || !dim_as_int(&places[i], along) || places[i] < 1)
+        if (!along || !dim_as_int(&windows[i], along) || windows[i] < 1)
             give_up(c);
         /* Unless there are two axes, it misplaces blocks that have strides or pads. */
         if (w->rank != 2 && (w->strides[i] > 1 || w->before[i] || w->after[i]))
             give_up(c);
     }
-    return places;
+    return windows;
 }
 
 static void eval_col2im(op_call *c)
@@ -418,14 +414,14 @@ static void eval_col2im(op_call *c)
     window w = read_window(c, y->rank - 2, elements(c, c->in[2]));
     tap_table table = tabulate_taps(c, &w, y->shape + 2, count_blocks(c, &w));
     int64_t area = shape_product(y, 2, y->rank);
-    if (table.places != x->shape[2] || x->shape[1] % table.taps)
+    if (table.windows != x->shape[2] || x->shape[1] % table.taps)
         give_up(c);
     double *sums = SCRATCH(c, double, y->count);
 
     spend(c, (double)x->count);
     for (int64_t i = 0; i < x->count; i++) {
-        int64_t row = i / table.places;
-        int64_t offset = table.offsets[i % table.places * table.taps + row % table.taps];
+        int64_t row = i / table.windows;
+        int64_t offset = table.offsets[i % table.windows * table.taps + row % table.taps];
         int64_t to = row / table.taps * area + offset;
         if (offset >= 0 && dtype_is_float(x->type))
             sums[to] += real_at(x, i);

@@ -1,6 +1,6 @@
 /* Operators on boxes. Their geometry is computed in float32 as runtimes do, since its rounding
  * decides how many samples a bin has and which boxes overlap. */
-#include "ops/layers.h"
+#include "ops/families/common/image.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -13,7 +13,7 @@ static void infer_bins(op_call *c, dim boxes, int64_t rows, int64_t columns, int
     dim *dims = set_rank(c, 0, 4);
 
     if (rows < 1 || columns < 1)
-        reject(c, "asks for %" PRId64 " by %" PRId64 " bins", rows, columns);
+        reject(c, "has the invalid output size %" PRId64 " by %" PRId64, rows, columns);
     unify(c, dim_at(rois, 1), constant(c, box_size), "given and needed lengths of a box");
     dims[0] = unify(c, dim_at(rois, 0), boxes, "numbers of boxes and of batch indices");
     dims[1] = dim_at(x, 1);

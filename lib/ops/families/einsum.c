@@ -1,7 +1,7 @@
 /* Einsum. As in numpy and ONNX Runtime, a dim of 1 broadcasts between inputs. */
 #include "ops/equation.h"
+#include "ops/families/common/walk.h"
 #include "ops/families/matmul.h"
-#include "ops/walk.h"
 
 typedef struct einsum {
     equation_term *terms, *output;
@@ -45,7 +45,8 @@ static einsum analyse(op_call *c)
                                            "dims on a diagonal");
             dim so_far = e.label_dims[label], one = constant(c, 1);
             if (so_far && dim_equal(so_far, one) == NO && dim_equal(size, one) == NO)
-                e.label_dims[label] = unify(c, so_far, size, "dims under one label");
+                e.label_dims[label] =
+                    unify(c, so_far, size, "dims with the same letter in its equation");
             else
                 e.label_dims[label] = so_far ? dim_broadcast(so_far, size) : size;
         }

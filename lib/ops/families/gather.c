@@ -11,7 +11,8 @@ int64_t position_in(op_call *c, int64_t index, int64_t size)
     return index < 0 ? index + size : index;
 }
 
-void check_indices(op_call *c, const fact *indices, dim size)
+/* Rejects known indices of which one is out of range, whatever the dim turns out to be. */
+static void check_indices(op_call *c, const fact *indices, dim size)
 {
     int64_t most = MAX(dim_bounds(size).high, 0);
 
@@ -27,14 +28,9 @@ interval positions_along(dim size)
     return (interval){0, MAX(MAX(MIN(bounds.high, DIM_MAX), bounds.low), 1) - 1};
 }
 
-static int axis_of_data(op_call *c)
-{
-    return axis_in(c, attr_int(c->node, "axis"), ranked(c, 0)->rank);
-}
-
 static void infer_gather(op_call *c)
 {
-    int axis = axis_of_data(c);
+    int axis = data_axis(c);
     const fact *x = c->in[0], *indices = ranked(c, 1);
     dim *dims = set_rank(c, 0, x->rank - 1 + indices->rank);
 
@@ -59,17 +55,17 @@ void take_slices(op_call *c, const fact *x, int axis, const int64_t *indices, in
 
 static void eval_gather(op_call *c)
 {
-    take_slices(c, c->in[0], axis_of_data(c), known_ints(c, c->in[1]), c->in[1]->count);
+    take_slices(c, c->in[0], data_axis(c), known_ints(c, c->in[1]), c->in[1]->count);
 }
 
 void check_element_indices(op_call *c)
 {
-    int axis = axis_of_data(c);
+    int axis = data_axis(c);
     const fact *x = c->in[0], *indices = of_rank(c, 1, x->rank, x->rank);
 
     for (int i = 0; i < x->rank; i++)
         if (i != axis && dim_less(x->dims[i], indices->dims[i]) == YES)
-            reject(c, "has indices of %s, which reach past its data of %s on axis %d",
+            reject(c, "has indices of shape %s, larger than its data of shape %s on axis %d",
                    shape_text(c, indices), shape_text(c, x), i);
     check_indices(c, indices, x->dims[axis]);
 }
@@ -77,7 +73,7 @@ void check_element_indices(op_call *c)
 const int64_t *element_offsets(op_call *c)
 {
     const fact *x = c->in[0], *indices = c->in[1];
-    int axis = axis_of_data(c);
+    int axis = data_axis(c);
     int64_t *offsets = SCRATCH(c, int64_t, indices->count), *strides = strides_of(c, x);
     int64_t stride = strides[axis];
     walk w = walk_over(c, indices->rank, indices->shape);
@@ -117,8 +113,8 @@ int tuple_length(op_call *c, int batch_axes)
     if (!dim_as_int(&length, indices->dims[indices->rank - 1]) || length < 0)
         give_up(c);
     if (length > x->rank - batch_axes)
-        reject(c, "has indices for %" PRId64 " axes, which is too many for its data of %s", length,
-               shape_text(c, x));
+        reject(c, "has indices for %" PRId64 " axes, which is too many for its data of shape %s",
+               length, shape_text(c, x));
     return (int)length;
 }
 
@@ -188,7 +184,7 @@ static const int64_t *true_positions(op_call *c, int64_t *count)
 static void infer_compress(op_call *c)
 {
     bool flat = !osg_node_attr(c->node, "axis");
-    int axis = flat ? 0 : axis_of_data(c);
+    int axis = flat ? 0 : data_axis(c);
     dim *dims = flat ? set_rank(c, 0, 1) : set_shape(c, 0, c->in[0]);
     const fact *x = ranked(c, 0), *condition = c->in[1];
     dim size = flat ? product_of_dims(c, x, 0, x->rank) : x->dims[axis];
@@ -211,7 +207,7 @@ static void eval_compress(op_call *c)
     const int64_t *positions = true_positions(c, &count);
 
     if (osg_node_attr(c->node, "axis")) {
-        take_slices(c, &x, axis_of_data(c), positions, count);
+        take_slices(c, &x, data_axis(c), positions, count);
         return;
     }
     x.rank = 1;

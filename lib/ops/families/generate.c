@@ -75,7 +75,7 @@ static void infer_one_hot(op_call *c)
     int axis = axis_in(c, attr_int(c->node, "axis"), indices->rank + 1);
 
     if (values->count >= 0 && values->count != 2)
-        reject(c, "needs two values, off and on, not a tensor of %s", shape_text(c, values));
+        reject(c, "needs two values, off and on, not a tensor of shape %s", shape_text(c, values));
     for (int i = 0; i < indices->rank; i++)
         dims[i + (i >= axis)] = indices->dims[i];
     dims[axis] = depth->data ? constant(c, known_int(c, depth)) : element(c, depth);

@@ -1,5 +1,5 @@
 /* Comparisons, operators on truth values and bits, and Where. */
-#include "ops/elementwise.h"
+#include "ops/families/common/elementwise.h"
 
 #include <string.h>
 
@@ -106,18 +106,18 @@ static void infer_bit_shift(op_call *c)
     infer_broadcast(c);
 }
 
-static int64_t shift_bits(op_call *c, int64_t bits, int64_t places)
+static int64_t shift_bits(op_call *c, int64_t bits, int64_t amount)
 {
     /* Processors differ on a shift by the width or more. */
-    if (places < 0 || places >= dtype_bits(c->in[0]->type))
+    if (amount < 0 || amount >= dtype_bits(c->in[0]->type))
         give_up(c);
-    return (int64_t)(attr_is(c->node, "direction", "LEFT") ? (uint64_t)bits << places
-                                                           : (uint64_t)bits >> places);
+    return (int64_t)(attr_is(c->node, "direction", "LEFT") ? (uint64_t)bits << amount
+                                                           : (uint64_t)bits >> amount);
 }
 
-static term shifted_terms(op_call *c, term bits, term places)
+static term shifted_terms(op_call *c, term bits, term amount)
 {
-    (void)places;
+    (void)amount;
     return attr_is(c->node, "direction", "RIGHT") ? term_within((interval){0, bits.bounds.high})
                                                   : any_term(c);
 }
@@ -148,16 +148,6 @@ static term chosen_term(op_call *c, const term *in)
                   interval_join(in[1].bounds, in[2].bounds)};
 }
 
-static void carry_where(op_call *c)
-{
-    carry_terms(c, chosen_term);
-}
-
-static void range_of_where(op_call *c)
-{
-    range_of_terms(c, chosen_term);
-}
-
 static const op_operand a_and_b[] = {{"A", T}, {"B", T}, {0}};
 static const op_types strict_types[] = {{T, FLOATS}, {T, INTS, 9}, {T, BFLOAT, 13}, {0}};
 static const op_types or_equal_types[] = {{T, NUMBERS}, {T, BFLOAT, 16}, {0}};
@@ -179,8 +169,7 @@ const op_def logic_ops[] = {
                      {T, ONLY(OSG_STRING), 19}),
                OSG_BOOL),
         .eval = eval_equal,
-        .carry = carry_binary,
-        .range = range_of_binary,
+        BY_TERMS(combine_terms),
         .detail = &(const binary_op){equal_reals, equal_ints, term_equal},
     },
     {ORDER("Less", 7, strict_types), BINARY_RULES(less_reals, less_ints, term_less)},
@@ -215,8 +204,7 @@ const op_def logic_ops[] = {
         .types = TYPES({T, CLASSIC}, {T, BFLOAT, 16}),
         .infer = infer_broadcast,
         .eval = eval_where,
-        .carry = carry_where,
-        .range = range_of_where,
+        BY_TERMS(chosen_term),
     },
     {0},
 };

@@ -1,5 +1,5 @@
 /* Classification losses: scores are [batch, classes, ...], and labels lack the classes. */
-#include "ops/match.h"
+#include "ops/families/common/named_dims.h"
 
 #include <math.h>
 

@@ -1,8 +1,8 @@
 /* Matrix products, plain and quantised, and the determinant. */
 #include "ops/families/matmul.h"
 
-#include "ops/match.h"
-#include "ops/walk.h"
+#include "ops/families/common/named_dims.h"
+#include "ops/families/common/walk.h"
 
 #include <math.h>
 
@@ -39,7 +39,7 @@ void infer_matmul(op_call *c)
     infer_product_with(c, 1);
 }
 
-void infer_qlinear_matmul(op_call *c)
+static void infer_qlinear_matmul(op_call *c)
 {
     infer_product_with(c, 3);
 }
@@ -392,8 +392,7 @@ const op_def matmul_ops[] = {
     {
         .name = "Det",
         .since = 11,
-        .inputs = OPERANDS({"X", T}),
-        .outputs = OPERANDS({"Y", T}),
+        X_TO_Y,
         .types = TYPES({T, FLOATS}, {T, BFLOAT, 22}),
         .infer = infer_det,
         .eval = eval_det,

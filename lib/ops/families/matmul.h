@@ -7,8 +7,7 @@
 /* Gives output 0 the shape of the product of two tensors of known rank, by numpy's rules. */
 void set_product_shape(op_call *c, const fact *a, const fact *b);
 
-void infer_matmul(op_call *c);         /* of inputs 0 and 1 */
-void infer_qlinear_matmul(op_call *c); /* of inputs 0 and 3 */
+void infer_matmul(op_call *c); /* of inputs 0 and 1 */
 void infer_gemm(op_call *c);
 
 /* clang-format off */

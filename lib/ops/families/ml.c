@@ -1,5 +1,5 @@
 /* Shape rules for ONNX's domains of classical learning and of training. */
-#include "ops/match.h"
+#include "ops/families/common/named_dims.h"
 
 /* A vector counts as a batch of one in ONNX Runtime, and as a vector in onnx. */
 static void infer_feature_extractor(op_call *c)
@@ -80,8 +80,7 @@ const op_def ml_ops[] = {
     {
         ML("Binarizer", 1),
         .traits = COMPARES,
-        .inputs = OPERANDS({"X", T}),
-        .outputs = OPERANDS({"Y", T}),
+        X_TO_Y,
         .types = TYPES({T, WIDE_FLOATS | INDEX_INTS}),
         .infer = infer_like_first,
     },
@@ -97,8 +96,7 @@ const op_def ml_ops[] = {
     {
         ML("TreeEnsemble", 5),
         .traits = COMPARES,
-        .inputs = OPERANDS({"X", T}),
-        .outputs = OPERANDS({"Y", T}),
+        X_TO_Y,
         .types = TYPES({T, FLOATS}),
         .attrs = ATTRS({"n_targets", OSG_ATTR_INT}),
         .infer = infer_tree_ensemble,

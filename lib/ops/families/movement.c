@@ -3,20 +3,6 @@
 
 #include <inttypes.h>
 
-fact *fixed_output(op_call *c, size_t output)
-{
-    if (!c->out[output].data)
-        give_up(c);
-    return &c->out[output];
-}
-
-bool known_flag(op_call *c, int64_t value)
-{
-    if (value != 0 && value != 1)
-        give_up(c);
-    return value;
-}
-
 void range_of_data_or_zero(op_call *c)
 {
     range_of_data(c);
@@ -47,7 +33,7 @@ static const int64_t *permutation(op_call *c)
         return reversed;
     }
     if (perm->count != x->rank)
-        reject(c, "has %" PRId64 " axes in its perm for an input of %s", perm->count,
+        reject(c, "has %" PRId64 " axes in its perm for an input of shape %s", perm->count,
                shape_text(c, x));
     if (perm->count && perm->range.low < 0)
         reject(c, "has the negative axis %" PRId64 " in its perm", perm->range.low);
@@ -77,9 +63,9 @@ static void infer_expand(op_call *c)
     if (shape->count < 0)
         give_up(c);
     dim *dims = set_rank(c, 0, MAX(x->rank, shape->count));
-    const dim *target = elements(c, shape);
+    const dim *entries = elements(c, shape);
     broadcast_into(c, dims, c->out[0].rank, x->dims, x->rank);
-    broadcast_into(c, dims, c->out[0].rank, target, (int)shape->count);
+    broadcast_into(c, dims, c->out[0].rank, entries, (int)shape->count);
 }
 
 static void eval_expand(op_call *c)
@@ -94,7 +80,8 @@ static void infer_tile(op_call *c)
     dim *dims = set_rank(c, 0, repeats->count >= 0 ? repeats->count : ranked(c, 0)->rank);
 
     if (ranked(c, 0)->rank != c->out[0].rank)
-        reject(c, "has %" PRId64 " repeats for an input of %s", repeats->count, shape_text(c, x));
+        reject(c, "has %" PRId64 " repeats for an input of shape %s", repeats->count,
+               shape_text(c, x));
     const dim *times = elements(c, repeats);
     for (int i = 0; i < x->rank; i++)
         dims[i] = dim_mul(x->dims[i], times[i]);

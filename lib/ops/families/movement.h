@@ -2,19 +2,10 @@
 #ifndef OPS_FAMILIES_MOVEMENT_H
 #define OPS_FAMILIES_MOVEMENT_H
 
-#include "ops/walk.h"
-
-/* An output for a kernel to fill. Gives up if the shape rule left its shape open. */
-fact *fixed_output(op_call *c, size_t output);
-
-/* Gives up on anything but 0 and 1, which runtimes read differently. */
-bool known_flag(op_call *c, int64_t value);
+#include "ops/families/common/walk.h"
 
 /* A position from -dim to dim - 1, counted from the front; rejects any other. */
 int64_t position_in(op_call *c, int64_t index, int64_t size);
-
-/* Rejects known indices of which one is out of range, whatever the dim turns out to be. */
-void check_indices(op_call *c, const fact *indices, dim size);
 
 /* The bounds of the positions along a dim. */
 interval positions_along(dim size);

@@ -1,5 +1,5 @@
 /* Operators that scale a tensor by statistics of parts of it. */
-#include "ops/layers.h"
+#include "ops/families/common/image.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -198,15 +198,10 @@ static void eval_group_norm(op_call *c)
     normalize_groups(c, groups);
 }
 
-static int axis_of(op_call *c)
-{
-    return axis_in(c, attr_int(c->node, "axis"), ranked(c, 0)->rank);
-}
-
 static void infer_along_axis(op_call *c)
 {
     infer_like_first(c);
-    axis_of(c);
+    data_axis(c);
 }
 
 static void infer_layer_norm(op_call *c)
@@ -217,7 +212,7 @@ static void infer_layer_norm(op_call *c)
     infer_along_axis(c);
     for (size_t i = 1; i <= 2; i++) {
         dim *dims = is_wanted(c, i) ? set_shape(c, i, c->in[0]) : NULL;
-        for (int axis = axis_of(c); dims && axis < c->in[0]->rank; axis++)
+        for (int axis = data_axis(c); dims && axis < c->in[0]->rank; axis++)
             dims[axis] = constant(c, 1);
     }
 }
@@ -239,7 +234,7 @@ static moments normalize_layer(op_call *c, bool centred)
     need_broadcast(c, c->in[1], x);
     if (bias)
         need_broadcast(c, bias, x);
-    sets s = sets_along(c, x, axes_from(axis_of(c)));
+    sets s = sets_along(c, x, axes_from(data_axis(c)));
     moments m = moments_of(c, x, s, centred);
     standardise(c, x, s, m, c->in[1], bias);
     return m;
@@ -269,7 +264,7 @@ static void eval_lp_norm(op_call *c)
     need_finite(c);
     if (p != 1 && p != 2)
         give_up(c);
-    sets s = sets_along(c, x, (uint64_t)1 << axis_of(c));
+    sets s = sets_along(c, x, (uint64_t)1 << data_axis(c));
     double *sums = SCRATCH(c, double, s.count);
     for (int64_t i = 0; i < x->count; i++)
         sums[s.of[i]] += pow(fabs(real_at(x, i)), (double)p);
@@ -394,8 +389,7 @@ const op_def normalization_ops[] = {
     {
         .name = "LpNormalization",
         .since = 1,
-        .inputs = OPERANDS({"input", T}),
-        .outputs = OPERANDS({"output", T}),
+        INPUT_TO_OUTPUT,
         .types = TYPES(LAYER_FLOATS(T)),
         .attrs = ATTRS({INT_ATTR("axis", -1)}, {INT_ATTR("p", 2)}),
         .infer = infer_along_axis,
@@ -404,8 +398,7 @@ const op_def normalization_ops[] = {
     {
         .name = "MeanVarianceNormalization",
         .since = 9,
-        .inputs = OPERANDS({"X", T}),
-        .outputs = OPERANDS({"Y", T}),
+        X_TO_Y,
         .types = TYPES({T, FLOATS}, {T, BFLOAT, 13}),
         .attrs = ATTRS({"axes", OSG_ATTR_INTS}),
         .infer = infer_like_first,
@@ -414,8 +407,7 @@ const op_def normalization_ops[] = {
     {
         .name = "LRN",
         .since = 1,
-        .inputs = OPERANDS({"X", T}),
-        .outputs = OPERANDS({"Y", T}),
+        X_TO_Y,
         .types = TYPES({T, FLOATS}, {T, BFLOAT, 13}),
         .attrs = ATTRS({FLOAT_ATTR("alpha", 1e-4f)}, {FLOAT_ATTR("beta", 0.75f)},
                        {FLOAT_ATTR("bias", 1)}, {"size", OSG_ATTR_INT, .required = true}),

@@ -1,5 +1,5 @@
 /* Pools over a sliding window or a whole plane, and MaxUnpool. */
-#include "ops/window.h"
+#include "ops/families/common/window.h"
 
 #include <float.h>
 #include <math.h>
@@ -91,7 +91,7 @@ static void set_winner(op_call *c, int64_t at, const pooler *p)
     const fact *x = c->in[0];
     int64_t order = attr_int(c->node, "storage_order");
 
-    /* ONNX Runtime finds no winner among elements that all have the type's lowest value. */
+    /* ONNX Runtime finds no maximum among elements that all have the type's lowest value. */
     if (p->value <= (dtype_is_float(x->type) ? -FLT_MAX : (double)type_range(x->type).low) ||
         order < 0 || order > 1)
         give_up(c);
@@ -126,11 +126,11 @@ static void eval_pool(op_call *c)
 
     spend(c, (double)y->count * (double)table.taps);
     for (int64_t i = 0; i < y->count; i++) {
-        const int64_t *offsets = table.offsets + i % table.places * table.taps;
+        const int64_t *offsets = table.offsets + i % table.windows * table.taps;
         pooler p = empty;
         for (int64_t tap = 0; tap < table.taps; tap++) {
             if (offsets[tap] >= 0)
-                take(&p, x, i / table.places * area + offsets[tap]);
+                take(&p, x, i / table.windows * area + offsets[tap]);
             else if (pads_count && offsets[tap] == IN_PADDING)
                 p.count++;
             else if (pads_count && c->opset < 19)
@@ -142,7 +142,7 @@ static void eval_pool(op_call *c)
     }
 }
 
-/* Where ONNX Runtime finds no winner, it gives the index of -1 on each spatial axis. */
+/* Where ONNX Runtime finds no maximum, it gives the index of -1 on each spatial axis. */
 static void range_max_pool(op_call *c)
 {
     const fact *x = of_rank(c, 0, 3, OSG_MAX_RANK);
@@ -221,9 +221,9 @@ static void eval_max_unpool(op_call *c)
 #define POOL_ATTRS(ceil_since, dilations_since)                                     \
     KERNEL_ATTRS, AUTO_PAD_ATTR, {INT_ATTR("ceil_mode", 0), .since = ceil_since},   \
     {"dilations", OSG_ATTR_INTS, .since = dilations_since}
-#define FLOAT_IMAGE \
-    .inputs = OPERANDS({"X", T}), .outputs = OPERANDS({"Y", T}), .types = TYPES(LAYER_FLOATS(T))
-#define SLIDING(kind) .infer = infer_pool, .eval = eval_pool, .detail = &(const pool_kind){kind}
+#define FLOAT_IMAGE X_TO_Y, .types = TYPES(LAYER_FLOATS(T))
+#define SLIDING(kind) \
+    .traits = POOLS, .infer = infer_pool, .eval = eval_pool, .detail = &(const pool_kind){kind}
 #define GLOBAL(kind) \
     .infer = infer_global_pool, .eval = eval_global_pool, .detail = &(const pool_kind){kind}
 /* clang-format on */
@@ -232,7 +232,6 @@ const op_def pooling_ops[] = {
     {
         .name = "MaxPool",
         .since = 1,
-        .traits = POOLS,
         .inputs = OPERANDS({"X", T}),
         .outputs = OPERANDS({"Y", T}, {"Indices", OSG_INT64, DATA, OPTIONAL, .since = 8}),
         .types = TYPES(LAYER_FLOATS(T), {T, BYTE_INTS, 12}),
@@ -243,7 +242,6 @@ const op_def pooling_ops[] = {
     {
         .name = "AveragePool",
         .since = 7,
-        .traits = POOLS,
         .attrs = ATTRS(POOL_ATTRS(10, 19), {INT_ATTR("count_include_pad", 0)}),
         FLOAT_IMAGE,
         SLIDING(AVERAGE),
@@ -251,7 +249,6 @@ const op_def pooling_ops[] = {
     {
         .name = "LpPool",
         .since = 2,
-        .traits = POOLS,
         .attrs = ATTRS(POOL_ATTRS(18, 18), {INT_ATTR("p", 2)}),
         FLOAT_IMAGE,
         SLIDING(NORM),

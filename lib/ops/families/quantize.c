@@ -1,6 +1,6 @@
 /* Linear quantisation: per tensor, per axis or in blocks. */
-#include "ops/elementwise.h"
-#include "ops/match.h"
+#include "ops/families/common/elementwise.h"
+#include "ops/families/common/named_dims.h"
 
 #include <math.h>
 
@@ -20,12 +20,13 @@ static void check_scale(op_call *c, const fact *x, const fact *scale)
         give_up(c);
     int axis = axis_in(c, attr_int(c->node, "axis"), x->rank);
     if (scale->rank != (block ? x->rank : 1))
-        reject(c, "cannot apply a scale of %s to %s", shape_text(c, scale), shape_text(c, x));
+        reject(c, "cannot apply a scale of shape %s to an input of shape %s", shape_text(c, scale),
+               shape_text(c, x));
     for (int i = 0; i < scale->rank; i++) {
         dim size = x->dims[block ? i : axis];
         if (block && i == axis)
             size = dim_ceil_div(size, constant(c, MIN(block, DIM_MAX)));
-        unify(c, size, scale->dims[i], "counts of scales, needed and given,");
+        unify(c, size, scale->dims[i], "needed and given numbers of scales");
     }
 }
 
@@ -35,7 +36,7 @@ static void infer_shape_and_scale(op_call *c)
 
     infer_like_first(c);
     if (zero && zero->count >= 0 && scale->count >= 0 && zero->count != scale->count)
-        reject(c, "has a scale of %s but a zero point of %s", shape_text(c, scale),
+        reject(c, "has a scale of shape %s but a zero point of shape %s", shape_text(c, scale),
                shape_text(c, zero));
     if (!is_per_tensor(scale))
         check_scale(c, c->in[0], scale);

@@ -1,6 +1,6 @@
-/* RNN, GRU and LSTM. They differ only in the step that takes one sample on by one time. */
+/* RNN, GRU and LSTM. They differ only in how they compute one time step of one sample. */
+#include "ops/families/common/named_dims.h"
 #include "ops/families/matmul.h"
-#include "ops/match.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* The Reduce operators. */
-#include "ops/elementwise.h"
-#include "ops/match.h"
+#include "ops/families/common/elementwise.h"
+#include "ops/families/common/named_dims.h"
 
 #include <math.h>
 
@@ -102,7 +102,7 @@ static const int64_t *find_extremes(op_call *c, bool greatest)
 
     for (walk w = walk_reduced(c); !w.done; walk_next(&w)) {
         int64_t key = order_key(c, c->in[0], w.position), at = w.at[0];
-        /* The outputs are first met in their own order. */
+        /* The walk reaches the output's elements for the first time in ascending order. */
         if (at == seen || (greatest ? key > keys[at] : key < keys[at])) {
             keys[at] = key;
             best[at] = w.position;
@@ -281,7 +281,7 @@ static void range_of_reduce(op_call *c)
     } else if (count.low > 0) {
         *range = each;
     } else if (how.combine == GREATEST) {
-        /* Of no elements, it is the type's limit or 0. */
+        /* For an empty reduction, the result is the type's limit or 0. */
         range->high = MAX(each.high, 0);
     } else {
         range->low = MIN(each.low, 0);
@@ -299,10 +299,7 @@ static const op_types ordered_types[] = {
     .attrs = ATTRS({"axes", OSG_ATTR_INTS, .until = axes_input_since}, {INT_ATTR("keepdims", 1)}, \
                    {INT_ATTR("noop_with_empty_axes", 0), .since = axes_input_since}),             \
     .infer = infer_reduce, .eval = eval_reduce, .carry = carry_reduce, .range = range_of_reduce,  \
-    .detail = &(const reduction)                                                                  \
-    {                                                                                             \
-        __VA_ARGS__                                                                               \
-    }
+    .detail = (&(const reduction){__VA_ARGS__})
 
 const op_def reduce_ops[] = {
     {REDUCE("ReduceSum", 13, SUMS, summed_types, SUM)},

@@ -16,12 +16,12 @@ static bool is_a_dim(dim d, const fact *x)
     return dim_bounds(d).low >= 0;
 }
 
-/* Whether a computed entry of the target is the dim that it gives. A 0 copies the input's dim
- * instead, which is the same if that is 0 too, and an error if the input is empty and no other
- * entry can make the output so. For the latter the batch is taken to be at least 1. */
-static bool gives_itself(op_call *c, const fact *x, const dim *target, int rank, int axis)
+/* Whether a computed entry of the shape is the output's dim. An entry of 0 copies the input's dim
+ * instead. That changes nothing if the input's dim is 0 too, and it fails the run if the input is
+ * empty and the output cannot be. That last proof takes the batch to be at least 1. */
+static bool gives_itself(op_call *c, const fact *x, const dim *entries, int rank, int axis)
 {
-    dim entry = target[axis], quotient;
+    dim entry = entries[axis], quotient;
     bool others_positive = true;
 
     if (!is_a_dim(entry, x))
@@ -34,7 +34,7 @@ static bool gives_itself(op_call *c, const fact *x, const dim *target, int rank,
     if (is_zero_only_with(entry, x->dims[axis]))
         return true;
     for (int i = 0; i < rank; i++) {
-        dim other = dim_is(target[i], 0) && i < x->rank ? x->dims[i] : target[i];
+        dim other = dim_is(entries[i], 0) && i < x->rank ? x->dims[i] : entries[i];
         if (!is_a_dim(other, x))
             return false;
         others_positive = others_positive && (i == axis || dim_positive_given_batch(other));
@@ -45,11 +45,11 @@ static bool gives_itself(op_call *c, const fact *x, const dim *target, int rank,
 
 /* The dim that a computed entry gives, or NULL. Where it may be a 0 that copies another dim,
  * one formula covers both cases, so that Reshapes that are alike still have equal shapes. */
-static dim given_dim(op_call *c, const fact *x, const dim *target, int rank, int axis)
+static dim given_dim(op_call *c, const fact *x, const dim *entries, int rank, int axis)
 {
-    dim entry = target[axis];
+    dim entry = entries[axis];
 
-    if (gives_itself(c, x, target, rank, axis))
+    if (gives_itself(c, x, entries, rank, axis))
         return entry;
     if (x->rank < 0 || !is_a_dim(entry, x))
         return NULL;
@@ -57,29 +57,29 @@ static dim given_dim(op_call *c, const fact *x, const dim *target, int rank, int
     return dim_max(dim_max(entry, least), dim_mul(copied, dim_sub(constant(c, 1), entry)));
 }
 
-static const char *target_text(op_call *c, const dim *target, int rank)
+static const char *entries_text(op_call *c, const dim *entries, int rank)
 {
-    return shape_text(c, &(fact){.rank = rank, .dims = target});
+    return shape_text(c, &(fact){.rank = rank, .dims = entries});
 }
 
 /* What a -1 gives where the computed entries beside it divide the number of elements: the quotient,
  * or 0 if one of them is 0, whatever that copies. */
-static dim quotient_or_zero(op_call *c, dim count, const dim *dims, const dim *target, int rank)
+static dim quotient_or_zero(op_call *c, dim count, const dim *dims, const dim *entries, int rank)
 {
     dim asked = constant(c, 1), nonzero = asked, quotient;
 
     for (int i = 0; i < rank; i++) {
-        bool may_copy = dims[i] && dims[i] != target[i] && !dim_is(target[i], 0);
+        bool may_copy = dims[i] && dims[i] != entries[i] && !dim_is(entries[i], 0);
         if (may_copy)
-            nonzero = dim_mul(nonzero, dim_min(target[i], constant(c, 1)));
+            nonzero = dim_mul(nonzero, dim_min(entries[i], constant(c, 1)));
         if (dims[i])
-            asked = dim_mul(asked, may_copy ? target[i] : dims[i]);
+            asked = dim_mul(asked, may_copy ? entries[i] : dims[i]);
     }
     return dim_divides(&quotient, count, asked) ? dim_mul(quotient, nonzero) : NULL;
 }
 
 /* The one dim that is missing follows from the number of elements. */
-static void deduce_missing(op_call *c, const fact *x, dim *dims, const dim *target, int rank)
+static void deduce_missing(op_call *c, const fact *x, dim *dims, const dim *entries, int rank)
 {
     dim count = product_of_dims(c, x, 0, x->rank), known = constant(c, 1);
     int missing = -1;
@@ -94,14 +94,14 @@ static void deduce_missing(op_call *c, const fact *x, dim *dims, const dim *targ
     }
     if (missing < 0 ? dim_equal(count, known) == NO
                     : dim_bounds(known).low > 0 && dim_bounds(dim_mod(count, known)).low > 0)
-        reject(c, "cannot fit the elements of %s into %s", shape_text(c, x),
-               target_text(c, target, rank));
+        reject(c, "cannot reshape %s to %s: the numbers of elements differ", shape_text(c, x),
+               entries_text(c, entries, rank));
     /* Beside a 0, an entry that is not a -1 can be anything. */
     bool follows = missing >= 0 && !dim_is(known, 0) &&
-                   (dim_is(target[missing], -1) || dim_bounds(known).low > 0);
+                   (dim_is(entries[missing], -1) || dim_bounds(known).low > 0);
     if (!follows || dim_divides(&dims[missing], count, known))
         return;
-    dim simpler = quotient_or_zero(c, count, dims, target, rank);
+    dim simpler = quotient_or_zero(c, count, dims, entries, rank);
     dims[missing] = simpler ? simpler : dim_floor_div(count, known);
 }
 
@@ -109,29 +109,27 @@ static void infer_reshape(op_call *c)
 {
     const fact *x = input(c, 0), *shape = of_rank(c, 1, 1, 1);
 
-    if (shape->count < 0)
-        give_up(c);
     dim *dims = set_rank(c, 0, shape->count);
-    const dim *target = elements(c, shape);
+    const dim *entries = elements(c, shape);
     int rank = (int)shape->count, open = 0;
 
     for (int i = 0; i < rank; i++) {
         int64_t n = 0;
-        if (!dim_as_int(&n, target[i]))
-            dims[i] = given_dim(c, x, target, rank, i);
+        if (!dim_as_int(&n, entries[i]))
+            dims[i] = given_dim(c, x, entries, rank, i);
         else if (n < -1 || (n == -1 && open++))
-            reject(c, "has the target %s: only one entry may be negative, and only -1",
-                   target_text(c, target, rank));
+            reject(c, "has the shape %s, but only one entry may be negative, and it must be -1",
+                   entries_text(c, entries, rank));
         else if (n > 0 || (n == 0 && attr_int(c->node, "allowzero")))
-            dims[i] = target[i];
+            dims[i] = entries[i];
         else if (n == 0 && x->rank >= 0 && i >= x->rank)
-            reject(c, "has a 0 at entry %d of its target, where %s has no dim to copy", i,
-                   shape_text(c, x));
+            reject(c, "has a 0 at entry %d of its shape, but its input %s has no such dim to copy",
+                   i, shape_text(c, x));
         else if (n == 0 && x->rank >= 0)
             dims[i] = x->dims[i];
     }
     if (x->rank >= 0)
-        deduce_missing(c, x, dims, target, rank);
+        deduce_missing(c, x, dims, entries, rank);
 }
 
 static void infer_flatten(op_call *c)
@@ -163,7 +161,7 @@ static void infer_squeeze(op_call *c)
     const fact *x = ranked(c, 0), *axes = operand(c, "axes");
     uint64_t dropped = 0;
 
-    /* Of an empty list, onnx says that nothing goes and ONNX Runtime that every 1 does. */
+    /* With empty axes, onnx squeezes nothing and ONNX Runtime squeezes every dim of 1. */
     if (axes && axes->count == 0 && axes_of_size_one(c, x))
         give_up(c);
     const int64_t *listed = axes ? known_ints(c, axes) : NULL;
@@ -177,7 +175,7 @@ static void infer_squeeze(op_call *c)
         if (!(dropped >> i & 1))
             *dims++ = x->dims[i];
         else if (dim_equal(x->dims[i], constant(c, 1)) == NO)
-            reject(c, "cannot drop axis %d of %s, whose dim is not 1", i, shape_text(c, x));
+            reject(c, "cannot squeeze axis %d of %s, whose dim is not 1", i, shape_text(c, x));
     }
 }
 
@@ -198,7 +196,7 @@ static void infer_identity(op_call *c)
     c->out[0] = *input(c, 0);
 }
 
-#define SAME_ELEMENTS .traits = MOVES | RESHAPES, .eval = eval_same_bytes
+#define SAME_ELEMENTS .traits = MOVES | RESHAPES | SETS_SHAPE, .eval = eval_same_bytes
 
 const op_def reshape_ops[] = {
     {
@@ -214,8 +212,7 @@ const op_def reshape_ops[] = {
     {
         .name = "Flatten",
         .since = 1,
-        .inputs = OPERANDS({"input", T}),
-        .outputs = OPERANDS({"output", T}),
+        INPUT_TO_OUTPUT,
         .types = TYPES({T, FLOATS}, {T, CLASSIC, 9}, {T, BFLOAT, 13}, NARROW_TYPES(T, 21)),
         .attrs = ATTRS({INT_ATTR("axis", 1)}),
         .infer = infer_flatten,
@@ -245,8 +242,7 @@ const op_def reshape_ops[] = {
         .name = "Identity",
         .since = 1,
         .traits = ELEMENTWISE | MOVES | RESHAPES,
-        .inputs = OPERANDS({"input", T}),
-        .outputs = OPERANDS({"output", T}),
+        INPUT_TO_OUTPUT,
         .types = TYPES(CLASSIC_TYPES(T), NARROW_TYPES(T, 19), {T, CLASSIC, 14, .form = SEQUENCE},
                        {T, CLASSIC, 16, .form = OPTIONAL_TENSOR},
                        {T, CLASSIC, 16, .form = OPTIONAL_SEQUENCE}),

@@ -1,6 +1,6 @@
 /* Resize and Upsample. Dims and coordinates are computed in float32 as ONNX Runtime does, since
  * its rounding decides how many elements there are and which one is the nearest. */
-#include "ops/layers.h"
+#include "ops/families/common/image.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,5 +1,5 @@
 /* Operators that make an image from a grid of positions or from a file's bytes, and such a grid. */
-#include "ops/layers.h"
+#include "ops/families/common/image.h"
 
 #include <math.h>
 
@@ -111,10 +111,10 @@ static void infer_affine_grid(op_call *c)
     unify(c, dim_at(theta, 2), constant(c, rank + 1), "given and needed columns of theta");
     dim *dims = set_rank(c, 0, rank + 2);
     dims[rank + 1] = spatial;
-    const dim *target = elements(c, size);
-    dims[0] = target[0];
+    const dim *sizes = elements(c, size);
+    dims[0] = sizes[0];
     for (int i = 0; i < rank; i++)
-        dims[1 + i] = target[2 + i];
+        dims[1 + i] = sizes[2 + i];
 }
 
 static void eval_affine_grid(op_call *c)

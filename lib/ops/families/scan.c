@@ -1,5 +1,5 @@
 /* Scan. At opset 8 every operand has a batch axis in front, and each sample is scanned alone. */
-#include "ops/body.h"
+#include "ops/families/common/body.h"
 #include "ops/families/movement.h"
 
 #include <inttypes.h>

@@ -46,16 +46,16 @@ static void combine(op_call *c, reduction how, int64_t to, int64_t from)
         give_up(c);
 }
 
-/* The order of updates is undefined, so those to one place must agree. */
+/* The order of updates is undefined, so those to one element must agree. */
 static void replace(op_call *c, bool *written, int64_t to, int64_t from)
 {
     size_t size = element_size(c->out[0].type);
-    char *target = (char *)c->out[0].data + to * size;
+    char *written_to = (char *)c->out[0].data + to * size;
     const char *update = (const char *)c->in[2]->data + from * size;
 
-    if (written[to] && memcmp(target, update, size))
+    if (written[to] && memcmp(written_to, update, size))
         give_up(c);
-    memcpy(target, update, size);
+    memcpy(written_to, update, size);
     written[to] = true;
 }
 
@@ -101,7 +101,7 @@ static void infer_scatter_nd(op_call *c)
     for (int i = 0; i < rank; i++)
         unify(c, updates->dims[i],
               i < outer ? c->in[1]->dims[i] : c->in[0]->dims[i - outer + length],
-              "dims of updates and of their places");
+              "dims of its updates and of the data that they replace");
 }
 
 static void eval_scatter_nd(op_call *c)
@@ -134,8 +134,8 @@ static void infer_tensor_scatter(op_call *c)
         if (i != axis)
             unify(c, cache->dims[i], update->dims[i], "dims of cache and update");
     if (dim_less(cache->dims[axis], update->dims[axis]) == YES)
-        reject(c, "cannot fit an update of %s into %s", shape_text(c, update),
-               shape_text(c, cache));
+        reject(c, "cannot fit an update of shape %s into a cache of shape %s",
+               shape_text(c, update), shape_text(c, cache));
     if (input(c, 2))
         unify(c, cache->dims[0], of_rank(c, 2, 1, 1)->dims[0], "batch sizes");
 }

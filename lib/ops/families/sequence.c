@@ -1,6 +1,6 @@
 /* Sequences and optionals. The shape rules pass whole facts along, data included. */
+#include "ops/families/common/join.h"
 #include "ops/families/movement.h"
-#include "ops/join.h"
 
 #include <inttypes.h>
 
@@ -24,7 +24,8 @@ static bool known_position(int64_t *at, op_call *c, size_t index, int64_t count,
         return false;
     *at = position ? known_int(c, position) : count - !past_end;
     if (*at < -count || *at >= count + past_end)
-        reject(c, "has the position %" PRId64 " in a sequence of %" PRId64, *at, count);
+        reject(c, "has the position %" PRId64 ", outside a sequence of length %" PRId64, *at,
+               count);
     *at += *at < 0 ? count : 0;
     return true;
 }
@@ -125,7 +126,7 @@ static void split_into_items(op_call *c, int axis, int64_t count)
     const fact *x = c->in[0], *split = input(c, 1), **items = SCRATCH(c, const fact *, count);
     const dim *lengths = split ? part_lengths(c, split, x->dims[axis], count) : NULL;
     dim start = constant(c, 0), one = constant(c, 1);
-    bool keep = known_flag(c, attr_int(c->node, "keepdims"));
+    bool keep = attr_flag(c, "keepdims");
 
     for (int64_t i = 0; i < count; i++) {
         items[i] = fact_part(c, x, axis, start, lengths ? lengths[i] : keep ? one : NULL);
@@ -141,7 +142,7 @@ static void infer_split_to_sequence(op_call *c)
     int64_t count;
 
     *y = *container(c, KIND_SEQUENCE, dim_unknown(c->pool), fact_copy(c, &any));
-    bool keep = known_flag(c, attr_int(c->node, "keepdims"));
+    bool keep = attr_flag(c, "keepdims");
     const fact *x = ranked(c, 0), *split = input(c, 1) ? of_rank(c, 1, 0, 1) : NULL;
     int axis = axis_in(c, attr_int(c->node, "axis"), x->rank);
     dim length = x->dims[axis], size = split ? data_dim(c, length) : constant(c, 1);
@@ -153,7 +154,7 @@ static void infer_split_to_sequence(op_call *c)
     if (split && !split->rank) {
         size = element(c, split);
         if (dim_bounds(size).high < 1)
-            reject(c, "cannot split into parts of %s", dim_text(size));
+            reject(c, "cannot split into parts of length %s", dim_text(size));
         if (dim_is(dim_mod(length, size), 0))
             y->item = fact_part(c, x, axis, NULL, size);
     }
@@ -218,7 +219,7 @@ static void infer_get_element(op_call *c)
         c->out[0] = *element;
 }
 
-/* The rule has computed all that a kernel could, but passes evaluate only rows that have one. */
+/* The shape rule computes the data too, but passes fold only operators that have a kernel. */
 #define DECIDED_BY(rule) .infer = (rule), .eval = give_up
 
 /* clang-format off */

@@ -1,5 +1,5 @@
 /* Operators that read a shape, or make a tensor from nothing but a shape or an attribute. */
-#include "ops/walk.h"
+#include "ops/families/common/walk.h"
 
 static int clamp_axis(int64_t axis, int rank)
 {
@@ -110,8 +110,6 @@ static void infer_constant_of_shape(op_call *c)
 {
     set_type(c, 0, fill_value(c)->type);
     const fact *shape = of_rank(c, 0, 1, 1);
-    if (shape->count < 0)
-        give_up(c);
     dim *dims = set_rank(c, 0, shape->count);
     const dim *sizes = elements(c, shape);
     for (int64_t i = 0; i < shape->count; i++)
@@ -120,10 +118,8 @@ static void infer_constant_of_shape(op_call *c)
 
 static void eval_constant_of_shape(op_call *c)
 {
-    fact *y = &c->out[0];
+    fact *y = fixed_output(c, 0);
 
-    if (!y->data)
-        give_up(c);
     copy_strided(c, y, fill_value(c), 0, 1, &y->count, (const int64_t[]){0});
 }
 

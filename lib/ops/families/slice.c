@@ -60,8 +60,8 @@ static dim from_front(op_call *c, dim position, dim size)
     return dim_add(position, dim_mul(size, is_negative));
 }
 
-/* How many positions of the axis lie from `low` to before `high`. As one minimum of differences,
- * what the two have in common cancels. */
+/* How many positions of the axis lie from `low` to before `high`. It is written as a minimum of
+ * differences, so that terms common to both bounds cancel. */
 static dim overlap(op_call *c, dim low, dim high, dim size)
 {
     dim zero = constant(c, 0);
@@ -181,7 +181,7 @@ static int64_t pad_source(pad_mode mode, int64_t at, int64_t size)
 }
 
 /* Fills the output with the input, moved by `before` on each axis. A NULL `fill` leaves zeros. */
-static void place(op_call *c, pad_mode mode, const int64_t *before, const fact *fill)
+static void copy_shifted(op_call *c, pad_mode mode, const int64_t *before, const fact *fill)
 {
     fact *y = fixed_output(c, 0);
     const fact *x = c->in[0];
@@ -264,7 +264,7 @@ static void eval_pad(op_call *c)
             give_up(c);
         before[axes[i]] = pads[i];
     }
-    place(c, mode, before, fill);
+    copy_shifted(c, mode, before, fill);
 }
 
 static void range_of_pad(op_call *c)
@@ -298,7 +298,7 @@ static void eval_center_crop_pad(op_call *c)
 
     for (int i = 0; i < y->rank; i++)
         before[i] = (y->shape[i] - c->in[0]->shape[i]) / 2;
-    place(c, PAD_CONSTANT, before, NULL);
+    copy_shifted(c, PAD_CONSTANT, before, NULL);
 }
 
 const op_def slice_ops[] = {

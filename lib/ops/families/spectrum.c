@@ -1,7 +1,7 @@
 /* Fourier transforms, windows and the mel filter bank. A signal's last axis has its real part and,
  * if the dim is 2, its imaginary part. */
+#include "ops/families/common/named_dims.h"
 #include "ops/families/matmul.h"
-#include "ops/match.h"
 
 #include <math.h>
 
@@ -17,7 +17,7 @@ static dim count_from(op_call *c, size_t index, int64_t least)
     return n;
 }
 
-/* The spectrum of a real signal is symmetric, so that its first half tells it all. */
+/* The spectrum of a real signal is symmetric, so its first half is enough. */
 static dim one_side(op_call *c, dim length)
 {
     return length ? dim_plus(dim_floor_div(length, constant(c, 2)), 1) : NULL;
@@ -52,7 +52,7 @@ static double weight_of(const transform *t, int64_t point)
 {
     if (t->window)
         return t->window[point];
-    /* A point of one side stands for its mirror image too, unless it is its own. */
+    /* In a one-sided spectrum a point also stands for its mirror image, if it has one. */
     return t->from_one_side && point && 2 * point != t->length ? 2 : 1;
 }
 
@@ -209,7 +209,7 @@ static void eval_window(op_call *c)
     const double *terms = c->node->op->detail;
     fact *y = &c->out[0];
 
-    /* As integers, the peak is 0 or 1 by the luck of rounding. */
+    /* As an integer the peak is 0 or 1, depending on the runtime's rounding. */
     if (y->count < 0 || !dtype_is_float(y->type))
         give_up(c);
     int64_t period = attr_flag(c, "periodic") ? y->count : y->count - 1;

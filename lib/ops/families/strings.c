@@ -1,6 +1,6 @@
 /* Operators on text. Case and white space depend on the runtime beyond ASCII, so kernels give up
  * there. */
-#include "ops/elementwise.h"
+#include "ops/families/common/elementwise.h"
 
 #include <string.h>
 
@@ -173,7 +173,7 @@ static void infer_string_normalizer(op_call *c)
     const fact *x = of_rank(c, 0, 1, 2);
     dim *dims = set_shape(c, 0, x), *words = &dims[x->rank - 1];
     if (x->rank == 2)
-        dims[0] = unify(c, dims[0], constant(c, 1), "counts of rows, given and allowed,");
+        dims[0] = unify(c, dims[0], constant(c, 1), "given and allowed numbers of rows");
     if ((stopwords && stopwords->count) || dim_bounds(*words).low < 1)
         *words = data_dim(c, dim_max(*words, constant(c, 1)));
 }

@@ -1,5 +1,5 @@
 /* TfIdfVectorizer: counts the n-grams of a pool in each row of tokens. */
-#include "ops/elementwise.h"
+#include "ops/families/common/elementwise.h"
 
 typedef enum weighting { TF, IDF, TFIDF } weighting;
 
@@ -9,16 +9,16 @@ typedef struct ngram {
 
 static void infer_tf_idf(op_call *c)
 {
-    const fact *x = c->in[0], *places = operand(c, "ngram_indexes");
+    const fact *x = c->in[0], *columns = operand(c, "ngram_indexes");
 
     attr_choice(c, "mode", "TF IDF TFIDF");
-    if (!places->count || places->range.low < 0 || places->range.high >= DIM_MAX)
+    if (!columns->count || columns->range.low < 0 || columns->range.high >= DIM_MAX)
         reject(c, "needs ngram_indexes from 0 to %d", DIM_MAX - 1);
     /* ONNX Runtime takes a scalar as one token. */
     int rank = MAX(of_rank(c, 0, 0, 2)->rank, 1);
     dim *dims = set_rank(c, 0, rank);
     dims[0] = rank == 2 ? x->dims[0] : NULL;
-    dims[rank - 1] = constant(c, places->range.high + 1);
+    dims[rank - 1] = constant(c, columns->range.high + 1);
 }
 
 static const osg_attr *pool_of(op_call *c)
@@ -79,15 +79,15 @@ static double occurrences(op_call *c, int64_t row, int64_t length, ngram g)
     return (double)found;
 }
 
-/* The standard lists weights by n-gram and ONNX Runtime by place in the output. */
-static double weight_of(op_call *c, int64_t index, int64_t place)
+/* The standard lists weights by n-gram and ONNX Runtime by their index in the output. */
+static double weight_of(op_call *c, int64_t index, int64_t column)
 {
     const osg_attr *weights = osg_node_attr(c->node, "weights");
 
     if (!weights || !weights->count)
         return 1;
-    if ((size_t)MAX(index, place) >= weights->count ||
-        osg_attr_floats(weights)[index] != osg_attr_floats(weights)[place])
+    if ((size_t)MAX(index, column) >= weights->count ||
+        osg_attr_floats(weights)[index] != osg_attr_floats(weights)[column])
         give_up(c);
     return osg_attr_floats(weights)[index];
 }
@@ -95,7 +95,7 @@ static double weight_of(op_call *c, int64_t index, int64_t place)
 static void eval_tf_idf(op_call *c)
 {
     const fact *x = c->in[0], *indexes = operand(c, "ngram_indexes");
-    const int64_t *places = known_ints(c, indexes);
+    const int64_t *columns = known_ints(c, indexes);
     const ngram *ngrams = list_ngrams(c, indexes->count);
     weighting mode = attr_choice(c, "mode", "TF IDF TFIDF");
     fact *y = &c->out[0];
@@ -105,8 +105,8 @@ static void eval_tf_idf(op_call *c)
     for (int64_t row = 0; row < rows; row++) {
         for (int64_t i = 0; i < indexes->count; i++) {
             double found = occurrences(c, row, x->count / rows, ngrams[i]);
-            double weight = mode == TF ? 1 : weight_of(c, i, places[i]);
-            int64_t at = row * width + places[i];
+            double weight = mode == TF ? 1 : weight_of(c, i, columns[i]);
+            int64_t at = row * width + columns[i];
             if (found > 0)
                 set_real(y, at, mode == IDF ? weight : real_at(y, at) + found * weight);
         }

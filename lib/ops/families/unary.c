@@ -1,12 +1,11 @@
 /* Mathematical functions of one tensor. */
-#include "ops/elementwise.h"
+#include "ops/families/common/elementwise.h"
 
 #include <math.h>
 
 typedef struct unary_op {
     double (*real)(double x);
     int64_t (*whole)(op_call *c, int64_t n); /* if NULL, integers go through `real` */
-    term_rule *terms;
 } unary_op;
 
 static void eval_unary(op_call *c)
@@ -21,16 +20,6 @@ static void eval_unary(op_call *c)
         else
             set_real(&c->out[0], i, op->real(real_at(x, i)));
     }
-}
-
-static void carry_unary(op_call *c)
-{
-    carry_terms(c, ((const unary_op *)c->node->op->detail)->terms);
-}
-
-static void range_of_unary(op_call *c)
-{
-    range_of_terms(c, ((const unary_op *)c->node->op->detail)->terms);
 }
 
 static double negate_real(double x)
@@ -94,7 +83,7 @@ static term magnitude_of_term(op_call *c, const term *in)
 {
     if (in->bounds.low >= 0)
         return *in;
-    /* The lowest integer is its own magnitude. */
+    /* Abs of the lowest integer overflows to that same integer. */
     if (in->bounds.low == type_range(c->out[0].type).low)
         return any_term(c);
     term size = term_max(c, *in, negate_term(c, in));
@@ -133,28 +122,25 @@ static void eval_is_inf(op_call *c)
 static const op_types numbers[] = {{T, NUMBERS}, {T, BFLOAT, 13}, {0}};
 
 #define X_TO_TRUTH .inputs = OPERANDS({"X", T}), .outputs = OPERANDS({"Y", OSG_BOOL})
-#define UNARY(more_traits, op, first_opset, operands, allowed, ...)                              \
-    .name = op, .since = first_opset, .traits = ELEMENTWISE | (more_traits), operands,           \
-    .types = allowed, .infer = infer_like_first, .eval = eval_unary, .detail = &(const unary_op) \
-    {                                                                                            \
-        __VA_ARGS__                                                                              \
-    }
-#define TERM_RULES .carry = carry_unary, .range = range_of_unary
+#define UNARY(more_traits, op, first_opset, operands, allowed, ...)                    \
+    .name = op, .since = first_opset, .traits = ELEMENTWISE | (more_traits), operands, \
+    .types = allowed, .infer = infer_like_first, .eval = eval_unary,                   \
+    .detail = (&(const unary_op){__VA_ARGS__})
 
 const op_def unary_ops[] = {
-    {UNARY(IEEE_EXACT, "Abs", 6, X_TO_Y, numbers, fabs, magnitude_of_int, magnitude_of_term),
-     TERM_RULES},
+    {UNARY(IEEE_EXACT, "Abs", 6, X_TO_Y, numbers, fabs, magnitude_of_int),
+     BY_TERMS(magnitude_of_term)},
     {UNARY(IEEE_EXACT, "Neg", 6, X_TO_Y, TYPES({T, FLOATS | SIGNED_INTS}, {T, BFLOAT, 13}),
-           negate_real, negate_int, negate_term),
-     TERM_RULES},
-    {UNARY(ROUNDS, "Sign", 9, INPUT_TO_OUTPUT, numbers, sign_of, NULL, sign_of_term), TERM_RULES},
+           negate_real, negate_int),
+     BY_TERMS(negate_term)},
+    {UNARY(ROUNDS, "Sign", 9, INPUT_TO_OUTPUT, numbers, sign_of), BY_TERMS(sign_of_term)},
     {UNARY(IEEE_EXACT, "Relu", 6, X_TO_Y, TYPES({T, FLOATS}, {T, BFLOAT, 13}, {T, SIGNED_INTS, 14}),
-           rectify_real, rectify_int, rectify_term),
-     TERM_RULES},
-    {UNARY(IEEE_EXACT, "Not", 1, X_TO_Y, TYPES({T, ONLY(OSG_BOOL)}), is_false, NULL, invert_term),
-     TERM_RULES},
-    {UNARY(IEEE_EXACT, "BitwiseNot", 18, X_TO_Y, TYPES({T, INTS}), NULL, invert_bits, invert_term),
-     TERM_RULES},
+           rectify_real, rectify_int),
+     BY_TERMS(rectify_term)},
+    {UNARY(IEEE_EXACT, "Not", 1, X_TO_Y, TYPES({T, ONLY(OSG_BOOL)}), is_false),
+     BY_TERMS(invert_term)},
+    {UNARY(IEEE_EXACT, "BitwiseNot", 18, X_TO_Y, TYPES({T, INTS}), NULL, invert_bits),
+     BY_TERMS(invert_term)},
     {UNARY(ROUNDS, "Ceil", 6, X_TO_Y, FLOAT_TYPES(13), ceil)},
     {UNARY(ROUNDS, "Floor", 6, X_TO_Y, FLOAT_TYPES(13), floor)},
     {UNARY(ROUNDS, "Round", 11, X_TO_Y, FLOAT_TYPES(22), nearbyint)},

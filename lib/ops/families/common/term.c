@@ -1,6 +1,6 @@
-#include "ops/term.h"
+#include "ops/families/common/term.h"
 
-#include "ops/walk.h"
+#include "ops/families/common/walk.h"
 
 term term_within(interval bounds)
 {
@@ -116,7 +116,7 @@ term term_less(op_call *c, term a, term b)
     return answer(c, dim_less, a, b);
 }
 
-/* With each input's range. That of a UINT64 cannot tell its upper half apart. */
+/* A term for each input, from its range. Ranges are signed, so they cannot bound a large UINT64. */
 static term *input_terms(op_call *c)
 {
     term *in = SCRATCH(c, term, c->in_count);
@@ -141,7 +141,7 @@ static int64_t broadcast_offset(const fact *f, const walk *w)
     return offset;
 }
 
-void carry_terms(op_call *c, term_rule *rule)
+void carry_terms(op_call *c)
 {
     term *in = input_terms(c);
     dim *elems = set_elements(c, 0);
@@ -152,12 +152,12 @@ void carry_terms(op_call *c, term_rule *rule)
             if (f && f->count > 0 && input_def(c->node, i)->role != TYPE_ONLY)
                 in[i] = term_at(c, f, broadcast_offset(f, &w));
         }
-        elems[w.position] = term_formula(c, rule(c, in));
+        elems[w.position] = term_formula(c, c->node->op->terms(c, in));
     }
 }
 
-void range_of_terms(op_call *c, term_rule *rule)
+void range_of_terms(op_call *c)
 {
     if (type_is_symbolic(c->out[0].type))
-        c->out[0].range = rule(c, input_terms(c)).bounds;
+        c->out[0].range = c->node->op->terms(c, input_terms(c)).bounds;
 }

@@ -1,6 +1,6 @@
 /* The loops that kernels share. Strides and offsets count elements. */
-#ifndef OPS_WALK_H
-#define OPS_WALK_H
+#ifndef OPS_FAMILIES_COMMON_WALK_H
+#define OPS_FAMILIES_COMMON_WALK_H
 
 #include "ops/rule.h"
 

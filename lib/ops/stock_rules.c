@@ -1,4 +1,4 @@
-/* Rules and kernels that many rows share. */
+/* The rules and kernels in rule.h, which many rows name or get from their traits. */
 #include "ops/rule.h"
 
 #include <string.h>

@@ -5,8 +5,8 @@
  *     MATCH(c, 1, &classes);
  *     SET_DIMS(c, 0, batch);
  */
-#ifndef OPS_MATCH_H
-#define OPS_MATCH_H
+#ifndef OPS_FAMILIES_COMMON_NAMED_DIMS_H
+#define OPS_FAMILIES_COMMON_NAMED_DIMS_H
 
 #include "ops/rule.h"
 
@@ -29,10 +29,7 @@ dim input_dim(const op_call *c, size_t index, int axis);
 /* An integer attribute that must be positive, or NULL if the node does not set it. */
 dim attr_dim(op_call *c, const char *name);
 
-/* Gives up on a value other than 0 and 1, which some runtimes take as true and some as false. */
-bool attr_flag(op_call *c, const char *name);
-
-/* These give NULL if either operand is. The quotient rejects a division that leaves a rest. */
+/* These give NULL if either operand is. The quotient rejects a division that leaves a remainder. */
 dim known_sum(dim a, dim b);
 dim known_product(dim a, dim b);
 dim known_quotient(op_call *c, dim whole, dim parts);

@@ -1,4 +1,4 @@
-#include "ops/layers.h"
+#include "ops/families/common/image.h"
 
 #include <math.h>
 

@@ -1,13 +1,10 @@
 /* What the families of elementwise operators and reductions share. */
-#ifndef OPS_ELEMENTWISE_H
-#define OPS_ELEMENTWISE_H
+#ifndef OPS_FAMILIES_COMMON_ELEMENTWISE_H
+#define OPS_FAMILIES_COMMON_ELEMENTWISE_H
 
-#include "ops/term.h"
-#include "ops/walk.h"
+#include "ops/families/common/term.h"
+#include "ops/families/common/walk.h"
 
-/* Parts of rows. */
-#define X_TO_Y .inputs = OPERANDS({"X", T}), .outputs = OPERANDS({"Y", T})
-#define INPUT_TO_OUTPUT .inputs = OPERANDS({"input", T}), .outputs = OPERANDS({"output", T})
 #define FLOAT_TYPES(bfloat_since) TYPES({T, FLOATS}, {T, BFLOAT, bfloat_since})
 
 /* An operator that combines its inputs two at a time, from the left. */
@@ -18,15 +15,10 @@ typedef struct binary_op {
 } binary_op;
 
 void eval_binary(op_call *c);
-void carry_binary(op_call *c);
-void range_of_binary(op_call *c);
+term combine_terms(op_call *c, const term *in);
 
-#define BINARY_RULES(...)                                                 \
-    .eval = eval_binary, .carry = carry_binary, .range = range_of_binary, \
-    .detail = &(const binary_op)                                          \
-    {                                                                     \
-        __VA_ARGS__                                                       \
-    }
+#define BINARY_RULES(...) \
+    .eval = eval_binary, BY_TERMS(combine_terms), .detail = (&(const binary_op){__VA_ARGS__})
 
 /* The result of the row's binary_op, with floats as DOUBLE so that they are not yet rounded. */
 const fact *combine_inputs(op_call *c);
@@ -34,8 +26,7 @@ const fact *combine_inputs(op_call *c);
 /* Compares elements of the first input's type, as int_at gives them. */
 bool is_below(const op_call *c, int64_t a, int64_t b);
 
-/* A number that is ordered as the element is. Gives up on a NaN, which runtimes rank differently.
- */
+/* An integer that sorts as the element does. Gives up on a NaN: runtimes rank it differently. */
 int64_t order_key(op_call *c, const fact *f, int64_t index);
 
 /* Gives up unless a double holds the element exactly. */

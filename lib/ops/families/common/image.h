@@ -1,9 +1,9 @@
 /* What the network layers share. An image has a batch axis, a channel axis and then its spatial
  * axes, and a plane is one channel of one sample. */
-#ifndef OPS_LAYERS_H
-#define OPS_LAYERS_H
+#ifndef OPS_FAMILIES_COMMON_IMAGE_H
+#define OPS_FAMILIES_COMMON_IMAGE_H
 
-#include "ops/walk.h"
+#include "ops/families/common/walk.h"
 
 /* clang-format off */
 #define LAYER_FLOATS(variable) {variable, FLOATS}, {variable, BFLOAT, 22}

@@ -1,8 +1,8 @@
 /* What the operators that run a subgraph share. */
-#ifndef OPS_BODY_H
-#define OPS_BODY_H
+#ifndef OPS_FAMILIES_COMMON_BODY_H
+#define OPS_FAMILIES_COMMON_BODY_H
 
-#include "ops/join.h"
+#include "ops/families/common/join.h"
 
 /* The graph in that attribute. Rejects one with other numbers of inputs or outputs. */
 osg_graph *body_of(op_call *c, const char *name, size_t inputs, size_t outputs);
@@ -25,8 +25,7 @@ const fact *const *run_to_fixed_point(op_call *c, recurrence *r);
 /* In a kernel: one iteration. */
 const fact *const *iterate(op_call *c, recurrence *r);
 
-/* A carried value after `trips` iterations, from its first input, its widened one and its output.
- */
+/* A carried value after `trips` iterations, from its initial, widened and output facts. */
 const fact *final_value(op_call *c, const fact *initial, const fact *widened, const fact *output,
                         dim trips);
 

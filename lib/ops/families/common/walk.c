@@ -1,4 +1,4 @@
-#include "ops/walk.h"
+#include "ops/families/common/walk.h"
 
 #include <string.h>
 
@@ -96,7 +96,7 @@ static void copy_row(char *to, const char *from, int64_t count, int64_t stride, 
     if (stride == 1) {
         memcpy(to, from, count * size);
     } else if (size == sizeof(float)) {
-        /* A size that the compiler can see spares weights a call for each element. */
+        /* With a constant size the compiler inlines memcpy, which matters for large weights. */
         for (int64_t i = 0; i < count; i++)
             memcpy(to + i * size, from + i * stride * size, sizeof(float));
     } else {

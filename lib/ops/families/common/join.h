@@ -2,8 +2,8 @@
  *
  * In a sequence's `item`, a dim with a nameless symbol may be another for each item. So an item
  * is taken out with fact_detach, which keeps only the bounds of such a dim. */
-#ifndef OPS_JOIN_H
-#define OPS_JOIN_H
+#ifndef OPS_FAMILIES_COMMON_JOIN_H
+#define OPS_FAMILIES_COMMON_JOIN_H
 
 #include "ops/rule.h"
 

@@ -1,4 +1,4 @@
-#include "ops/match.h"
+#include "ops/families/common/named_dims.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -12,7 +12,7 @@ void match_input(op_call *c, size_t index, int rank, dim *const *dims)
         if (!dims[i])
             continue;
         if (*dims[i] && dim_equal(*dims[i], f->dims[i]) == NO)
-            reject(c, "needs the dim %s on axis %d of its input %s, which is %s",
+            reject(c, "needs the dim %s on axis %d of its input %s, which has the shape %s",
                    dim_text(*dims[i]), i, input_def(c->node, index)->name, shape_text(c, f));
         *dims[i] = unify(c, *dims[i], f->dims[i], "dims");
     }
@@ -46,15 +46,6 @@ dim attr_dim(op_call *c, const char *name)
     return constant(c, n);
 }
 
-bool attr_flag(op_call *c, const char *name)
-{
-    int64_t n = attr_int(c->node, name);
-
-    if (n != 0 && n != 1)
-        give_up(c);
-    return n;
-}
-
 dim known_sum(dim a, dim b)
 {
     return a && b ? dim_add(a, b) : NULL;
@@ -70,7 +61,6 @@ dim known_quotient(op_call *c, dim whole, dim parts)
     if (!whole || !parts || dim_bounds(parts).low < 1)
         return NULL;
     if (dim_bounds(dim_mod(whole, parts)).low > 0)
-        reject(c, "cannot split the dim %s into parts of one size by %s", dim_text(whole),
-               dim_text(parts));
+        reject(c, "cannot divide the dim %s evenly by %s", dim_text(whole), dim_text(parts));
     return dim_floor_div(whole, parts);
 }

@@ -1,7 +1,7 @@
 /* Arithmetic on what is known of integers. An operator is written once in terms, and that gives
  * both its carry rule, element by element, and its range rule, for whole tensors. */
-#ifndef OPS_TERM_H
-#define OPS_TERM_H
+#ifndef OPS_FAMILIES_COMMON_TERM_H
+#define OPS_FAMILIES_COMMON_TERM_H
 
 #include "ops/rule.h"
 
@@ -31,10 +31,9 @@ term term_max(op_call *c, term a, term b);
 term term_equal(op_call *c, term a, term b);
 term term_less(op_call *c, term a, term b);
 
-/* An output element from those of the broadcast inputs. An omitted input has INTERVAL_ALL. */
-typedef term term_rule(op_call *c, const term *in);
-
-void carry_terms(op_call *c, term_rule *rule);
-void range_of_terms(op_call *c, term_rule *rule);
+/* The carry and range rules of a row that has `terms`. An omitted input has INTERVAL_ALL. */
+void carry_terms(op_call *c);
+void range_of_terms(op_call *c);
+#define BY_TERMS(rule) .terms = (rule), .carry = carry_terms, .range = range_of_terms
 
 #endif

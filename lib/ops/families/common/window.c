@@ -1,6 +1,6 @@
-#include "ops/window.h"
+#include "ops/families/common/window.h"
 
-#include "ops/match.h"
+#include "ops/families/common/named_dims.h"
 
 #include <inttypes.h>
 
@@ -80,9 +80,9 @@ dim convolved_dim(op_call *c, const window *w, int axis, dim size)
         return NULL;
     if (keeps_size(w))
         return dim_ceil_div(size, stride);
-    dim places = dim_plus(dim_floor_div(room(w, axis, size), stride), 1);
-    /* Of a kernel that just fails to fit, each implementation makes something else. */
-    return dim_is(places, 0) ? NULL : places;
+    dim windows = dim_plus(dim_floor_div(room(w, axis, size), stride), 1);
+    /* Runtimes disagree on a kernel that is slightly larger than the padded image. */
+    return dim_is(windows, 0) ? NULL : windows;
 }
 
 dim undisputed(op_call *c, dim real, dim by_onnx)
@@ -100,27 +100,27 @@ static dim rounded_up_dim(op_call *c, const window *w, int axis, dim size)
 {
     dim stride = constant(c, w->strides[axis]);
     dim reach = dim_add(room(w, axis, size), stride);
-    dim places = dim_ceil_div(dim_min(reach, dim_plus(size, w->before[axis])), stride);
+    dim windows = dim_ceil_div(dim_min(reach, dim_plus(size, w->before[axis])), stride);
 
     if (dim_at_most(constant(c, w->after[axis]), span(w, axis)) != YES)
         return NULL;
     if (c->opset < 22)
-        return undisputed(c, places, dim_ceil_div(reach, stride));
-    /* From then on, onnx may count one place where the window does not fit. */
-    return dim_is(places, 0) ? undisputed(c, places, constant(c, 1)) : places;
+        return undisputed(c, windows, dim_ceil_div(reach, stride));
+    /* From then on, onnx may count one window where none fits. */
+    return dim_is(windows, 0) ? undisputed(c, windows, constant(c, 1)) : windows;
 }
 
 static dim kept_dim(op_call *c, const window *w, int axis, dim size)
 {
-    dim stride = constant(c, w->strides[axis]), places = dim_ceil_div(size, stride);
+    dim stride = constant(c, w->strides[axis]), windows = dim_ceil_div(size, stride);
 
     /* ONNX Runtime pads as if there were no dilation, against the specification. */
     if (span(w, axis) != w->kernel[axis])
         return NULL;
     if (!w->ceil_mode || c->opset >= 22)
-        return places;
-    return undisputed(c, places,
-                      dim_max(places, dim_plus(dim_ceil_div(room(w, axis, size), stride), 1)));
+        return windows;
+    return undisputed(c, windows,
+                      dim_max(windows, dim_plus(dim_ceil_div(room(w, axis, size), stride), 1)));
 }
 
 dim pooled_dim(op_call *c, const window *w, int axis, dim size, bool nonempty)
@@ -144,9 +144,9 @@ dim pooled_dim(op_call *c, const window *w, int axis, dim size, bool nonempty)
     return dim_plus(steps, 1);
 }
 
-dim covered_dim(const window *w, int axis, dim places)
+dim covered_dim(const window *w, int axis, dim windows)
 {
-    dim moves = dim_times(dim_plus(places, -1), w->strides[axis]);
+    dim moves = dim_times(dim_plus(windows, -1), w->strides[axis]);
     return dim_plus(dim_add(moves, span(w, axis)), -w->before[axis] - w->after[axis]);
 }
 
@@ -156,19 +156,19 @@ void split_padding(window *w, int axis, int64_t total)
     w->after[axis] = total - w->before[axis];
 }
 
-void resolve_pads(op_call *c, window *w, const int64_t *image, const int64_t *places)
+void resolve_pads(op_call *c, window *w, const int64_t *image, const int64_t *windows)
 {
     for (int i = 0; keeps_size(w) && i < w->rank; i++) {
         int64_t covered;
         /* If the windows leave elements over, ONNX Runtime skips some at the start. */
-        if (!dim_as_int(&covered, covered_dim(w, i, constant(c, places[i]))) ||
+        if (!dim_as_int(&covered, covered_dim(w, i, constant(c, windows[i]))) ||
             covered < image[i] - 1)
             give_up(c);
         split_padding(w, i, MAX(covered - image[i], 0));
     }
 }
 
-const int64_t *kernel_dims(op_call *c, const window *w)
+static const int64_t *kernel_dims(op_call *c, const window *w)
 {
     int64_t *dims = SCRATCH(c, int64_t, w->rank);
 
@@ -178,13 +178,13 @@ const int64_t *kernel_dims(op_call *c, const window *w)
     return dims;
 }
 
-static int64_t tap_offset(const window *w, const int64_t *image, const int64_t *place,
+static int64_t tap_offset(const window *w, const int64_t *image, const int64_t *index,
                           const int64_t *tap)
 {
     int64_t offset = 0;
 
     for (int i = 0; i < w->rank; i++) {
-        int64_t at = place[i] * w->strides[i] + tap[i] * w->dilations[i] - w->before[i];
+        int64_t at = index[i] * w->strides[i] + tap[i] * w->dilations[i] - w->before[i];
         if (at >= image[i] + w->after[i])
             return PAST_PADDING;
         offset = offset < 0 || at < 0 || at >= image[i] ? IN_PADDING : offset * image[i] + at;
@@ -192,22 +192,22 @@ static int64_t tap_offset(const window *w, const int64_t *image, const int64_t *
     return offset;
 }
 
-tap_table tabulate_taps(op_call *c, const window *w, const int64_t *image, const int64_t *places)
+tap_table tabulate_taps(op_call *c, const window *w, const int64_t *image, const int64_t *windows)
 {
     const int64_t *kernel = kernel_dims(c, w);
     int64_t *shape = SCRATCH(c, int64_t, 2 * w->rank);
-    tap_table table = {.places = 1, .taps = 1};
+    tap_table table = {.windows = 1, .taps = 1};
     double size = 1;
 
     for (int i = 0; i < w->rank; i++) {
-        size *= (double)places[i] * (double)kernel[i];
+        size *= (double)windows[i] * (double)kernel[i];
         if (size < 1 || size > DIM_MAX)
             give_up(c);
-        table.places *= shape[i] = places[i];
+        table.windows *= shape[i] = windows[i];
         table.taps *= shape[w->rank + i] = kernel[i];
     }
     spend(c, size * w->rank);
-    int64_t *offsets = SCRATCH(c, int64_t, table.places * table.taps);
+    int64_t *offsets = SCRATCH(c, int64_t, table.windows * table.taps);
     for (walk at = walk_over(c, 2 * w->rank, shape); !at.done; walk_next(&at))
         offsets[at.position] = tap_offset(w, image, at.index, at.index + w->rank);
     table.offsets = offsets;

@@ -1,4 +1,4 @@
-#include "ops/elementwise.h"
+#include "ops/families/common/elementwise.h"
 
 #include <math.h>
 #include <string.h>
@@ -13,7 +13,7 @@ static void combine(op_call *c, fact *y, const fact *a, const fact *b)
 
     for (; !w.done; walk_next(&w)) {
         int64_t at = w.position * length, end = at + length, i = w.at[0], j = w.at[1];
-        if (floats) /* as weights are */
+        if (floats) /* the fast path for weights */
             for (; at < end; at++, i += steps[0], j += steps[1])
                 ((float *)y->data)[at] =
                     (float)op->real(((const float *)a->data)[i], ((const float *)b->data)[j]);
@@ -41,10 +41,8 @@ const fact *combine_inputs(op_call *c)
 
 void eval_binary(op_call *c)
 {
-    fact *y = &c->out[0];
+    fact *y = fixed_output(c, 0);
 
-    if (!y->data)
-        give_up(c);
     if (c->in_count == 2) {
         combine(c, y, c->in[0], c->in[1]);
         return;
@@ -57,7 +55,7 @@ void eval_binary(op_call *c)
             set_real(y, i, real_at(total, i));
 }
 
-static term combine_terms(op_call *c, const term *in)
+term combine_terms(op_call *c, const term *in)
 {
     const binary_op *op = c->node->op->detail;
     term total = in[0];
@@ -67,16 +65,6 @@ static term combine_terms(op_call *c, const term *in)
     for (size_t i = 1; i < c->in_count; i++)
         total = op->terms(c, total, in[i]);
     return total;
-}
-
-void carry_binary(op_call *c)
-{
-    carry_terms(c, combine_terms);
-}
-
-void range_of_binary(op_call *c)
-{
-    range_of_terms(c, combine_terms);
 }
 
 bool is_below(const op_call *c, int64_t a, int64_t b)

@@ -1,8 +1,8 @@
-#include "ops/body.h"
+#include "ops/families/common/body.h"
 
 #include "ops/families/movement.h"
 
-/* Nested loops multiply their rounds, so the deep ones get a single round that knows little. */
+/* The work of nested loops multiplies, so a deep one is analysed once, from types alone. */
 enum { MOST_ROUNDS = 4, DEEPEST_REFINED = 2 };
 
 /* Each run of a node leaves its facts in memory, so an endless loop has to be stopped early. */
@@ -168,7 +168,7 @@ const fact *final_value(op_call *c, const fact *initial, const fact *widened, co
     if (dim_is(trips, 0))
         return initial;
     if (initial->type && output->type && initial->type != output->type)
-        reject(c, "carries a tensor of %s, for which its body gives %s",
+        reject(c, "carries a value of type %s, but its body gives %s for it",
                osg_dtype_name(initial->type), osg_dtype_name(output->type));
     if (output->kind == KIND_UNKNOWN && initial->kind != KIND_OPTIONAL)
         return type_alone(c, initial);
@@ -190,10 +190,10 @@ fact *stack_like(op_call *c, const fact *item, int64_t axis, dim length)
     if (item->rank < 0 || item->rank == OSG_MAX_RANK)
         return stack;
     dim *dims = SCRATCH(c, dim, item->rank + 1);
-    int place = axis_in(c, axis, item->rank + 1);
+    int stacked = axis_in(c, axis, item->rank + 1);
     for (int i = 0; i < item->rank; i++)
-        dims[i + (i >= place)] = item->dims[i];
-    dims[place] = length;
+        dims[i + (i >= stacked)] = item->dims[i];
+    dims[stacked] = length;
     stack->rank = item->rank + 1;
     stack->dims = dims;
     settled(c, stack);

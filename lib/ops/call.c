@@ -1,6 +1,45 @@
-/* Running a row of the table on a node: signature, shapes, then data or formulas, then bounds. */
-#include "ops/rounding.h"
-#include "ops/signature.h"
+/* Applies a row to a node: its signature, shapes, then data or formulas, then bounds. */
+#include "ops/checks.h"
+
+void reject(op_call *c, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    c->problem = arena_vprintf(c->arena, format, args);
+    va_end(args);
+    give_up(c);
+}
+
+void give_up(op_call *c)
+{
+    longjmp(*c->escape, 1);
+}
+
+static void charge(op_call *c, int64_t *left, double amount)
+{
+    if (!(amount <= (double)*left)) {
+        c->exhausted = true;
+        give_up(c);
+    }
+    *left -= (int64_t)amount;
+}
+
+void spend(op_call *c, double work)
+{
+    charge(c, &c->budget->work, work);
+}
+
+void *scratch(op_call *c, int64_t count, size_t size)
+{
+    if (count < 0)
+        give_up(c);
+    charge(c, &c->budget->memory, (double)count * (double)size);
+    void *block = arena_array(c->arena, count, size);
+    if (!block)
+        give_up(c);
+    return block;
+}
 
 /* Whether `stage` ran to its end. */
 static bool attempt(op_call *c, void (*stage)(op_call *c))
@@ -25,7 +64,7 @@ static void settle_shapes(op_call *c)
             give_up(c);
         for (int axis = 0; axis < f->rank && is_wanted(c, i); axis++)
             if (dim_bounds(f->dims[axis]).high < 0)
-                reject(c, "would give a negative dim: %s", shape_text(c, f));
+                reject(c, "would give the shape %s, which has a negative dim", shape_text(c, f));
     }
 }
 
@@ -80,7 +119,7 @@ static bool takes_formulas(const fact *f)
            f->count <= SMALL_SYMBOLIC;
 }
 
-/* Formulas are mathematical integers, and a tensor's wrap. Arithmetic on dims alone is taken to
+/* A formula never overflows, but a tensor's integers do. Arithmetic on dims alone is taken to
  * fit 64 bits, as any count of elements does. */
 static bool fits(dim d, osg_dtype type)
 {
@@ -98,7 +137,7 @@ static bool fits(dim d, osg_dtype type)
            bounds.high > INT64_MIN / 2;
 }
 
-/* Makes data, formulas and bounds agree, each taking what the others know. */
+/* Fills in each of data, formulas and bounds from the other two. */
 static void settle_elements(op_call *c, fact *f)
 {
     bool single_value = f->range.low == f->range.high && f->type != OSG_UINT64;

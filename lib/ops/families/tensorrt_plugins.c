@@ -1,6 +1,6 @@
 /* TensorRT's NMS plugins. Its parser finds a plugin by name, whatever the node's domain. Their
  * outputs are padded to a fixed number of detections for each image. */
-#include "ops/match.h"
+#include "ops/families/common/named_dims.h"
 
 /* The row's detail names the attribute that has that number. */
 static dim kept_boxes(op_call *c)

@@ -1,4 +1,4 @@
-#include "ops/join.h"
+#include "ops/families/common/join.h"
 
 #include "ops/families/movement.h"
 

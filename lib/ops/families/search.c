@@ -63,7 +63,7 @@ static int unique_axis(op_call *c)
 {
     if (!osg_node_attr(c->node, "axis"))
         return -1;
-    return axis_in(c, attr_int(c->node, "axis"), ranked(c, 0)->rank);
+    return data_axis(c);
 }
 
 static dim searched_dim(op_call *c)
@@ -133,7 +133,7 @@ static const slice *sorted_slices(op_call *c, const fact *x)
     if (!is_number(x->type) && x->type != OSG_STRING)
         give_up(c);
     spend(c, (double)x->count * log2((double)count + 2));
-    /* A NaN has no place in the order. */
+    /* A NaN cannot be sorted. */
     for (int64_t i = 0; dtype_is_float(x->type) && i < x->count; i++)
         if (isnan(real_at(x, i)))
             give_up(c);
@@ -153,7 +153,7 @@ static int64_t number_slices(op_call *c, const fact *x, int64_t *inverse)
         distinct += !i || compare_contents(&sorted[i - 1], &sorted[i]);
         inverse[sorted[i].position] = distinct - 1;
     }
-    if (known_flag(c, attr_int(c->node, "sorted")))
+    if (attr_flag(c, "sorted"))
         return distinct;
     int64_t *arrival = SCRATCH(c, int64_t, distinct), seen = 0;
     for (int64_t i = 0; i < count; i++) {
@@ -197,7 +197,7 @@ static void range_of_unique(op_call *c)
     c->out[3].range = interval_add(c->out[1].range, (interval){1, 1});
 }
 
-const op_def unique_ops[] = {
+const op_def search_ops[] = {
     {
         .name = "NonZero",
         .since = 9,
