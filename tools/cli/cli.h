@@ -4,6 +4,7 @@
 
 #include "json.h"
 
+#include <onnxsurgeon/inspect.h>
 #include <onnxsurgeon/onnxsurgeon.h>
 
 #include <stdio.h>
@@ -82,11 +83,9 @@ void show_progress(cli *c);
 osg_progress draw_progress;  /* its payload is the cli */
 void clear_progress(cli *c); /* before anything else is printed */
 
-/* passes.c: the options that every pass with a rewrite takes. */
-extern const osg_option filter_options[];
-
-/* schema.c */
-void print_schema(cli *c);
+/* summary.c and listing.c: what inspect prints. */
+void print_model_summary(cli *c, const osg_model *model, const osg_inspection *found);
+void print_listing(cli *c, const osg_inspection *found);
 
 /* report.c. `report` may be NULL. */
 void print_report(cli *c, const osg_report *report);

@@ -1,46 +1,43 @@
-#include "../inspect/compare.h"
-#include "inspect.h"
+#include "cli.h"
 #include "terminal.h"
+
+#include <onnxsurgeon/diff.h>
 
 #include <inttypes.h>
 #include <string.h>
 
-static void print_node_line(phrase *p, char sign, const char *line)
+static void print_node_line(style look, const char *sign, const char *line)
 {
     if (!line)
         return;
-    say(p, "%c %s", sign, line);
-    put_styled(stdout, sign == '-' ? STYLE_RED : STYLE_GREEN, phrase_take(p));
+    put_styled(stdout, look, sign);
+    put_styled(stdout, look, line);
     putchar('\n');
 }
 
-static void print_change(phrase *p, const change *ch)
+static void print_change(const osg_change *ch)
 {
     if (!strcmp(ch->kind, "node")) {
-        print_node_line(p, '-', ch->before);
-        print_node_line(p, '+', ch->after);
-        if (!ch->detail)
-            return;
-        say(p, "    differs in %s", ch->detail);
-    } else {
-        say(p, "%-11s %s%s%s", ch->kind, ch->name, *ch->name ? "  " : "",
-            ch->before ? ch->before : "none");
-        if (!ch->before || !ch->after || strcmp(ch->before, ch->after))
-            say(p, " -> %s", ch->after ? ch->after : "none");
+        print_node_line(STYLE_RED, "- ", ch->before);
+        print_node_line(STYLE_GREEN, "+ ", ch->after);
         if (ch->detail)
-            say(p, " (%s)", ch->detail);
+            put_texts(stdout, "    differs in %s\n", ch->detail);
+        return;
     }
-    put_text(stdout, phrase_take(p));
+    printf("%-11s ", ch->kind);
+    put_texts(stdout, "%s%s%s", ch->name, *ch->name ? "  " : "", ch->before ? ch->before : "none");
+    if (!ch->before || !ch->after || strcmp(ch->before, ch->after))
+        put_texts(stdout, " -> %s", ch->after ? ch->after : "none");
+    if (ch->detail)
+        put_texts(stdout, " (%s)", ch->detail);
     putchar('\n');
 }
 
 /* The nodes come first, since there may be thousands, and a terminal keeps the end. */
-static void print_comparison(job *j, const comparison *result)
+static void print_comparison(const osg_diff *result)
 {
-    phrase line = {j};
-
-    for (const change *ch = result->changes; ch; ch = ch->next)
-        print_change(&line, ch);
+    for (const osg_change *ch = result->changes; ch; ch = ch->next)
+        print_change(ch);
     printf("%-11s %zu the same", "nodes", result->same);
     if (result->renamed)
         printf(" (%zu under other names)", result->renamed);
@@ -55,9 +52,9 @@ static void print_comparison(job *j, const comparison *result)
              : "The models are the same.");
 }
 
-static void write_comparison(json *j, const comparison *result)
+static void write_comparison(json *j, const osg_diff *result)
 {
-    json_text(j, "verdict", result->changes ? "different" : result->unread ? "unproven" : "same");
+    json_text(j, "verdict", result->verdict);
     json_int(j, "sampled_weights", (int64_t)result->unread);
     json_open(j, "nodes", '{');
     json_int(j, "same", (int64_t)result->same);
@@ -67,7 +64,7 @@ static void write_comparison(json *j, const comparison *result)
     json_int(j, "added", (int64_t)result->added);
     json_close(j, '}');
     json_open(j, "changes", '[');
-    for (const change *ch = result->changes; ch; ch = ch->next) {
+    for (const osg_change *ch = result->changes; ch; ch = ch->next) {
         json_open(j, NULL, '{');
         json_text(j, "kind", ch->kind);
         json_text(j, "name", ch->name);
@@ -79,30 +76,25 @@ static void write_comparison(json *j, const comparison *result)
     json_close(j, ']');
 }
 
-static const outline *load_outline(cli *c, job *j, size_t index)
-{
-    job_require(j, osg_model_load(&j->models[index], c->ctx, cli_operand(c, index)));
-    /* A graph with a cycle is compared in the order that it has. */
-    osg_status sorted = osg_model_sort(j->models[index]);
-    job_require(j, sorted == OSG_ERR_MODEL ? OSG_OK : sorted);
-    return outline_of(j, j->models[index]);
-}
-
-static exit_status diff_models(cli *c, job *j)
-{
-    const outline *a = load_outline(c, j, 0), *b = load_outline(c, j, 1);
-    comparison result = compare_models(a, b);
-
-    if (c->wants_json)
-        write_comparison(&c->json, &result);
-    else
-        print_comparison(j, &result);
-    return result.changes || result.unread ? EXIT_REFUSED : EXIT_DONE;
-}
-
 static exit_status diff(cli *c)
 {
-    return run_job(c, diff_models);
+    osg_model *a = NULL, *b = NULL;
+    osg_diff *result = NULL;
+    osg_status status = osg_model_load(&a, c->ctx, cli_operand(c, 0));
+
+    if (status == OSG_OK)
+        status = osg_model_load(&b, c->ctx, cli_operand(c, 1));
+    if (status == OSG_OK)
+        status = osg_diff_models(&result, a, b);
+    if (result && c->wants_json)
+        write_comparison(&c->json, result);
+    else if (result)
+        print_comparison(result);
+    bool differs = result && (result->changes || result->unread);
+    osg_diff_free(result);
+    osg_model_free(a);
+    osg_model_free(b);
+    return differs ? EXIT_REFUSED : cli_check(c, status);
 }
 
 const command diff_command = {

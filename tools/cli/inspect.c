@@ -1,26 +1,9 @@
-#include "inspect.h"
+#include "cli.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum { DEFAULT_DEPTH = 3 };
-
-static exit_status attempt(cli *c, job *j, exit_status (*work)(cli *c, job *j))
-{
-    if (!setjmp(j->escape))
-        return work(c, j);
-    return j->failure == OSG_ERR_MEMORY ? cli_fail(c, j->failure, "out of memory")
-                                        : cli_check(c, j->failure);
-}
-
-exit_status run_job(cli *c, exit_status (*work)(cli *c, job *j))
-{
-    job j = {.ctx = c->ctx};
-    exit_status status = attempt(c, &j, work);
-
-    job_free(&j);
-    return status;
-}
 
 static exit_status check_flags(cli *c)
 {
@@ -36,53 +19,57 @@ static exit_status check_flags(cli *c)
     return EXIT_DONE;
 }
 
-static exit_status choose_part(cli *c, view *v)
+/* `show` stays 0 if the flags ask for the summary. */
+static osg_view choose_view(const cli *c)
 {
     const char *around = cli_flag(c, "--around"), *depth = cli_flag(c, "--depth");
-    const char *name = around ? around : cli_flag(c, "--computes");
+    osg_view view = {.name = around ? around : cli_flag(c, "--computes")};
 
-    if (name && !view_name(v, name)) {
-        phrase nearest = {v->outline->job};
-        say_nearest_names(&nearest, v->outline, name);
-        return cli_usage_error(c, "no node or tensor is named \"%s\"; the nearest are %s", name,
-                               nearest.length ? phrase_take(&nearest) : "none");
-    }
-    if (around)
-        view_around(v, depth ? strtoul(depth, NULL, 10) : DEFAULT_DEPTH);
-    else if (name)
-        view_sources(v);
-    else
-        view_all(v);
-    return EXIT_DONE;
+    view.part = around ? OSG_VIEW_AROUND : view.name ? OSG_VIEW_SOURCES : OSG_VIEW_ALL;
+    view.depth = depth ? strtoul(depth, NULL, 10) : DEFAULT_DEPTH;
+    if (cli_flag(c, "--dot"))
+        view.show = OSG_SHOW_PICTURE;
+    else if (view.name || cli_flag(c, "--graph"))
+        view.show = c->wants_json ? OSG_SHOW_OPERANDS : OSG_SHOW_LINES;
+    return view;
 }
 
-static exit_status inspect_model(cli *c, job *j)
+static exit_status inspect_model(cli *c, osg_model *model, const osg_target *target)
 {
-    const osg_target *target = NULL;
+    osg_view view = choose_view(c);
+    osg_inspection *found;
+    osg_status status = osg_inspect(&found, model, target, view.show ? &view : NULL);
 
-    if (cli_flag(c, "--target"))
-        job_require(j, osg_target_find(&target, c->ctx, cli_flag(c, "--target")));
-    job_require(j, osg_model_load(&j->models[0], c->ctx, cli_operand(c, 0)));
-    /* Unlike osg_model_infer, this analyses whatever it can of a faulty model. */
-    job_require(j, osg_check(&j->findings, j->models[0], target));
-    const outline *o = outline_of(j, j->models[0]);
-
-    if (!cli_flag(c, "--graph") && !cli_flag(c, "--around") && !cli_flag(c, "--computes") &&
-        !cli_flag(c, "--dot")) {
-        print_model_summary(c, o);
-        return EXIT_DONE;
-    }
-    view v = view_new(o, j->findings);
-    exit_status status = choose_part(c, &v);
-    if (status == EXIT_DONE)
-        (cli_flag(c, "--dot") ? print_picture : print_listing)(c, &v);
-    return status;
+    if (status == OSG_ERR_RECIPE)
+        return cli_usage_error(c, "%s", osg_context_error(c->ctx));
+    if (status != OSG_OK)
+        return cli_check(c, status);
+    if (!view.show)
+        print_model_summary(c, model, found);
+    else if (!found->picture)
+        print_listing(c, found);
+    else if (c->wants_json)
+        json_text(&c->json, "dot", found->picture);
+    else
+        fputs(found->picture, stdout);
+    osg_inspection_free(found);
+    return EXIT_DONE;
 }
 
 static exit_status inspect(cli *c)
 {
+    const osg_target *target = NULL;
+    osg_model *model = NULL;
     exit_status status = check_flags(c);
-    return status == EXIT_DONE ? run_job(c, inspect_model) : status;
+
+    if (status == EXIT_DONE && cli_flag(c, "--target"))
+        status = cli_check(c, osg_target_find(&target, c->ctx, cli_flag(c, "--target")));
+    if (status == EXIT_DONE)
+        status = cli_check(c, osg_model_load(&model, c->ctx, cli_operand(c, 0)));
+    if (status == EXIT_DONE)
+        status = inspect_model(c, model, target);
+    osg_model_free(model);
+    return status;
 }
 
 const command inspect_command = {
@@ -93,7 +80,7 @@ const command inspect_command = {
         (const flag[]){
             {"--graph", NULL, "show all nodes, with their inferred shapes"},
             {"--around", "NAME", "show what lies before and after this node or tensor"},
-            {"--depth", "N", "how many nodes far --around goes; 3 by default"},
+            {"--depth", "N", "how many nodes --around goes in each direction; 3 by default"},
             {"--computes", "NAME", "show all that this tensor or node is computed from"},
             {"--dot", NULL, "write the nodes for Graphviz, as in: | dot -Tsvg"},
             {"--target", "T", "also mark what this runtime will reject or miscompute"},

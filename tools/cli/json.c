@@ -10,13 +10,13 @@ static void put_string(const char *text)
     putchar('"');
     while (*text) {
         uint32_t code;
-        size_t length = decode_utf8(&code, text);
+        size_t length = osg_utf8_decode(&code, text);
 
         if (!length)
             fputs("\\ufffd", stdout);
         else if (code == '\n')
             fputs("\\n", stdout);
-        else if (is_control(code))
+        else if (osg_is_control(code))
             printf("\\u%04x", (unsigned)code);
         else
             printf("%s%.*s", code == '"' || code == '\\' ? "\\" : "", (int)length, text);
@@ -77,8 +77,13 @@ void json_number(json *j, const char *key, double value)
         fputs("null", stdout);
 }
 
-void json_bool(json *j, const char *key, bool value)
+void json_verbatim(json *j, const char *key, const char *value)
 {
     start_value(j, key);
-    fputs(value ? "true" : "false", stdout);
+    fputs(value, stdout);
+}
+
+void json_bool(json *j, const char *key, bool value)
+{
+    json_verbatim(j, key, value ? "true" : "false");
 }

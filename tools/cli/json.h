@@ -19,5 +19,6 @@ void json_text(json *j, const char *key, const char *text);
 void json_int(json *j, const char *key, int64_t value);
 void json_number(json *j, const char *key, double value); /* null unless finite */
 void json_bool(json *j, const char *key, bool value);
+void json_verbatim(json *j, const char *key, const char *value); /* which is JSON already */
 
 #endif

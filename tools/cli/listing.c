@@ -1,15 +1,10 @@
 /* The nodes that inspect shows, as text or as JSON. */
-#include "../inspect/describe.h"
-#include "inspect.h"
+#include "cli.h"
 #include "terminal.h"
 
-typedef struct lister {
-    const view *view;
-    json *json;
-    phrase line;
-} lister;
+#include <string.h>
 
-static void print_marks(const mark *m, int indent)
+static void print_marks(const osg_mark *m, int indent)
 {
     for (; m; m = m->next) {
         printf("%*s! ", indent, "");
@@ -18,138 +13,80 @@ static void print_marks(const mark *m, int indent)
     }
 }
 
-/* What the part reads from the rest of the model. */
-static void print_borrowed(lister *l, uint32_t id, int indent)
+static void print_items(const osg_item *it, int indent)
 {
-    const item *it = &l->view->outline->items[id];
-
-    for (uint32_t port = 0; port < item_result_count(it); port++) {
-        if (!view_borrows(l->view, id, port))
-            continue;
-        say_value(&l->line, item_result(it, port));
-        say(&l->line, " ");
-        say_type(&l->line, it, item_result(it, port));
-        printf("%*s... ", indent, "");
-        put_text(stdout, phrase_take(&l->line));
-        putchar('\n');
-    }
-}
-
-static void print_items(lister *l, uint32_t first, uint32_t end, int indent)
-{
-    const outline *o = l->view->outline;
-    const osg_graph *graph = NULL;
-
-    for (uint32_t id = first; id < end; id = o->items[id].end) {
-        const item *it = &o->items[id];
-        if (*it->body && it->graph != graph) {
+    for (; it; it = it->next) {
+        if (*it->line) {
+            printf("%*s", indent, "");
+            if (it->is_named)
+                put_styled(stdout, STYLE_BOLD, it->line);
+            else
+                put_text(stdout, it->line);
+            putchar('\n');
+        } else if (*it->subgraph) {
             printf("%*s", indent - 2, "");
-            put_text(stdout, it->body);
-            puts(":");
-            graph = it->graph;
+            put_texts(stdout, "%s:\n", it->subgraph);
         }
-        print_borrowed(l, id, indent);
-        if (!view_lists(l->view, id))
+        print_marks(it->marks, indent + 2);
+        print_items(it->body, indent + (strcmp(it->kind, "function") ? 4 : 2));
+    }
+}
+
+static void write_values(json *j, const char *key, osg_operands values)
+{
+    json_open(j, key, '[');
+    for (size_t i = 0; i < values.count; i++) {
+        if (!values.at[i].name) {
+            json_text(j, NULL, NULL);
             continue;
-        say_item(&l->line, o, it, true);
-        printf("%*s", indent, "");
-        if (l->view->named[id])
-            put_styled(stdout, STYLE_BOLD, phrase_take(&l->line));
-        else
-            put_text(stdout, phrase_take(&l->line));
-        putchar('\n');
-        print_marks(l->view->marks[id], indent + 2);
-        print_items(l, id + 1, it->end, indent + (it->node ? 4 : 2));
+        }
+        json_open(j, NULL, '{');
+        json_text(j, "name", values.at[i].name);
+        json_text(j, "type", values.at[i].type);
+        if (values.at[i].constant)
+            json_text(j, "constant", values.at[i].constant);
+        json_close(j, '}');
     }
-}
-
-static void write_value(lister *l, const item *source, size_t port)
-{
-    const osg_value *value = item_result(source, port);
-
-    if (!value) {
-        json_text(l->json, NULL, NULL);
-        return;
-    }
-    json_open(l->json, NULL, '{');
-    json_text(l->json, "name", osg_value_name(value));
-    say_type(&l->line, source, value);
-    json_text(l->json, "type", phrase_take(&l->line));
-    if (say_elements(&l->line, osg_value_constant(value)))
-        json_text(l->json, "constant", phrase_take(&l->line));
-    json_close(l->json, '}');
-}
-
-static void write_marks(json *j, const mark *m)
-{
-    json_open(j, "marks", '[');
-    for (; m; m = m->next)
-        json_text(j, NULL, m->finding->code);
     json_close(j, ']');
 }
 
-static void write_signature(lister *l, const item *it)
+static void write_items(json *j, const char *key, const osg_item *it)
 {
-    const osg_attr *attr;
-
-    if (it->role == ITEM_NODE || it->role == ITEM_FUNCTION) {
-        say_operator(&l->line, it);
-        json_text(l->json, "operator", phrase_take(&l->line));
-    }
-    json_open(l->json, "inputs", '[');
-    for (size_t i = 0; i < it->input_count; i++)
-        write_value(l, &l->view->outline->items[it->operands[i].item], it->operands[i].port);
-    json_close(l->json, ']');
-    json_open(l->json, "outputs", '[');
-    for (size_t i = 0; i < item_result_count(it); i++)
-        write_value(l, it, i);
-    json_close(l->json, ']');
-    json_open(l->json, "attributes", '{');
-    for (size_t i = 0; (attr = item_attr(it, i)); i++) {
-        if (holds_graphs(attr))
+    json_open(j, key, '[');
+    for (; it; it = it->next) {
+        if (!strcmp(it->kind, "subgraph") || !strcmp(it->kind, "outside"))
             continue;
-        say_attr(&l->line, attr);
-        json_text(l->json, osg_attr_name(attr), phrase_take(&l->line));
+        json_open(j, NULL, '{');
+        json_text(j, "kind", it->kind);
+        json_text(j, "name", it->name);
+        if (*it->subgraph)
+            json_text(j, "in", it->subgraph);
+        if (it->op)
+            json_text(j, "operator", it->op);
+        write_values(j, "inputs", it->inputs);
+        write_values(j, "outputs", it->outputs);
+        json_open(j, "attributes", '{');
+        for (size_t i = 0; i < it->attributes.count; i++)
+            json_text(j, it->attributes.at[i].name, it->attributes.at[i].constant);
+        json_close(j, '}');
+        json_open(j, "marks", '[');
+        for (const osg_mark *m = it->marks; m; m = m->next)
+            json_text(j, NULL, m->finding->code);
+        json_close(j, ']');
+        if (it->body)
+            write_items(j, "body", it->body);
+        json_close(j, '}');
     }
-    json_close(l->json, '}');
+    json_close(j, ']');
 }
 
-static void write_items(lister *l, const char *key, uint32_t first, uint32_t end)
+void print_listing(cli *c, const osg_inspection *found)
 {
-    static const char *const kinds[] = {
-        [ITEM_INPUT] = "input", [ITEM_OUTPUT] = "output",     [ITEM_CONSTANT] = "constant",
-        [ITEM_NODE] = "node",   [ITEM_FUNCTION] = "function",
-    };
-    const outline *o = l->view->outline;
-
-    json_open(l->json, key, '[');
-    for (uint32_t id = first; id < end; id = o->items[id].end) {
-        const item *it = &o->items[id];
-        if (!view_lists(l->view, id))
-            continue;
-        json_open(l->json, NULL, '{');
-        json_text(l->json, "kind", kinds[it->role]);
-        json_text(l->json, "name", it->role == ITEM_NODE ? osg_node_name(it->node) : item_name(it));
-        if (*it->body)
-            json_text(l->json, "in", it->body);
-        write_signature(l, it);
-        write_marks(l->json, l->view->marks[id]);
-        if (it->end > id + 1)
-            write_items(l, "body", id + 1, it->end);
-        json_close(l->json, '}');
-    }
-    json_close(l->json, ']');
-}
-
-void print_listing(cli *c, const view *v)
-{
-    lister l = {v, &c->json, {v->outline->job}};
-
     if (c->wants_json) {
-        write_items(&l, "graph", 1, v->outline->count);
-        print_findings(c, stdout, "findings", v->outline->job->findings, OSG_SEVERITY_NOTE);
+        write_items(&c->json, "graph", found->items);
+        print_findings(c, stdout, "findings", found->findings, OSG_SEVERITY_NOTE);
     } else {
-        print_marks(v->marks[0], 0);
-        print_items(&l, 1, v->outline->count, 0);
+        print_marks(found->marks, 0);
+        print_items(found->items, 0);
     }
 }

@@ -1,6 +1,8 @@
 #include "cli.h"
 #include "terminal.h"
 
+#include <onnxsurgeon/schema.h>
+
 #include <string.h>
 
 static const char *const type_names[] = {
@@ -22,7 +24,7 @@ static const char *const type_names[] = {
     [OSG_OPTION_TEXT_OR_NULL] = "text or null",
 };
 
-const osg_option filter_options[] = {
+static const osg_option filter_options[] = {
     {"only", OSG_OPTION_NAMES, NULL, "Rewrite only the nodes whose names match these globs."},
     {"except", OSG_OPTION_NAMES, NULL, "Leave the nodes whose names match these globs."},
     {NULL},
@@ -93,6 +95,19 @@ static void print_list(const osg_context *ctx)
     }
 }
 
+static exit_status print_schema(cli *c)
+{
+    char *schema;
+    osg_status status = osg_recipe_schema(&schema, c->ctx);
+
+    if (schema && c->wants_json)
+        json_verbatim(&c->json, "schema", schema);
+    else if (schema)
+        puts(schema);
+    osg_bytes_free(c->ctx, schema);
+    return cli_check(c, status);
+}
+
 static exit_status passes(cli *c)
 {
     const char *name = cli_operand(c, 0);
@@ -101,9 +116,9 @@ static exit_status passes(cli *c)
 
     if (status != OSG_OK)
         return cli_check(c, status);
-    if (cli_flag(c, "--schema")) {
-        print_schema(c);
-    } else if (c->wants_json) {
+    if (cli_flag(c, "--schema"))
+        return print_schema(c);
+    if (c->wants_json) {
         json_open(&c->json, "passes", '[');
         for (size_t i = 0; i < osg_pass_count(c->ctx); i++)
             if (!chosen || chosen == osg_pass_at(c->ctx, i))

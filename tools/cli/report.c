@@ -91,8 +91,11 @@ void print_report(cli *c, const osg_report *report)
 
     clear_progress(c);
     if (!c->wants_json) {
-        for (size_t i = 0; i < count; i++)
-            print_step(osg_report_step(report, i));
+        for (size_t i = 0; i < count; i++) {
+            const osg_step *step = osg_report_step(report, i);
+            if (step->changes || step->note_count || cli_flag(c, "--verbose"))
+                print_step(step);
+        }
         return;
     }
     json_open(&c->json, "steps", '[');
@@ -111,16 +114,6 @@ static void write_files(json *j, const char *key, const osg_model *model, file_l
     json_close(j, ']');
 }
 
-static void print_files(const char *before, const osg_model *model, file_list *file,
-                        const char *after)
-{
-    for (size_t i = 0; file(model, i); i++) {
-        fputs(before, stdout);
-        put_text(stdout, file(model, i));
-        puts(after);
-    }
-}
-
 void print_outcome(cli *c, const osg_model *model)
 {
     const char *written = c->model_path ? cli_flag(c, "--output") : NULL;
@@ -130,12 +123,14 @@ void print_outcome(cli *c, const osg_model *model)
         write_files(&c->json, "data_files", written ? model : NULL, osg_model_data_file);
         write_files(&c->json, "left_files", written ? model : NULL, osg_model_left_file);
     } else if (written) {
-        print_files("left ", model, osg_model_left_file,
-                    ": the result does not use it; delete it if no other model does");
-        print_files("the weights are in ", model, osg_model_data_file, "");
-        fputs("wrote ", stdout);
-        put_text(stdout, written);
-        putchar('\n');
+        const char *file;
+        for (size_t i = 0; (file = osg_model_left_file(model, i)); i++)
+            put_texts(stdout,
+                      "left %s: the result does not use it; delete it if no other model does\n",
+                      file);
+        for (size_t i = 0; (file = osg_model_data_file(model, i)); i++)
+            put_texts(stdout, "the weights are in %s\n", file);
+        put_texts(stdout, "wrote %s\n", written);
     } else {
         puts("dry run: nothing was written");
     }

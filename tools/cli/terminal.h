@@ -2,8 +2,8 @@
 #ifndef CLI_TERMINAL_H
 #define CLI_TERMINAL_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include <onnxsurgeon/utf8.h>
+
 #include <stdio.h>
 
 typedef enum style {
@@ -20,10 +20,7 @@ void put_text(FILE *stream, const char *text);
 /* The same, in colour if the stream is a terminal and NO_COLOR is not set. */
 void put_styled(FILE *stream, style look, const char *text);
 
-/* Gives the length of the UTF-8 character at `text`, or 0 if there is no valid one. */
-size_t decode_utf8(uint32_t *code, const char *text);
-
-/* Whether the character can move the cursor, start an escape sequence or reorder a line. */
-bool is_control(uint32_t code);
+/* As printf for a format that has only %s, with each argument written by put_text. */
+void put_texts(FILE *stream, const char *format, ...) OSG_PRINTF(2, 3);
 
 #endif

@@ -1,9 +1,9 @@
-/* Items that are alone of their kind in both models are partners, and each pair then vouches for
- * its neighbours, so the pairing grows from both ends of a change and closes around it. That goes
- * from the strongest likeness to the weakest, in a fixed number of passes over the wires.
+/* Two items become partners if each is the only one in its model with that fingerprint. Their
+ * neighbours are tried next, so the pairing grows from both ends of a change and closes around it.
+ * That goes from the strongest likeness to the weakest, in a fixed number of passes over the wires.
  *
  * A wrong pair makes the report longer, but hides nothing: each pair is compared afterwards. */
-#include "pairing.h"
+#include "fingerprint.h"
 
 enum { FEW_USES = 8 };
 static const uint32_t SEVERAL = UINT32_MAX;
@@ -11,20 +11,27 @@ static const uint32_t SEVERAL = UINT32_MAX;
 typedef struct candidate {
     uint64_t key;
     uint32_t id;
+    uint32_t holders[2];     /* in the first with this key: the item on each side, or SEVERAL */
+    struct candidate *first; /* with this key */
 } candidate;
 
+/* Items of the second model that have one key form a list. */
+typedef struct twin {
+    uint64_t key;
+    uint32_t head, next; /* the list's head is kept in the twin that the map holds */
+} twin;
+
 typedef struct pairing {
-    job *job;
+    osg_context *ctx;
     side *sides;
     uint32_t *pairs, pair_count; /* by their first halves, as they were made */
-    uint32_t spread;             /* how many of them have vouched for their neighbours */
+    uint32_t spread;             /* how many of them have had their neighbours tried */
     likeness weakest;            /* that a neighbour needs */
     uint32_t unpaired[2];
 
     candidate *candidates[2];
     size_t candidate_count[2];
-    lookup by_key, twins;
-    uint32_t *next_twin;
+    twin *twins;
 } pairing;
 
 static const item *item_at(const pairing *p, int s, uint32_t id)
@@ -41,7 +48,7 @@ static uint64_t print_of(const pairing *p, int s, uint32_t id, likeness level)
 static bool is_free(const pairing *p, int s, uint32_t id)
 {
     const item *it = item_at(p, s, id);
-    return id && !p->sides[s].partners[id] && !is_port(it) && !is_operand(it);
+    return id && !p->sides[s].partners[id] && !is_interface(it) && !is_used_constant(it);
 }
 
 static bool is_done(const pairing *p)
@@ -76,20 +83,30 @@ static void offer(pairing *p, int s, uint32_t id, uint64_t key)
     p->candidates[s][p->candidate_count[s]++] = (candidate){key, id};
 }
 
+static map_key hash_key(const uint64_t *hash)
+{
+    return (map_key){NULL, hash, sizeof *hash};
+}
+
 /* Joins the candidates whose key occurs once on each side, and forgets them all. */
 static void join_unique(pairing *p, void (*join)(pairing *, uint32_t, uint32_t))
 {
-    if (p->candidate_count[0] && p->candidate_count[1]) {
-        lookup_reset(p->job, &p->by_key, p->candidate_count[0] + p->candidate_count[1]);
+    map by_key = {p->ctx};
+
+    if (p->candidate_count[0] && p->candidate_count[1] &&
+        map_reserve(&by_key, p->candidate_count[0] + p->candidate_count[1])) {
         for (int s = 0; s < 2; s++) {
             for (size_t i = 0; i < p->candidate_count[s]; i++) {
-                candidate c = p->candidates[s][i];
-                uint32_t *holder = &lookup_add(&p->by_key, c.key)[s];
-                *holder = *holder && *holder != c.id ? SEVERAL : c.id;
+                candidate *c = &p->candidates[s][i];
+                void **first = map_slot(&by_key, hash_key(&c->key));
+                c->first = *first = *first ? *first : c;
+                uint32_t *holder = &c->first->holders[s];
+                *holder = *holder && *holder != c->id ? SEVERAL : c->id;
             }
         }
+        map_free(&by_key);
         for (size_t i = 0; i < p->candidate_count[0]; i++) {
-            const uint32_t *holders = lookup_find(&p->by_key, p->candidates[0][i].key);
+            const uint32_t *holders = p->candidates[0][i].first->holders;
             if (holders[0] != SEVERAL && holders[1] != SEVERAL && holders[1])
                 join(p, holders[0], holders[1]);
         }
@@ -116,12 +133,12 @@ static void pair_interface(pairing *p, item_role role)
     }
 }
 
-static void pair_ports(pairing *p, const uint32_t owners[2])
+static void pair_body_interfaces(pairing *p, const uint32_t owners[2])
 {
     for (int s = 0; s < 2; s++)
         for (uint32_t id = owners[s] + 1; id < item_at(p, s, owners[s])->end;
              id = item_at(p, s, id)->end)
-            if (is_port(item_at(p, s, id)) && !p->sides[s].partners[id])
+            if (is_interface(item_at(p, s, id)) && !p->sides[s].partners[id])
                 offer(p, s, id, print_of(p, s, id, SAME_OPERATOR));
     join_unique(p, link_items);
 }
@@ -167,7 +184,7 @@ static void spread(pairing *p)
         const item *a = item_at(p, 0, ids[0]), *b = item_at(p, 1, ids[1]);
         likeness level = SAME_CONTEXT;
 
-        pair_ports(p, ids);
+        pair_body_interfaces(p, ids);
         pair_if_alike(p, a->owner, b->owner);
         for (size_t i = 0; i < a->input_count && i < b->input_count; i++)
             pair_if_alike(p, a->operands[i].item, b->operands[i].item);
@@ -211,7 +228,7 @@ static uint64_t twin_key(const pairing *p, int s, uint32_t id, likeness level, b
     if (!wired)
         return key;
     for (const wire *in = it->operands; in < it->operands + it->input_count; in++)
-        if (!is_operand(item_at(p, s, in->item)))
+        if (!is_used_constant(item_at(p, s, in->item)))
             key = mix(mix(key, s ? in->item : partners[in->item]), in->port);
     return mix(key, s ? it->owner : partners[it->owner]);
 }
@@ -220,51 +237,56 @@ static uint64_t twin_key(const pairing *p, int s, uint32_t id, likeness level, b
  * before the next is made, so that parallel branches are not crossed. */
 static void pair_twins(pairing *p, likeness level, bool wired)
 {
-    if (is_done(p))
+    map lists = {p->ctx};
+
+    if (is_done(p) || !map_reserve(&lists, p->unpaired[1]))
         return;
-    lookup_reset(p->job, &p->twins, p->unpaired[1]);
     for (uint32_t b = p->sides[1].outline->count; b-- > 1;) {
         if (!is_free(p, 1, b))
             continue;
-        uint32_t *first = lookup_add(&p->twins, twin_key(p, 1, b, level, wired));
-        p->next_twin[b] = *first;
-        *first = b;
+        p->twins[b] = (twin){twin_key(p, 1, b, level, wired)};
+        void **slot = map_slot(&lists, hash_key(&p->twins[b].key));
+        twin *list = *slot = *slot ? *slot : &p->twins[b];
+        p->twins[b].next = list->head;
+        list->head = b;
     }
     EACH_ITEM(a, p->sides[0].outline)
     {
         if (!is_free(p, 0, a))
             continue;
-        uint32_t *first = lookup_find(&p->twins, twin_key(p, 0, a, level, wired));
-        while (*first && !is_free(p, 1, *first))
-            *first = p->next_twin[*first];
-        pair(p, a, *first);
+        twin *list = map_get(&lists, hash_key(&(uint64_t){twin_key(p, 0, a, level, wired)}));
+        while (list && list->head && !is_free(p, 1, list->head))
+            list->head = p->twins[list->head].next;
+        pair(p, a, list ? list->head : 0);
         spread(p);
     }
+    map_free(&lists);
 }
 
 static pairing start_pairing(side sides[2])
 {
-    job *j = sides[0].outline->job;
-    pairing p = {j, sides, JOB_ARRAY(j, uint32_t, sides[0].outline->count),
-                 .next_twin = JOB_ARRAY(j, uint32_t, sides[1].outline->count)};
+    arena *a = sides[0].outline->arena;
+    pairing p = {a->ctx, sides, NEW_ARRAY(a, uint32_t, sides[0].outline->count),
+                 .twins = NEW_ARRAY(a, twin, sides[1].outline->count)};
 
     for (int s = 0; s < 2; s++) {
         size_t most = sides[s].outline->count + FEW_USES * (FEW_USES + 1), uses = 0;
         EACH_ITEM(id, sides[s].outline)
         {
             p.unpaired[s] += is_free(&p, s, id);
-            if (item_at(&p, s, id)->use_count > uses)
-                uses = item_at(&p, s, id)->use_count;
+            uses = MAX(uses, item_at(&p, s, id)->use_count);
         }
-        p.candidates[s] = JOB_ARRAY(j, candidate, most + uses);
+        p.candidates[s] = NEW_ARRAY(a, candidate, most + uses);
     }
     return p;
 }
 
-void pair_items(side sides[2])
+bool pair_items(side sides[2])
 {
     pairing p = start_pairing(sides);
 
+    if (!p.pairs || !p.twins || !p.candidates[0] || !p.candidates[1])
+        return false;
     pair_interface(&p, ITEM_INPUT);
     pair_interface(&p, ITEM_OUTPUT);
     take_fingerprints(&sides[0], true);
@@ -287,4 +309,5 @@ void pair_items(side sides[2])
     spread(&p);
     pair_twins(&p, SAME_OPERATOR, true);
     pair_twins(&p, SAME_NODE, false);
+    return p.ctx->failure == OSG_OK;
 }

@@ -1,11 +1,15 @@
 /* A model as one array, with its subgraphs and functions, in which everything has a number.
  *
  * A graph gives its inputs, initializers, nodes and outputs in that order, and a node is followed
- * by its bodies. Number 0 stands for none. */
+ * by its bodies. Number 0 stands for none.
+ *
+ * In this folder a failure is recorded on the context, where the public functions look for it. */
 #ifndef INSPECT_OUTLINE_H
 #define INSPECT_OUTLINE_H
 
-#include "job.h"
+#include "ir/ir.h"
+
+#include <onnxsurgeon/inspect.h>
 
 typedef enum item_role {
     ITEM_NONE,
@@ -37,23 +41,26 @@ typedef struct item {
 } item;
 
 typedef struct outline {
-    job *job;
+    arena *arena;
     osg_model *model;
     item *items;
     uint32_t count;
-    uint32_t *order; /* as the items run, bodies before their owners; `count` - 1 of them */
-    lookup values;   /* the item and port that define each */
+    uint32_t *order, ordered; /* as the items run, bodies before their owners */
+    wire *sources;            /* what defines each value, by its id */
 } outline;
 
 #define EACH_ITEM(id, o) for (uint32_t id = 1; id < (o)->count; id++)
 
 /* It keeps the nodes' order, so sort the model first. A cycle does no harm. */
-outline *outline_of(job *j, osg_model *model);
+bool outline_build(outline *o, arena *a, osg_model *model);
 
-uint32_t item_of(const outline *o, const osg_value *value);
+static inline wire source_of(const outline *o, const osg_value *value)
+{
+    return value ? o->sources[value->id] : (wire){0};
+}
 
-/* A constant that is used: it counts as part of the nodes that use it. */
-static inline bool is_operand(const item *it)
+/* A constant that is used is shown and compared as a part of the nodes that use it. */
+static inline bool is_used_constant(const item *it)
 {
     return it->role == ITEM_CONSTANT && it->use_count;
 }
@@ -68,6 +75,12 @@ const char *item_name(const item *it);
 /* A node's attributes or a function's defaults. NULL past the last. */
 const osg_attr *item_attr(const item *it, size_t index);
 
-bool holds_graphs(const osg_attr *attr);
+/* The tensor of a constant, or an input's default; else NULL. */
+osg_tensor *item_tensor(const item *it);
+
+static inline bool holds_graphs(const osg_attr *attr)
+{
+    return osg_attr_graph(attr, 0) != NULL;
+}
 
 #endif

@@ -1,11 +1,46 @@
 #include "fingerprint.h"
 
+#include <string.h>
+
 enum { BUFFER_BYTES = 256 << 10 };
 
-side side_new(const outline *o)
+bool side_start(side *s, const outline *o)
 {
-    return (side){o, JOB_ARRAY(o->job, fingerprint, o->count),
-                  JOB_ARRAY(o->job, uint32_t, o->count), JOB_ARRAY(o->job, char, BUFFER_BYTES)};
+    *s = (side){o, NEW_ARRAY(o->arena, fingerprint, o->count),
+                NEW_ARRAY(o->arena, uint32_t, o->count), NEW_ARRAY(o->arena, char, BUFFER_BYTES)};
+    return s->prints && s->partners && s->buffer;
+}
+
+/* Equal hashes are taken for equal weights, so hash_bytes is too weak: there, flipping the signs
+ * of three floats can cancel out. The processor overlaps the work on the separate sums. */
+static uint64_t mix_bytes(uint64_t hash, const void *bytes, size_t size)
+{
+    uint64_t sums[8] = {0}, word;
+    size_t at = 0;
+
+    for (; at + sizeof sums <= size; at += sizeof sums)
+        for (size_t i = 0; i < COUNT(sums); i++) {
+            memcpy(&word, (const char *)bytes + at + i * sizeof word, sizeof word);
+            sums[i] = mix(sums[i], word);
+        }
+    for (size_t i = 0; at && i < COUNT(sums); i++)
+        hash = mix(hash, sums[i]);
+    for (; at < size; at += sizeof word) {
+        word = 0;
+        memcpy(&word, (const char *)bytes + at, MIN(size - at, sizeof word));
+        hash = mix(hash, word);
+    }
+    return mix(hash, size);
+}
+
+uint64_t mix_text(uint64_t hash, const char *string)
+{
+    return mix_bytes(hash, string, strlen(string));
+}
+
+static bool has_failed(const side *s)
+{
+    return s->outline->model->ctx->failure != OSG_OK;
 }
 
 static uint64_t mix_strings(uint64_t hash, const osg_string *strings, size_t count)
@@ -17,7 +52,8 @@ static uint64_t mix_strings(uint64_t hash, const osg_string *strings, size_t cou
 
 static uint64_t mix_piece(uint64_t hash, side *s, osg_tensor *tensor, uint64_t offset, size_t size)
 {
-    job_require(s->outline->job, osg_tensor_read(s->buffer, tensor, offset, size));
+    if (has_failed(s) || osg_tensor_read(s->buffer, tensor, offset, size) != OSG_OK)
+        return 0;
     if (osg_tensor_dtype(tensor) == OSG_STRING)
         return mix_strings(hash, (const osg_string *)(void *)s->buffer, size / sizeof(osg_string));
     return mix_bytes(hash, s->buffer, size);
@@ -25,18 +61,13 @@ static uint64_t mix_piece(uint64_t hash, side *s, osg_tensor *tensor, uint64_t o
 
 static uint64_t mix_tensor(uint64_t hash, side *s, osg_tensor *tensor)
 {
-    osg_dtype dtype = osg_tensor_dtype(tensor);
-    uint64_t size = osg_tensor_byte_size(tensor);
+    uint64_t size = tensor->size;
 
-    hash = mix_bytes(mix(hash, dtype), osg_tensor_dims(tensor),
-                     osg_tensor_rank(tensor) * sizeof(int64_t));
+    hash = mix_bytes(mix(hash, tensor->type), tensor->dims, tensor->rank * sizeof(int64_t));
     /* Only raw data can be read of a type that the library does not know. */
-    bool is_unread = !size && !osg_dtype_bits(dtype);
-    for (int i = 0; i < osg_tensor_rank(tensor); i++)
-        is_unread &= osg_tensor_dims(tensor)[i] != 0;
-    s->unread += is_unread;
+    s->unread += !size && !dtype_bits(tensor->type) && tensor->count;
     for (uint64_t at = 0; at < size; at += BUFFER_BYTES)
-        hash = mix_piece(hash, s, tensor, at, size - at < BUFFER_BYTES ? size - at : BUFFER_BYTES);
+        hash = mix_piece(hash, s, tensor, at, MIN(size - at, BUFFER_BYTES));
     return hash;
 }
 
@@ -57,7 +88,8 @@ uint64_t attr_fingerprint(side *s, const osg_attr *attr)
     if (osg_attr_strings(attr))
         return mix_strings(hash, osg_attr_strings(attr), count);
     if (type < OSG_ATTR_FLOAT || type > OSG_ATTR_GRAPHS) {
-        job_require(s->outline->job, osg_attr_encode(&encoded, s->outline->model, attr));
+        if (has_failed(s) || osg_attr_encode(&encoded, s->outline->model, attr) != OSG_OK)
+            return 0;
         return mix_strings(hash, &encoded, 1);
     }
     for (size_t i = 0; osg_attr_tensor(attr, i); i++)
@@ -74,7 +106,7 @@ uint64_t results_fingerprint(const item *it)
     return hash;
 }
 
-/* Sums do not depend on the order of their terms. */
+/* The hashes of attributes are added up, so that their order does not matter. */
 static uint64_t settings_of(side *s, const item *it)
 {
     uint64_t sum = 0;
@@ -84,10 +116,11 @@ static uint64_t settings_of(side *s, const item *it)
     int version;
 
     if (it->role == ITEM_CONSTANT || it->role == ITEM_INPUT) {
-        osg_tensor *held = it->node ? osg_value_constant(it->value) : osg_value_tensor(it->value);
+        osg_tensor *held = item_tensor(it);
         if (held || it->role == ITEM_INPUT)
             return held ? mix_tensor(0, s, held) : 0;
-        job_require(s->outline->job, osg_graph_encode_sparse(&encoded, it->graph, it->index));
+        if (has_failed(s) || osg_graph_encode_sparse(&encoded, it->graph, it->index) != OSG_OK)
+            return 0;
         return mix_strings(0, &encoded, 1);
     }
     for (size_t i = 0; (attr = item_attr(it, i)); i++)
@@ -101,7 +134,7 @@ static uint64_t settings_of(side *s, const item *it)
 /* `number` is one that an input or output of the model shares with its partner. */
 static uint64_t operator_of(const item *it, uint64_t number)
 {
-    if (is_port(it))
+    if (is_interface(it))
         return mix(mix_text(it->role, it->body), it->owner ? it->index : number);
     if (it->role == ITEM_FUNCTION)
         return mix_text(mix_text(mix_text(it->role, osg_function_domain(it->graph)), item_name(it)),
@@ -155,8 +188,8 @@ void take_fingerprints(side *s, bool is_first)
         s->prints[id].of[SAME_OPERATOR] =
             operator_of(&o->items[id], is_first ? id : s->partners[id]);
     }
-    for (uint32_t i = 0; i + 1 < o->count; i++)
+    for (uint32_t i = 0; i < o->ordered; i++)
         look_back(s, o->order[i]);
-    for (uint32_t i = o->count - 1; i-- > 0;)
+    for (uint32_t i = o->ordered; i-- > 0;)
         look_ahead(s, o->order[i]);
 }

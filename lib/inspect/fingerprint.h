@@ -29,7 +29,19 @@ typedef struct side {
     uint64_t unread; /* tensors whose elements cannot be read */
 } side;
 
-side side_new(const outline *o);
+/* MurmurHash3's finaliser over the two. For one `hash`, no two words give the same result. */
+static inline uint64_t mix(uint64_t hash, uint64_t word)
+{
+    uint64_t x = (hash * 0x9e3779b97f4a7c15U + 0xd1b54a32d192ed03U) ^ word;
+
+    x = (x ^ x >> 33) * 0xff51afd7ed558ccdU;
+    x = (x ^ x >> 33) * 0xc4ceb9fe1a85ec53U;
+    return x ^ x >> 33;
+}
+
+uint64_t mix_text(uint64_t hash, const char *string);
+
+bool side_start(side *s, const outline *o);
 
 /* The models' inputs and outputs must have their partners. */
 void take_fingerprints(side *s, bool is_first);
@@ -39,9 +51,13 @@ uint64_t attr_fingerprint(side *s, const osg_attr *attr);
 /* Which outputs the item has. */
 uint64_t results_fingerprint(const item *it);
 
-static inline bool is_port(const item *it)
+static inline bool is_interface(const item *it)
 {
     return it->role == ITEM_INPUT || it->role == ITEM_OUTPUT;
 }
+
+/* pairing.c: finds which item of one model became which of the other, and fills the fingerprints
+ * and the partners of both sides. Constants that are used get no partner. */
+bool pair_items(side sides[2]);
 
 #endif

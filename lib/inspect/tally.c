@@ -1,0 +1,83 @@
+#include "tally.h"
+
+#include "describe.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static int compare_tallies(const void *left, const void *right)
+{
+    const osg_tally *a = left, *b = right;
+    return a->count != b->count ? (a->count < b->count ? 1 : -1) : strcmp(a->name, b->name);
+}
+
+static void add_tally(osg_tally *sum, osg_tally one)
+{
+    sum->count++;
+    sum->elements += one.elements;
+    sum->bytes += one.bytes;
+}
+
+/* `classify` gives the item's size and the name to count it under, or no name to skip it. */
+static osg_tallies tally_by(const outline *o, osg_tally (*classify)(text *scratch, const item *))
+{
+    osg_tallies all = {NEW_ARRAY(o->arena, osg_tally, o->count), .total.name = "total"};
+    text scratch = {o->arena};
+    map by_name = {o->model->ctx};
+
+    for (uint32_t id = 1; all.at && id < o->count; id++) {
+        osg_tally one = classify(&scratch, &o->items[id]);
+        if (!one.name)
+            continue;
+        osg_tally *sum = map_get(&by_name, name_key(NULL, one.name));
+        if (!sum) {
+            sum = &all.at[all.count];
+            sum->name = arena_strdup(o->arena, one.name);
+            if (!sum->name || !map_put(&by_name, name_key(NULL, sum->name), sum))
+                break;
+            all.count++;
+        }
+        add_tally(sum, one);
+        add_tally(&all.total, one);
+    }
+    map_free(&by_name);
+    if (all.count)
+        qsort(all.at, all.count, sizeof *all.at, compare_tallies);
+    return all;
+}
+
+static osg_tally classify_operator(text *scratch, const item *it)
+{
+    if (!it->node)
+        return (osg_tally){0};
+    write_operator(scratch, it);
+    return (osg_tally){text_take(scratch)};
+}
+
+static osg_tally classify_parameter(text *scratch, const item *it)
+{
+    osg_tensor *tensor = item_tensor(it);
+
+    (void)scratch;
+    if (!tensor)
+        return (osg_tally){0};
+    osg_tally one = {osg_dtype_name(tensor->type), 1, tensor->count, tensor->size};
+    if (tensor->type == OSG_STRING) {
+        one.bytes = 0;
+        osg_string string;
+        for (uint64_t at = 0; at < tensor->size; at += sizeof string)
+            if (osg_tensor_read(&string, tensor, at, sizeof string) == OSG_OK)
+                one.bytes += string.size;
+    }
+    return one;
+}
+
+osg_tallies tally_operators(const outline *o)
+{
+    return tally_by(o, classify_operator);
+}
+
+osg_tallies tally_parameters(const outline *o)
+{
+    return tally_by(o, classify_parameter);
+}
