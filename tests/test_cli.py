@@ -32,7 +32,9 @@ def as_json(*args, status=0):
 
 
 def test_the_report_as_text():
-    done = command(*RUN, "--pass", "static-pads", *PASS)
+    assert command(*RUN, "--pass", "static-pads").stdout == "wrote out.onnx\n"
+    assert len(as_json(*RUN, "--pass", "static-pads")["steps"]) == 1
+    done = command(*RUN, "--pass", "static-pads", *PASS, "--verbose")
     assert (done.returncode, done.stderr) == (0, "")
     assert re.fullmatch(
         r"static-pads +no change, [\d.]+ ms\n"

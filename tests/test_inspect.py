@@ -154,7 +154,7 @@ def test_a_targets_findings_are_marked():
 @pytest.mark.parametrize("typed", ["/up1/pad", "up1/Pad", "/up1/Pda"])
 def test_an_unknown_name_gets_the_nearest(typed):
     done = command("inspect", UNET, "--around", typed)
-    assert done.returncode == 2 and 'the nearest are "/up1/Pad"' in done.stderr
+    assert done.returncode == 2 and 'the nearest is "/up1/Pad"' in done.stderr
 
 
 @pytest.mark.parametrize(

@@ -5,13 +5,14 @@
 #include "common.h"
 
 /* The library owns changes and diffs, and may add fields at their ends. */
-typedef struct osg_change {
-    const struct osg_change *next;
+typedef struct osg_change osg_change;
+struct osg_change {
+    const osg_change *next;
     const char *kind; /* node, operator, parameters, input, output, opset, ir_version or metadata */
     const char *name;
     const char *before, *after; /* NULL for what was added, and for what was removed */
     const char *detail;         /* which parts differ, or NULL */
-} osg_change;
+};
 
 typedef struct osg_diff {
     const char *verdict;       /* "same", "different", or "unproven" because of `unread` */

@@ -36,15 +36,17 @@ typedef struct osg_operands {
 } osg_operands;
 
 /* A finding that is about an item. The gravest come first. */
-typedef struct osg_mark {
-    struct osg_mark *next;
+typedef struct osg_mark osg_mark;
+struct osg_mark {
+    osg_mark *next;
     const osg_finding *finding;
-} osg_mark;
+};
 
 /* `kind` is input, output, constant, node or function; or "outside" for a value that the part
  * reads from the rest of the model; or "subgraph", which starts each graph in a `body`. */
-typedef struct osg_item {
-    const struct osg_item *next, *body;
+typedef struct osg_item osg_item;
+struct osg_item {
+    const osg_item *next, *body;
     const char *kind, *name;
     const char *subgraph; /* the attribute that holds its graph, or "" */
     const char *op;       /* of a node or a function, with its domain; else NULL */
@@ -52,7 +54,7 @@ typedef struct osg_item {
     bool is_named;                            /* by the view */
     const char *line;                         /* with OSG_SHOW_LINES */
     osg_operands inputs, outputs, attributes; /* with OSG_SHOW_OPERANDS */
-} osg_item;
+};
 
 typedef struct osg_tally {
     const char *name;

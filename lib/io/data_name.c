@@ -1,5 +1,7 @@
 #include "io/data_name.h"
 
+#include <onnxsurgeon/utf8.h>
+
 #include <stdio.h>
 #include <string.h>
 
@@ -7,24 +9,16 @@ enum { LONGEST_STEM = 200 };
 
 #define DIGITS "0123456789"
 
-/* The length of the UTF-8 character at `text`, or 0 if it is none or cannot be in a location. ONNX
+/* The length of the UTF-8 character at `at`, or 0 if it is none or cannot be in a location. ONNX
  * refuses ".." even within a name, and a backslash separates folders on Windows. */
-static size_t fit_character(const unsigned char *text)
+static size_t allowed_length(const char *at)
 {
-    unsigned first = text[0];
-    size_t size = first < 0xe0 ? 2 : first < 0xf0 ? 3 : 4;
+    uint32_t code;
+    size_t length = osg_utf8_decode(&code, at);
 
-    if (first < 0x80)
-        return first >= ' ' && !strchr("\\:#", (int)first) &&
-               (first != '.' || (text[1] && text[1] != '.'));
-    unsigned least = first == 0xe0 ? 0xa0 : first == 0xf0 ? 0x90 : 0x80;
-    unsigned most = first == 0xed ? 0x9f : first == 0xf4 ? 0x8f : 0xbf;
-    if (first < 0xc2 || first > 0xf4 || text[1] < least || text[1] > most)
-        return 0;
-    for (size_t i = 2; i < size; i++)
-        if ((text[i] & 0xc0) != 0x80)
-            return 0;
-    return size;
+    if (length != 1)
+        return length;
+    return *at >= ' ' && !strchr("\\:#", *at) && (*at != '.' || (at[1] && at[1] != '.'));
 }
 
 static size_t write_stem(char out[DATA_NAME_SIZE], const char *name)
@@ -32,7 +26,7 @@ static size_t write_stem(char out[DATA_NAME_SIZE], const char *name)
     size_t at = 0;
 
     while (name[at] && at < LONGEST_STEM) {
-        size_t size = fit_character((const unsigned char *)name + at);
+        size_t size = allowed_length(name + at);
         memcpy(out + at, size ? name + at : "_", MAX(size, 1));
         at += MAX(size, 1);
     }

@@ -1,14 +1,17 @@
-/* Fails allocations one at a time while cases are rewritten, checked and fixed.
+/* Fails allocations one at a time while cases are rewritten, checked, fixed and inspected.
  *
  *     allocations FRAMES JOBS MODEL.onnx...
  *
  * Each model has its recipe beside it, in MODEL.yaml. With FRAMES of 0 every allocation fails once;
  * otherwise only the first, over all models, to be reached through that many calls. JOBS names some
- * of "plan,rewrite,check,fix". Each different model that a failed recipe leaves usable is written
- * to MODEL.onnx.HASH.left, for ONNX Runtime to judge. */
+ * of "plan,rewrite,check,fix,inspect,diff,schema". Each different model that a failed recipe leaves
+ * usable is written to MODEL.onnx.HASH.left, for ONNX Runtime to judge. */
 #include "base/context.h"
 
+#include <onnxsurgeon/diff.h>
+#include <onnxsurgeon/inspect.h>
 #include <onnxsurgeon/onnxsurgeon.h>
+#include <onnxsurgeon/schema.h>
 
 #include <execinfo.h>
 #include <inttypes.h>
@@ -233,6 +236,93 @@ static osg_status fix(const osg_target *target)
     return status;
 }
 
+static void absorb_operands(osg_operands operands)
+{
+    for (size_t i = 0; i < operands.count; i++) {
+        absorb(operands.at[i].type);
+        absorb(operands.at[i].declared);
+        absorb(operands.at[i].constant);
+    }
+}
+
+static void absorb_items(const osg_item *it)
+{
+    for (; it; it = it->next) {
+        absorb(it->line);
+        absorb(it->marks ? it->marks->finding->code : NULL);
+        absorb_operands(it->inputs);
+        absorb_operands(it->outputs);
+        absorb_operands(it->attributes);
+        absorb_items(it->body);
+    }
+}
+
+static osg_status absorb_inspection(osg_model *model, const osg_target *target,
+                                    const osg_view *view)
+{
+    osg_inspection *found = NULL;
+
+    TRY(osg_inspect(&found, model, target, view));
+    absorb_operands(found->inputs);
+    absorb_operands(found->outputs);
+    for (size_t i = 0; i < found->operators.count; i++)
+        absorb(found->operators.at[i].name);
+    absorb_items(found->items);
+    absorb(found->picture);
+    osg_inspection_free(found);
+    return OSG_OK;
+}
+
+static osg_status inspect(const osg_target *target)
+{
+    osg_view view = {OSG_SHOW_LINES | OSG_SHOW_OPERANDS | OSG_SHOW_PICTURE, OSG_VIEW_AROUND};
+    osg_model *model = NULL;
+
+    TRY(osg_model_load(&model, ctx, path));
+    view.name = osg_value_name(osg_graph_output(osg_model_graph(model), 0));
+    view.depth = 3;
+    osg_status status = absorb_inspection(model, target, NULL);
+    if (status == OSG_OK)
+        status = absorb_inspection(model, target, &view);
+    osg_model_free(model);
+    return status;
+}
+
+/* Compares the model with what its recipe makes of it. */
+static osg_status diff(const osg_target *target)
+{
+    osg_model *a = NULL, *b = NULL;
+    osg_diff *found = NULL;
+
+    (void)target;
+    TRY(osg_model_load(&a, ctx, path));
+    osg_status status = osg_model_load(&b, ctx, path);
+    if (status == OSG_OK)
+        status = osg_recipe_run(NULL, recipe, b);
+    if (status == OSG_OK)
+        status = osg_diff_models(&found, a, b);
+    for (const osg_change *change = found ? found->changes : NULL; change; change = change->next) {
+        absorb(change->before);
+        absorb(change->after);
+        absorb(change->detail);
+    }
+    osg_diff_free(found);
+    osg_model_free(a);
+    osg_model_free(b);
+    return status;
+}
+
+static osg_status schema(const osg_target *target)
+{
+    char *json = NULL;
+
+    (void)target;
+    TRY(osg_recipe_schema(&json, ctx));
+    absorb(json);
+    osg_bytes_free(ctx, json);
+    return OSG_OK;
+}
+
 typedef osg_status job(const osg_target *target);
 
 static osg_status attempt(job *work, const osg_target *target, long doomed)
@@ -282,8 +372,14 @@ static void sweep_case(const char *jobs)
              path);
     if (strstr(jobs, "plan"))
         sweep(plan, NULL);
-    if (strstr(jobs, "rewrite") && osg_recipe_add(recipe, recipe_path) == OSG_OK)
+    bool planned = (strstr(jobs, "rewrite") || strstr(jobs, "diff")) &&
+                   osg_recipe_add(recipe, recipe_path) == OSG_OK;
+    if (planned && strstr(jobs, "rewrite"))
         sweep(rewrite, NULL);
+    if (planned && strstr(jobs, "diff"))
+        sweep(diff, NULL);
+    if (strstr(jobs, "schema"))
+        sweep(schema, NULL);
     for (size_t i = 0; i < COUNT(targets); i++) {
         const osg_target *target = NULL;
         if (osg_target_find(&target, ctx, targets[i]))
@@ -292,6 +388,8 @@ static void sweep_case(const char *jobs)
             sweep(check, target);
         if (strstr(jobs, "fix"))
             sweep(fix, target);
+        if (strstr(jobs, "inspect"))
+            sweep(inspect, target);
     }
 }
 
