@@ -77,7 +77,7 @@ target_link_options(onnxsurgeon PRIVATE LINKER:-Bsymbolic-functions
                     LINKER:--version-script=${PROJECT_SOURCE_DIR}/lib/exports.map)
 set_target_properties(onnxsurgeon PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 
-file(GLOB cli_sources CONFIGURE_DEPENDS tools/cli/*.c tools/inspect/*.c tools/verify/*.c)
+file(GLOB cli_sources CONFIGURE_DEPENDS tools/cli/*.c tools/verify/*.c)
 add_executable(cli ${cli_sources})
 target_link_libraries(cli PRIVATE onnxsurgeon ${CMAKE_DL_LIBS} m)
 # The installed command finds the library relative to itself, so any prefix works.

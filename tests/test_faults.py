@@ -255,3 +255,16 @@ def test_check_and_fix(tmp_path):
         "rewrite,check,fix",
         *sorted(tmp_path.glob("*.onnx")),
     )
+
+
+def test_inspect_diff_and_the_schema(tmp_path):
+    entries = ["flatten-to-reshape", "inline-functions"]
+    branches = """g (bool c, float[2, 3] x) => (float[2, 3] y) {
+        y = If(c) <then_branch = a () => (float[2, 3] t) { t = Flatten(x) },
+                   else_branch = b () => (float[2, 3] e) { e = Neg(x) }>
+    }"""
+    text = "a = Flatten(x) b = Flatten(x) t = Add(a, b) y = Elu <alpha = 0.5> (t)"
+    for number, model in enumerate([graph(text, 2), build(branches), calling()]):
+        write_case(tmp_path / str(number), model, entries)
+    sweep(0, "inspect,diff", *sorted(tmp_path.glob("*.onnx")))
+    sweep(3, "schema", tmp_path / "0.onnx")

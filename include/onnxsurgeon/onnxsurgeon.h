@@ -6,11 +6,13 @@
 #include "check.h"
 #include "common.h"
 #include "context.h"
+#include "diff.h"
 #include "explain.h"
 #include "file.h"
 #include "fix.h"
 #include "graph.h"
 #include "infer.h"
+#include "inspect.h"
 #include "model.h"
 #include "node.h"
 #include "pass.h"
@@ -18,7 +20,9 @@
 #include "relation.h"
 #include "report.h"
 #include "rewriter.h"
+#include "schema.h"
 #include "tensor.h"
+#include "utf8.h"
 #include "value.h"
 
 #endif

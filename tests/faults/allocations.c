@@ -8,10 +8,7 @@
  * usable is written to MODEL.onnx.HASH.left, for ONNX Runtime to judge. */
 #include "base/context.h"
 
-#include <onnxsurgeon/diff.h>
-#include <onnxsurgeon/inspect.h>
 #include <onnxsurgeon/onnxsurgeon.h>
-#include <onnxsurgeon/schema.h>
 
 #include <execinfo.h>
 #include <inttypes.h>

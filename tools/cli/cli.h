@@ -4,7 +4,6 @@
 
 #include "json.h"
 
-#include <onnxsurgeon/inspect.h>
 #include <onnxsurgeon/onnxsurgeon.h>
 
 #include <stdio.h>

@@ -1,8 +1,6 @@
 #include "cli.h"
 #include "terminal.h"
 
-#include <onnxsurgeon/diff.h>
-
 #include <inttypes.h>
 #include <string.h>
 

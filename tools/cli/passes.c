@@ -1,8 +1,6 @@
 #include "cli.h"
 #include "terminal.h"
 
-#include <onnxsurgeon/schema.h>
-
 #include <string.h>
 
 static const char *const type_names[] = {

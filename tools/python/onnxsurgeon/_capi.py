@@ -127,6 +127,106 @@ class osg_finding(Structure):
     ]
 
 
+class osg_view(Structure):
+    _fields_ = [("show", c_uint), ("part", c_int), ("name", TEXT), ("depth", c_uint)]
+
+
+class osg_operand(Structure):
+    _fields_ = [
+        ("name", TEXT),
+        ("type", TEXT),
+        ("constant", TEXT),
+        ("declared", TEXT),
+        ("has_default", c_bool),
+    ]
+
+
+class osg_operands(Structure):
+    _fields_ = [("at", POINTER(osg_operand)), ("count", c_size_t)]
+
+
+class osg_mark(Structure):
+    pass
+
+
+osg_mark._fields_ = [
+    ("next", POINTER(osg_mark)),
+    ("finding", POINTER(osg_finding)),
+]
+
+
+class osg_item(Structure):
+    pass
+
+
+osg_item._fields_ = [
+    ("next", POINTER(osg_item)),
+    ("body", POINTER(osg_item)),
+    ("kind", TEXT),
+    ("name", TEXT),
+    ("subgraph", TEXT),
+    ("op", TEXT),
+    ("marks", POINTER(osg_mark)),
+    ("is_named", c_bool),
+    ("line", TEXT),
+    ("inputs", osg_operands),
+    ("outputs", osg_operands),
+    ("attributes", osg_operands),
+]
+
+
+class osg_tally(Structure):
+    _fields_ = [("name", TEXT), ("count", c_uint64), ("elements", c_uint64), ("bytes", c_uint64)]
+
+
+class osg_tallies(Structure):
+    _fields_ = [("at", POINTER(osg_tally)), ("count", c_size_t), ("total", osg_tally)]
+
+
+class osg_inspection(Structure):
+    _fields_ = [
+        ("findings", HANDLE),
+        ("inputs", osg_operands),
+        ("outputs", osg_operands),
+        ("functions", osg_tallies),
+        ("operators", osg_tallies),
+        ("parameters", osg_tallies),
+        ("fixed_shapes", c_size_t),
+        ("symbolic_shapes", c_size_t),
+        ("unknown_shapes", c_size_t),
+        ("marks", POINTER(osg_mark)),
+        ("items", POINTER(osg_item)),
+        ("picture", TEXT),
+    ]
+
+
+class osg_change(Structure):
+    pass
+
+
+osg_change._fields_ = [
+    ("next", POINTER(osg_change)),
+    ("kind", TEXT),
+    ("name", TEXT),
+    ("before", TEXT),
+    ("after", TEXT),
+    ("detail", TEXT),
+]
+
+
+class osg_diff(Structure):
+    _fields_ = [
+        ("verdict", TEXT),
+        ("changes", POINTER(osg_change)),
+        ("same", c_size_t),
+        ("renamed", c_size_t),
+        ("changed", c_size_t),
+        ("removed", c_size_t),
+        ("added", c_size_t),
+        ("unread", c_uint64),
+    ]
+
+
 class osg_cut(Structure):
     _fields_ = [
         ("nodes_before", c_size_t),
@@ -329,6 +429,20 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "osg_setting_at": (HANDLE, HANDLE, c_size_t),
     "osg_setting_key": (TEXT, HANDLE, c_size_t),
     "osg_setting_selects": (c_bool, HANDLE, TEXT),
+    "osg_inspect": (
+        STATUS,
+        POINTER(POINTER(osg_inspection)),
+        HANDLE,
+        POINTER(osg_target),
+        POINTER(osg_view),
+    ),
+    "osg_inspection_free": (None, POINTER(osg_inspection)),
+    "osg_diff_models": (STATUS, POINTER(POINTER(osg_diff)), HANDLE, HANDLE),
+    "osg_diff_free": (None, POINTER(osg_diff)),
+    "osg_recipe_schema": (STATUS, POINTER(TEXT), HANDLE),
+    "osg_model_producer": (TEXT, HANDLE),
+    "osg_model_producer_version": (TEXT, HANDLE),
+    "osg_graph_import": (TEXT, POINTER(c_int), HANDLE, c_size_t),
     "osg_dtype_bits": (c_int, c_int),
     "osg_tensor_new": (STATUS, HANDLES, HANDLE, c_int, c_int, POINTER(c_int64), HANDLE),
     "osg_tensor_dtype": (c_int, HANDLE),
