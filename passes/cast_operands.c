@@ -7,7 +7,7 @@
 #include "rewrite/emit.h"
 #include "rewrite/match.h"
 
-/* Whether each of the integers is a number of the floating type. */
+/* Whether the floating type holds each of the integers exactly. */
 static bool fits(const fact *integers, osg_dtype type)
 {
     int bits = type == OSG_DOUBLE ? 53 : type == OSG_FLOAT ? 24 : type == OSG_FLOAT16 ? 11 : 8;
@@ -23,7 +23,7 @@ static osg_value *converted(osg_rewriter *rw, osg_value *value, osg_dtype type)
     return emit_cast(rw, value, type);
 }
 
-/* Runs the node with its DATA inputs in `type`. With `moves`, its first output holds those. */
+/* Runs the node with its DATA inputs in `type`. With `moves`, its first output is cast back. */
 static osg_status run_in(osg_rewriter *rw, osg_node *node, osg_dtype type, bool moves)
 {
     osg_dtype old = output_fact(node, 0)->type;
@@ -78,7 +78,7 @@ static osg_status cast_operands(osg_rewriter *rw, osg_node *node)
 const osg_pass pass_cast_operands = {
     .version = OSG_PASS_VERSION,
     .name = "cast-operands",
-    .summary = "Move BOOL as INT32, and rank or raise integers as floats, where that is exact.",
+    .summary = "Cast BOOL and integer operands that TensorRT 8 rejects, where that is exact.",
     .effect = OSG_EXACT,
     .options =
         (const osg_option[]){

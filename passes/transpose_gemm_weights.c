@@ -1,4 +1,4 @@
-/* Gives Gemm its constant weights in the one layout that OpenCV 4.6 reads rightly.
+/* Gives Gemm its constant weights in the one layout that OpenCV 4.6 reads correctly.
  *
  *     y = Gemm(x, w)    ->    y = Gemm<transB = 1>(x, Transpose(w))
  *

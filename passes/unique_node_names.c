@@ -10,7 +10,7 @@ static osg_status rename_in(osg_rewriter *rw, map *seen, osg_graph *graph)
         if (*node->name && map_get(seen, name_key(graph, node->name))) {
             const char *name = fresh_node_name(rw->model, node->name);
             TRY(name ? osg_node_set_name(node, name) : OSG_ERR_MEMORY);
-            TRY(osg_changed(rw, "gave a node a name of its own"));
+            TRY(osg_changed(rw, "renamed a node with a duplicate name"));
         }
         if (!map_put(seen, name_key(graph, node->name), node))
             return OSG_ERR_MEMORY;
@@ -34,7 +34,7 @@ static osg_status unique_node_names(osg_rewriter *rw)
 const osg_pass pass_unique_node_names = {
     .version = OSG_PASS_VERSION,
     .name = "unique-node-names",
-    .summary = "Number each node that has the name of an earlier one.",
+    .summary = "Give a numeric suffix to each node whose name an earlier node has.",
     .effect = OSG_EXACT,
     .run = unique_node_names,
 };

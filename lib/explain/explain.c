@@ -1,6 +1,6 @@
 /* Puts together what the log and the model say, and chooses the target and the command. */
 #include "blame.h"
-#include "convert/convert.h"
+#include "decompose/decompose.h"
 #include "target/rule.h"
 
 #include <stdlib.h>

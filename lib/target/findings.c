@@ -1,5 +1,5 @@
 /* Collecting findings, with equal ones grouped. */
-#include "convert/convert.h"
+#include "decompose/decompose.h"
 #include "target/checker.h"
 
 #include <string.h>

@@ -1,8 +1,8 @@
-/* Writes an operator that a runtime lacks with simpler ones. lib/convert has the forms.
+/* Writes an operator that a runtime lacks with simpler ones. lib/decompose has the formulas.
  *
  *     y = Mish(x)    ->    y = Mul(x, Tanh(Softplus(x)))
  */
-#include "convert/convert.h"
+#include "decompose/decompose.h"
 
 #include <string.h>
 
@@ -31,14 +31,14 @@ static osg_status decompose(osg_rewriter *rw, osg_node *node)
         !osg_setting_selects(osg_rewriter_option(rw, "ops"), node->op_type))
         return OSG_OK;
     const char *obstacle = decomposition_obstacle(&rw->scratch, node, rw->opset);
-    return obstacle ? osg_decline(rw, "%s stays: %s", node->op_type, obstacle)
+    return obstacle ? osg_decline(rw, "%s cannot be decomposed: %s", node->op_type, obstacle)
                     : decompose_node(rw, node);
 }
 
 const osg_pass pass_decompose = {
     .version = OSG_PASS_VERSION,
     .name = "decompose",
-    .summary = "Write operators that old runtimes lack with simpler ones.",
+    .summary = "Replace operators that old runtimes lack, such as Gelu, by simpler ones.",
     .effect = OSG_ROUNDING,
     .options =
         (const osg_option[]){{"ops", OSG_OPTION_NAMES, "true", "The operators to decompose."}, {0}},

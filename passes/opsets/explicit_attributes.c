@@ -2,9 +2,9 @@
  *
  *     Conv<auto_pad = SAME_UPPER>(x, w)    ->    Conv<kernel_shape = [3, 3], pads = [1, 1, 1, 1]>
  */
-#include "convert/inquiry.h"
+#include "opset/precheck.h"
 
-/* Of the operators that the pass visits, these attributes. */
+/* The attributes whose defaults old importers get wrong. */
 static const char misread[] = "allowzero axis coordinate_transformation_mode epsilon mode "
                               "sampling_ratio";
 
@@ -70,7 +70,7 @@ static osg_status write_squeezed_axes(osg_rewriter *rw, osg_node *node)
         put_ints(rw, node, "axes", axes, count);
     else
         TRY(osg_replace(rw, node, osg_node_input(node, 0)));
-    return osg_changed(rw, count ? "wrote the axes of a Squeeze" : "removed an idle Squeeze");
+    return osg_changed(rw, count ? "wrote the axes of a Squeeze" : "removed a no-op Squeeze");
 }
 
 static osg_status count_axes_from_front(osg_rewriter *rw, osg_node *node)
@@ -101,13 +101,13 @@ static osg_status write_kernel_shape(osg_rewriter *rw, osg_node *node, int rank)
     for (int i = 0; i < rank; i++) {
         kernel[i] = window_axis_of(node, i).kernel;
         if (kernel[i] < 1)
-            return osg_decline(rw, "the dims of the kernel are not fixed");
+            return osg_decline(rw, "the kernel's shape is not fixed");
     }
     put_ints(rw, node, "kernel_shape", kernel, rank);
     return osg_changed(rw, "wrote kernel_shape");
 }
 
-/* What SAME_UPPER and SAME_LOWER pad along an axis in all, or why that is not one number. */
+/* Finds the total SAME padding of an axis. Returns why it is not a constant, or NULL. */
 static const char *same_padding(int64_t *total, const osg_node *node, int axis)
 {
     window_axis w = window_axis_of(node, axis);
@@ -116,15 +116,15 @@ static const char *same_padding(int64_t *total, const osg_node *node, int axis)
     int64_t rest = 0;
 
     if (w.kernel < 1)
-        return "the dims of the kernel are not fixed";
+        return "the kernel's shape is not fixed";
     if (!transposed &&
         !dim_as_int(
             &rest, dim_mod(x->dims[axis + 2], dim_const(dim_pool_of(x->dims[axis + 2]), w.stride))))
-        return "they depend on the size of the image; set-input-shapes may help";
+        return "the pads depend on the input's dims; set-input-shapes may help";
     *total = w.span - (rest ? rest : w.stride);
     /* ONNX Runtime does not pad for a dilation, and skips elements for a total below -1. */
     if (w.span != w.kernel || w.extra || *total < (transposed ? 0 : -1))
-        return "runtimes work them out differently";
+        return "runtimes compute different pads for this node";
     *total = MAX(*total, 0);
     return NULL;
 }
@@ -138,7 +138,7 @@ static osg_status write_pads(osg_rewriter *rw, osg_node *node, int rank)
     if (!same && !attr_is(node, "auto_pad", "VALID"))
         return OSG_OK;
     if (osg_node_attr(node, "output_shape") || attr_int(node, "ceil_mode"))
-        return osg_decline(rw, "auto_pad stays beside output_shape or ceil_mode");
+        return osg_decline(rw, "auto_pad cannot become pads with output_shape or ceil_mode");
     for (int i = 0; i < rank; i++) {
         int64_t total = 0;
         const char *obstacle = same ? same_padding(&total, node, i) : NULL;
@@ -178,7 +178,7 @@ static osg_status explicit_attributes(osg_rewriter *rw, osg_node *node)
 const osg_pass pass_explicit_attributes = {
     .version = OSG_PASS_VERSION,
     .name = "explicit-attributes",
-    .summary = "Write out the attributes that old importers need or guess wrongly.",
+    .summary = "Write out default attributes that old importers require or get wrong.",
     .effect = OSG_EXACT,
     .roots = "AveragePool Constant Conv ConvInteger ConvTranspose InstanceNormalization LogSoftmax "
              "LpPool MaxPool QLinearConv Reshape Resize RoiAlign Softmax Squeeze Transpose "

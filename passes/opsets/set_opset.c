@@ -1,10 +1,11 @@
-/* Converts the model to another opset of the default domain. lib/convert has the rules.
+/* Converts the model to another opset of the default domain. lib/opset has the rules.
  *
  *     opset 18: y = ReduceMean(x, [2, 3])    <->    opset 13: y = ReduceMean<axes = [2, 3]>(x)
  *
- * Every node is drafted before any is edited. The edits then go from the last node to the first,
- * so that all that a node reads is still of the old opset, and its facts hold. */
-#include "convert/draft.h"
+ * Every conversion is planned before any node is edited. The edits go from the last node to the
+ * first, so that a node's inputs are still of the old opset, and their facts still hold. */
+#include "decompose/decompose.h"
+#include "opset/convert.h"
 
 #include <string.h>
 
@@ -22,7 +23,7 @@ typedef struct refusal {
 typedef struct plan {
     osg_rewriter *rw;
     int opset;
-    VEC(draft *) drafts; /* of the nodes that change */
+    VEC(conversion *) conversions; /* of the nodes that change; one with an obstacle decomposes */
     VEC(refusal *) refusals;
     map by_reason;
     size_t refused;
@@ -46,24 +47,37 @@ static void add_refusal(plan *p, const osg_node *node, const char *reason)
     p->refused++;
 }
 
-static osg_status survey(plan *p, const osg_graph *graph)
+/* A node that cannot be converted is decomposed instead. Gives NULL if that works. */
+static const char *fallback_obstacle(arena *a, const conversion *c)
+{
+    const char *obstacle = decomposition_obstacle(a, c->pre.node, c->to);
+
+    return obstacle
+               ? arena_printf(a, "%s, and it cannot be decomposed: %s", c->pre.obstacle, obstacle)
+               : NULL;
+}
+
+static osg_status plan_graph(plan *p, const osg_graph *graph)
 {
     osg_rewriter *rw = p->rw;
 
     EACH_NODE (node, graph) {
         TRY(rewriter_focus(rw, node));
         arena mark = rw->arena;
-        draft d = draft_node(&rw->arena, node, p->opset);
-        if (d.q.assumption)
-            osg_assume(rw, "%s", d.q.assumption);
-        if (d.q.obstacle)
-            add_refusal(p, node, d.q.obstacle);
-        else if (!d.changed)
+        conversion c = plan_conversion(&rw->arena, node, p->opset);
+        const char *obstacle = c.pre.obstacle;
+        if (obstacle && has_decomposition(node))
+            obstacle = fallback_obstacle(&rw->arena, &c);
+        else if (c.pre.assumption)
+            osg_assume(rw, "%s", c.pre.assumption);
+        if (obstacle)
+            add_refusal(p, node, obstacle);
+        else if (!c.changed && !c.pre.obstacle)
             arena_rewind(&rw->arena, mark);
-        else if (!vec_push(&rw->arena, &p->drafts, arena_copy(&rw->arena, &d, sizeof d)))
+        else if (!vec_push(&rw->arena, &p->conversions, arena_copy(&rw->arena, &c, sizeof c)))
             return OSG_ERR_MEMORY;
         EACH_SUBGRAPH (body, node)
-            TRY(survey(p, body));
+            TRY(plan_graph(p, body));
     }
     return rewriter_focus(rw, NULL);
 }
@@ -91,8 +105,11 @@ static osg_status refuse(const plan *p)
     }
     if (left)
         text_add(&all, ". And %zu more", left);
-    return osg_refuse(p->rw, "%zu %s cannot be written at opset %d. %s", p->refused,
-                      p->refused == 1 ? "node" : "nodes", p->opset, text_string(&all));
+    return osg_refuse(p->rw,
+                      "%zu %s cannot be written at opset %d. %s. Choose an opset nearer to %d, or "
+                      "export the model again",
+                      p->refused, p->refused == 1 ? "node" : "nodes", p->opset, text_string(&all),
+                      p->rw->opset);
 }
 
 static osg_status convert_nodes(plan *p)
@@ -100,17 +117,18 @@ static osg_status convert_nodes(plan *p)
     osg_rewriter *rw = p->rw;
     int from = rw->opset;
 
-    TRY(survey(p, rw->model->graph));
+    TRY(plan_graph(p, rw->model->graph));
     if (p->refused)
         return refuse(p);
     rw->opset = p->opset;
-    for (size_t i = p->drafts.count; i-- > 0;) {
-        osg_node *node = (osg_node *)p->drafts.at[i]->q.node;
+    for (size_t i = p->conversions.count; i-- > 0;) {
+        const conversion *c = p->conversions.at[i];
+        osg_node *node = (osg_node *)c->pre.node;
         TRY(rewriter_focus(rw, NULL));
         if (node->removed)
             continue;
         TRY(rewriter_focus(rw, node));
-        TRY(apply_draft(rw, node, p->drafts.at[i]));
+        TRY(c->pre.obstacle ? decompose_node(rw, node) : apply_conversion(rw, node, c));
     }
     TRY(rewriter_focus(rw, NULL));
     TRY(osg_model_set_opset(rw->model, "", p->opset));
@@ -129,7 +147,7 @@ static int64_t ir_version_of_value(const osg_value *value)
                       : type >= OSG_FLOAT8E4M3FN ? 9
                                                  : 0;
 
-    /* Sparse tensors and notes on quantisation are only carried, and pin what they name. */
+    /* A pinned value may be named by a sparse tensor or a quantization annotation: IR 6. */
     return MAX(of_type, f->kind == KIND_OPTIONAL ? 8 : value && value->pinned ? 6 : 0);
 }
 
@@ -176,7 +194,7 @@ static osg_status set_ir_version(osg_rewriter *rw)
 
     if (to == from)
         return OSG_OK;
-    /* From version 4, an initializer that stayed an input would be a mere default. */
+    /* From IR 4 an initializer that is also an input is no constant, but a default. */
     EACH_INITIALIZER (value, model->graph)
         if (from < 4 && value->input)
             graph_drop_input(value);
@@ -192,7 +210,8 @@ static osg_status set_opset(osg_rewriter *rw)
 
     if (rw->opset != version) {
         if (rw->model->has_training)
-            return osg_refuse(rw, "the model has training graphs, which cannot be converted");
+            return osg_refuse(rw, "the model has training_info, whose graphs cannot be converted; "
+                                  "export it for inference");
         TRY(rewriter_run(rw, &pass_inline_functions));
         rw->opset = osg_model_opset(rw->model, "");
         osg_status status = convert_nodes(&p);
@@ -216,9 +235,9 @@ const osg_pass pass_set_opset = {
     .name = "set-opset",
     .summary = "Convert the model to an older or a newer opset.",
     .effect = OSG_ROUNDING,
-    .options =
-        (const osg_option[]){
-            {"version", OSG_OPTION_INT, NULL, "The opset, from 7 to 26.", .required = true}, {0}},
+    .options = (const osg_option[]){{"version", OSG_OPTION_INT, NULL,
+                                     "The opset to convert to, from 7 to 26.", .required = true},
+                                    {0}},
     .run = set_opset,
     .check = check_version,
 };

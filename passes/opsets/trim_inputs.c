@@ -15,7 +15,7 @@ static osg_status trim_inputs(osg_rewriter *rw, osg_node *node)
 
     if (!node->op)
         return OSG_OK;
-    /* Optional inputs that stand before variadic ones, as Loop's do, must keep their places. */
+    /* Optional inputs that stand before variadic ones, as Loop's do, must keep their positions. */
     while (node->input_count && !input_def(node, INT32_MAX) &&
            !osg_node_input(node, node->input_count - 1))
         node_remove_input(node, node->input_count - 1);
@@ -32,7 +32,7 @@ static osg_status trim_inputs(osg_rewriter *rw, osg_node *node)
 const osg_pass pass_trim_inputs = {
     .version = OSG_PASS_VERSION,
     .name = "trim-inputs",
-    .summary = "Drop empty inputs and outputs at the end of a node.",
+    .summary = "Drop a node's trailing empty inputs and outputs, which old importers count.",
     .effect = OSG_EXACT,
     .rewrite = trim_inputs,
 };

@@ -1,9 +1,9 @@
 /* A Reshape whose shape may hold a 0 that means 0, at an opset without allowzero. There a 0 copies
  * the input's dim, and only a -1 can give an empty one. */
-#ifndef CONVERT_ZEROS_H
-#define CONVERT_ZEROS_H
+#ifndef OPSET_ALLOWZERO_H
+#define OPSET_ALLOWZERO_H
 
-#include "convert/inquiry.h"
+#include "opset/precheck.h"
 
 typedef enum zero_handling {
     ZEROS_COPY,     /* each entry that may be 0 would copy a dim that is 0 too */
@@ -16,8 +16,8 @@ typedef struct zero_plan {
     int rank, deduced;
 } zero_plan;
 
-/* For giving `x` these dims. `rank` is -1 if they are unknown, but none is negative. */
-zero_plan plan_zeros(inquiry *q, const fact *x, const dim *dims, int rank);
+/* Plans a Reshape of `x` to these dims. `rank` is -1 if they are unknown, but none is negative. */
+zero_plan plan_zeros(precheck *pre, const fact *x, const dim *dims, int rank);
 
 osg_value *emit_literal_reshape(osg_rewriter *rw, osg_value *x, osg_value *shape,
                                 const zero_plan *plan);

@@ -1,24 +1,25 @@
-#include "convert/forms.h"
+#include "decompose/table.h"
 
 #include "analysis/sensitivity.h"
-#include "convert/convert.h"
+#include "decompose/decompose.h"
 
 #include <float.h>
 #include <string.h>
 
-static const form *const families[] = {activation_forms, logic_forms, norm_forms,
-                                       attention_forms,  index_forms, einsum_forms};
+static const decomposition *const families[] = {activation_decompositions, logic_decompositions,
+                                                norm_decompositions,       attention_decompositions,
+                                                index_decompositions,      einsum_decompositions};
 
 const char *decomposable_at(size_t index)
 {
     for (size_t i = 0; i < COUNT(families); i++)
-        for (const form *f = families[i]; f->name; f++)
+        for (const decomposition *f = families[i]; f->name; f++)
             if (!index--)
                 return f->name;
     return NULL;
 }
 
-static bool fits(const form *f, const osg_node *node)
+static bool fits(const decomposition *f, const osg_node *node)
 {
     const char *domain = node->op->domain;
 
@@ -30,10 +31,10 @@ static bool fits(const form *f, const osg_node *node)
     return !f->attributes;
 }
 
-static const form *form_of(const osg_node *node)
+static const decomposition *decomposition_of(const osg_node *node)
 {
     for (size_t i = 0; node->op && !node->problem && i < COUNT(families); i++)
-        for (const form *f = families[i]; f->name; f++)
+        for (const decomposition *f = families[i]; f->name; f++)
             if (fits(f, node))
                 return f;
     return NULL;
@@ -41,54 +42,54 @@ static const form *form_of(const osg_node *node)
 
 bool has_decomposition(const osg_node *node)
 {
-    return form_of(node) != NULL;
+    return decomposition_of(node) != NULL;
 }
 
-static inquiry vet(arena *a, const osg_node *node, int opset)
+static precheck precheck_node(arena *a, const osg_node *node, int opset)
 {
-    const form *f = form_of(node);
-    inquiry q = inquire(a, node, opset);
+    const decomposition *f = decomposition_of(node);
+    precheck pre = precheck_start(a, node, opset);
 
     if (!f) {
-        object(&q, "it has no decomposition");
-        return q;
+        rule_out(&pre, "it has no decomposition");
+        return pre;
     }
     if (opset < 7)
-        object(&q, "it takes opset 7 or later");
-    need_operators(&q, f->uses, q.x->type);
-    if (f->vet && !q.obstacle)
-        f->vet(&q);
+        rule_out(&pre, "it needs opset 7 or later; run set-opset first");
+    need_operators(&pre, f->operators, pre.x->type);
+    if (f->precheck && !pre.obstacle)
+        f->precheck(&pre);
     const osg_node *jump = f->exact ? NULL : rounding_matters_to(node, FOR_A_RUNTIME);
     if (jump)
-        object(&q,
-               "simpler operators would round otherwise, and its last bit can decide the "
-               "result of %s",
-               jump->op_type);
-    return q;
+        rule_out(&pre,
+                 "simpler operators would round differently, which could change the result of a "
+                 "later %s",
+                 jump->op_type);
+    return pre;
 }
 
 const char *decomposition_obstacle(arena *a, const osg_node *node, int opset)
 {
-    return vet(a, node, opset).obstacle;
+    return precheck_node(a, node, opset).obstacle;
 }
 
 osg_status decompose_node(osg_rewriter *rw, osg_node *node)
 {
-    inquiry q = vet(&rw->scratch, node, rw->opset);
+    precheck pre = precheck_node(&rw->scratch, node, rw->opset);
     osg_value **with = NEW_ARRAY(&rw->scratch, osg_value *, node->output_count);
-    expansion e = {rw, node, osg_node_input(node, 0), q.x->type, q.x->rank, with};
+    decomposer d = {rw, node, osg_node_input(node, 0), pre.x->type, pre.x->rank, with};
 
     TRY(rewriter_status(rw));
-    if (q.assumption)
-        osg_assume(rw, "%s", q.assumption);
-    with[0] = form_of(node)->build(&e);
+    if (pre.assumption)
+        osg_assume(rw, "%s", pre.assumption);
+    with[0] = decomposition_of(node)->build(&d);
     TRY(osg_replace_all(rw, node, with));
     return osg_changed(rw, "decomposed %s", node->op_type);
 }
 
-osg_value *number(const expansion *e, double x)
+osg_value *number(const decomposer *d, double x)
 {
-    return emit_real(e->rw, e->type, x);
+    return emit_real(d->rw, d->type, x);
 }
 
 double largest_finite(osg_dtype type)
@@ -104,10 +105,10 @@ float float_or(const osg_node *node, const char *name, float fallback)
     return osg_node_attr(node, name) ? attr_float(node, name) : fallback;
 }
 
-osg_value *plus_input(const expansion *e, osg_value *x, size_t index)
+osg_value *plus_input(const decomposer *d, osg_value *x, size_t index)
 {
-    osg_value *addend = osg_node_input(e->node, index);
-    return addend ? emit(e->rw, "Add", x, addend) : x;
+    osg_value *addend = osg_node_input(d->node, index);
+    return addend ? emit(d->rw, "Add", x, addend) : x;
 }
 
 osg_value *cast_between(osg_rewriter *rw, osg_value *x, osg_dtype from, osg_dtype to)
@@ -141,10 +142,10 @@ osg_value *emit_count(osg_rewriter *rw, int64_t count, osg_value *limit)
     return positions ? osg_emit_i64s(rw, positions, count) : NULL;
 }
 
-void need_positions(inquiry *q, const fact *f, int axis)
+void need_positions(precheck *pre, const fact *f, int axis)
 {
-    if (need_rank(q, f) && !is_short(fixed_dim(f, axis)))
-        need_operators(q, "Range", OSG_INT64);
+    if (need_rank(pre, f) && !is_short(fixed_dim(f, axis)))
+        need_operators(pre, "Range", OSG_INT64);
 }
 
 osg_value *emit_positions(osg_rewriter *rw, osg_value *x, int axis)

@@ -1,6 +1,6 @@
-#include "convert/zeros.h"
+#include "opset/allowzero.h"
 
-zero_plan plan_zeros(inquiry *q, const fact *x, const dim *dims, int rank)
+zero_plan plan_zeros(precheck *pre, const fact *x, const dim *dims, int rank)
 {
     zero_plan plan = {ZEROS_COPY, rank};
     int open = 0, copied = 0;
@@ -10,7 +10,7 @@ zero_plan plan_zeros(inquiry *q, const fact *x, const dim *dims, int rank)
         if (dim_bounds(dims[i]).low > 0)
             continue;
         if (dim_positive_given_batch(dims[i])) {
-            q->assumption = copies ? q->assumption : "the batch is at least 1";
+            pre->assumption = copies ? pre->assumption : "the batch is at least 1";
         } else if (copies) {
             copied++;
         } else {
@@ -22,11 +22,11 @@ zero_plan plan_zeros(inquiry *q, const fact *x, const dim *dims, int rank)
         return plan;
     /* A -1 cannot be worked out beside a 0. */
     plan.handling = open == 1 && !copied ? ZEROS_DEDUCED : ZEROS_EXPANDED;
-    if (plan.handling == ZEROS_EXPANDED && q->opset < 11)
-        object(q, "several dims of its result may be 0, which takes opset 11");
+    if (plan.handling == ZEROS_EXPANDED && pre->opset < 11)
+        rule_out(pre, "several dims of its result may be 0, which needs opset 11");
     for (int i = 0; plan.handling == ZEROS_EXPANDED && i < rank; i++)
         if (dim_bounds(dims[i]).low < 0 && dim_flags_of(dims[i]) & DIM_DATA)
-            object(q, "it has allowzero, and its shape may hold a 0 or a -1");
+            rule_out(pre, "it has allowzero=1, and its shape may hold a 0 or a -1");
     return plan;
 }
 

@@ -1,7 +1,6 @@
-/* Writing a node with simpler operators, or for another opset. The questions edit nothing, and
- * need the analysis to be current. Their answers live in the arena. */
-#ifndef CONVERT_CONVERT_H
-#define CONVERT_CONVERT_H
+/* Writing a node in simpler operators. The analysis must be current; texts live in the arena. */
+#ifndef DECOMPOSE_DECOMPOSE_H
+#define DECOMPOSE_DECOMPOSE_H
 
 #include "rewrite/rewriter.h"
 
@@ -16,8 +15,5 @@ const char *decomposition_obstacle(arena *a, const osg_node *node, int opset);
 
 /* Replaces a node that has no obstacle at rw->opset, and commits. */
 osg_status decompose_node(osg_rewriter *rw, osg_node *node);
-
-/* Why the node can be neither converted to `opset` nor decomposed there, or NULL. */
-const char *conversion_obstacle(arena *a, const osg_node *node, int opset);
 
 #endif

@@ -1,31 +1,31 @@
 /* Finding out whether a node can be written at an opset, before anything is edited. */
-#ifndef CONVERT_INQUIRY_H
-#define CONVERT_INQUIRY_H
+#ifndef OPSET_PRECHECK_H
+#define OPSET_PRECHECK_H
 
 #include "rewrite/emit.h"
 #include "rewrite/match.h"
 
-typedef struct inquiry {
+typedef struct precheck {
     const osg_node *node;
     int opset; /* at which it is to be written */
     arena *arena;
     const fact *x;          /* of its first input */
     const char *obstacle;   /* the first that was found, or NULL */
     const char *assumption; /* for the report, or NULL */
-} inquiry;
+} precheck;
 
-inquiry inquire(arena *a, const osg_node *node, int opset);
-void object(inquiry *q, const char *format, ...) OSG_PRINTF(2, 3);
+precheck precheck_start(arena *a, const osg_node *node, int opset);
+void rule_out(precheck *pre, const char *format, ...) OSG_PRINTF(2, 3);
 
-/* Each objects unless the answer is yes. */
-bool need_rank(inquiry *q, const fact *f);
-bool need_dim(inquiry *q, const fact *f, int axis); /* is it a number? */
+/* Each rules the node out, and gives false, unless the rank or the dim is known. */
+bool need_rank(precheck *pre, const fact *f);
+bool need_dim(precheck *pre, const fact *f, int axis);
 
 /* The opset must have each of these operators, and let its data have the type. */
-void need_operators(inquiry *q, const char *names, osg_dtype type);
+void need_operators(precheck *pre, const char *names, osg_dtype type);
 
 /* Opset 23 broadcasts a mask of Attention that is narrower than the keys, and 24 pads it. */
-void need_whole_mask(inquiry *q);
+void need_whole_mask(precheck *pre);
 
 /* The dim if it is a number, else -1. */
 int64_t fixed_dim(const fact *f, int axis);

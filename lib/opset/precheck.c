@@ -1,36 +1,36 @@
-#include "convert/inquiry.h"
+#include "opset/precheck.h"
 
 #include <stdio.h>
 #include <string.h>
 
-inquiry inquire(arena *a, const osg_node *node, int opset)
+precheck precheck_start(arena *a, const osg_node *node, int opset)
 {
-    return (inquiry){node, opset, a, input_fact(node, 0)};
+    return (precheck){node, opset, a, input_fact(node, 0)};
 }
 
-void object(inquiry *q, const char *format, ...)
+void rule_out(precheck *pre, const char *format, ...)
 {
     va_list args;
 
-    if (q->obstacle)
+    if (pre->obstacle)
         return;
     va_start(args, format);
-    const char *words = arena_vprintf(q->arena, format, args);
+    const char *words = arena_vprintf(pre->arena, format, args);
     va_end(args);
-    q->obstacle = words ? words : "memory ran out";
+    pre->obstacle = words ? words : "out of memory";
 }
 
-bool need_rank(inquiry *q, const fact *f)
+bool need_rank(precheck *pre, const fact *f)
 {
     if (f->rank < 0)
-        object(q, "the rank of an input is unknown; set-input-shapes may help");
+        rule_out(pre, "the rank of an input is unknown; set-input-shapes may help");
     return f->rank >= 0;
 }
 
-bool need_dim(inquiry *q, const fact *f, int axis)
+bool need_dim(precheck *pre, const fact *f, int axis)
 {
     if (fixed_dim(f, axis) < 0)
-        object(q, "axis %d of an input has no fixed dim; set-input-shapes may help", axis);
+        rule_out(pre, "dim %d of an input is not fixed; set-input-shapes may help", axis);
     return fixed_dim(f, axis) >= 0;
 }
 
@@ -45,7 +45,7 @@ static bool takes_type(const op_def *op, int opset, osg_dtype type)
     return allowed_types(op, opset, last, TENSOR) & ONLY(type);
 }
 
-void need_operators(inquiry *q, const char *names, osg_dtype type)
+void need_operators(precheck *pre, const char *names, osg_dtype type)
 {
     while (*names) {
         char name[32];
@@ -53,25 +53,25 @@ void need_operators(inquiry *q, const char *names, osg_dtype type)
         snprintf(name, sizeof name, "%.*s", (int)size, names);
         names += size + (names[size] == ' ');
 
-        const op_def *op = op_find("", name, q->opset);
+        const op_def *op = op_find("", name, pre->opset);
         if (!op)
-            object(q, "it takes %s, which opset %d lacks", name, q->opset);
+            rule_out(pre, "it needs %s, which opset %d lacks", name, pre->opset);
         else if (!type)
-            object(q, "the type of an input is unknown");
-        else if (!takes_type(op, q->opset, type))
-            object(q, "it takes %s on %s, which opset %d lacks", name, osg_dtype_name(type),
-                   q->opset);
+            rule_out(pre, "the type of an input is unknown");
+        else if (!takes_type(op, pre->opset, type))
+            rule_out(pre, "it needs %s on %s, which opset %d lacks", name, osg_dtype_name(type),
+                     pre->opset);
     }
 }
 
-void need_whole_mask(inquiry *q)
+void need_whole_mask(precheck *pre)
 {
-    const fact *mask = input_fact(q->node, 3), *key = input_fact(q->node, 1);
-    const fact *past = input_fact(q->node, 4);
-    bool has_past = osg_node_input(q->node, 4);
+    const fact *mask = input_fact(pre->node, 3), *key = input_fact(pre->node, 1);
+    const fact *past = input_fact(pre->node, 4);
+    bool has_past = osg_node_input(pre->node, 4);
     truth whole = UNKNOWN;
 
-    if (!osg_node_input(q->node, 3))
+    if (!osg_node_input(pre->node, 3))
         return;
     if (mask->rank > 0 && key->rank >= 3 && (!has_past || past->rank == 4)) {
         dim keys = key->dims[key->rank - 2], width = mask->dims[mask->rank - 1];
@@ -80,9 +80,9 @@ void need_whole_mask(inquiry *q)
         whole = whole == UNKNOWN && dim_is(width, 1) ? NO : whole;
     }
     if (whole == NO)
-        object(q, "its mask is narrower than the keys, which opsets read differently");
+        rule_out(pre, "its mask is narrower than the keys, which opsets read differently");
     else if (whole == UNKNOWN)
-        q->assumption = "the mask of Attention has a column for each key";
+        pre->assumption = "the mask of Attention has a column for each key";
 }
 
 int64_t fixed_dim(const fact *f, int axis)

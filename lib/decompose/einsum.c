@@ -3,7 +3,7 @@
  * One axis that only the first operand has gives MatMul its rows, and one of the second's its
  * columns. The other axes of the result are broadcast, so none has to be merged and their dims
  * may vary. */
-#include "convert/forms.h"
+#include "decompose/table.h"
 #include "ops/equation.h"
 
 enum { NO_LABEL = EQUATION_LABELS };
@@ -41,47 +41,47 @@ static equation_term contracted(const equation_term *terms)
     return inner;
 }
 
-static void vet_product(inquiry *q, const equation_term *terms)
+static void precheck_product(precheck *pre, const equation_term *terms)
 {
-    const fact *y = input_fact(q->node, 1);
+    const fact *y = input_fact(pre->node, 1);
     equation_term inner = contracted(terms);
 
-    need_operators(q, "MatMul", q->x->type);
+    need_operators(pre, "MatMul", pre->x->type);
     if (terms[2].rank + inner.rank + 3 > OSG_MAX_RANK)
-        object(q, "it has too many axes");
+        rule_out(pre, "its equation has too many axes");
     for (int i = 0; i < inner.rank; i++) {
         int axis = equation_axis(&terms[0], inner.labels[i]);
-        dim left = q->x->dims[axis], right = y->dims[equation_axis(&terms[1], inner.labels[i])];
+        dim left = pre->x->dims[axis], right = y->dims[equation_axis(&terms[1], inner.labels[i])];
         if (dim_is(left, 1) != dim_is(right, 1))
-            object(q, "it broadcasts an axis that it sums");
+            rule_out(pre, "it broadcasts an axis that it sums");
         else if (dim_equal(left, right) != YES)
-            q->assumption = "Einsum does not broadcast an axis that it sums";
-        if (inner.rank > 1 && fixed_dim(q->x, axis) < 1)
-            object(q, "it sums several axes, and not all have a fixed dim");
+            pre->assumption = "Einsum does not broadcast an axis that it sums";
+        if (inner.rank > 1 && fixed_dim(pre->x, axis) < 1)
+            rule_out(pre, "it sums several axes, and not all have a fixed dim");
     }
 }
 
-static void vet_einsum(inquiry *q)
+static void precheck_einsum(precheck *pre)
 {
     equation_term terms[3];
-    size_t count = q->node->input_count;
+    size_t count = pre->node->input_count;
 
     if (count > 2) {
-        object(q, "it has more than two operands");
+        rule_out(pre, "it has more than two operands");
         return;
     }
-    if (!need_rank(q, q->x) || !need_rank(q, input_fact(q->node, count - 1)))
+    if (!need_rank(pre, pre->x) || !need_rank(pre, input_fact(pre->node, count - 1)))
         return;
-    if (!parse(terms, q->node)) {
-        object(q, "runtimes read its equation differently");
+    if (!parse(terms, pre->node)) {
+        rule_out(pre, "runtimes read its equation differently");
         return;
     }
     for (size_t i = 0; i < count; i++)
         for (int axis = 0; axis < terms[i].rank; axis++)
             if (equation_axis(&terms[i], terms[i].labels[axis]) != axis)
-                object(q, "it takes a diagonal");
+                rule_out(pre, "its equation takes a diagonal");
     if (count == 2)
-        vet_product(q, terms);
+        precheck_product(pre, terms);
 }
 
 /* Sums over the axes that neither term has. */
@@ -133,12 +133,12 @@ static int last_own_label(const equation_term *result, const equation_term *othe
 }
 
 /* [outer..., side, inner...] with the inner axes merged into one of `size`; with `flipped`, the
- * last two then change places. */
+ * last two are then swapped. */
 static osg_value *matrices(osg_rewriter *rw, factor x, equation_term outer, int side,
                            const equation_term *inner, int64_t size, bool flipped)
 {
     int rank = outer.rank + 2;
-    int64_t target[OSG_MAX_RANK] = {0}, perm[OSG_MAX_RANK];
+    int64_t shape[OSG_MAX_RANK] = {0}, perm[OSG_MAX_RANK];
 
     if (inner->rank <= 1) {
         int label = inner->rank ? inner->labels[0] : NO_LABEL;
@@ -149,16 +149,16 @@ static osg_value *matrices(osg_rewriter *rw, factor x, equation_term outer, int 
     append(&outer, side);
     for (int i = 0; i < inner->rank; i++)
         append(&outer, inner->labels[i]);
-    target[rank - 1] = size;
-    osg_value *y = emit_reshape(rw, arrange(rw, x, &outer), target, rank);
+    shape[rank - 1] = size;
+    osg_value *y = emit_reshape(rw, arrange(rw, x, &outer), shape, rank);
     for (int i = 0; i < rank; i++)
         perm[i] = i < rank - 2 ? i : 2 * rank - 3 - i;
     return flipped ? emit_transpose(rw, y, perm, rank) : y;
 }
 
-static factor product(const expansion *e, const equation_term *terms)
+static factor product(const decomposer *d, const equation_term *terms)
 {
-    osg_rewriter *rw = e->rw;
+    osg_rewriter *rw = d->rw;
     const equation_term *result = &terms[2];
     equation_term inner = contracted(terms);
     int sides[] = {last_own_label(result, &terms[1]), last_own_label(result, &terms[0])};
@@ -168,12 +168,12 @@ static factor product(const expansion *e, const equation_term *terms)
     factor y = {0};
 
     for (int i = 0; i < inner.rank; i++)
-        size *= (uint64_t)fixed_dim(fact_of(e->x), equation_axis(&terms[0], inner.labels[i]));
+        size *= (uint64_t)fixed_dim(fact_of(d->x), equation_axis(&terms[0], inner.labels[i]));
     for (int i = 0; i < result->rank; i++)
         if (result->labels[i] != sides[0] && result->labels[i] != sides[1])
             append(&y.term, result->labels[i]);
     for (int i = 0; i < 2; i++) {
-        factor x = {osg_node_input(e->node, i), terms[i]};
+        factor x = {osg_node_input(d->node, i), terms[i]};
         x = sum_own_axes(rw, x, &terms[1 - i], result);
         factors[i] = matrices(rw, x, y.term, sides[i], &inner, (int64_t)size, i == 1);
     }
@@ -187,18 +187,18 @@ static factor product(const expansion *e, const equation_term *terms)
     return y;
 }
 
-static osg_value *einsum(expansion *e)
+static osg_value *einsum(decomposer *d)
 {
     equation_term terms[3] = {{0}};
 
-    parse(terms, e->node);
-    if (e->node->input_count == 2)
-        return arrange(e->rw, product(e, terms), &terms[2]);
-    factor x = {e->x, terms[0]};
-    return arrange(e->rw, sum_own_axes(e->rw, x, &terms[1], &terms[1]), &terms[1]);
+    parse(terms, d->node);
+    if (d->node->input_count == 2)
+        return arrange(d->rw, product(d, terms), &terms[2]);
+    factor x = {d->x, terms[0]};
+    return arrange(d->rw, sum_own_axes(d->rw, x, &terms[1], &terms[1]), &terms[1]);
 }
 
-const form einsum_forms[] = {
-    {"Einsum", "ReduceSum", einsum, vet_einsum},
+const decomposition einsum_decompositions[] = {
+    {"Einsum", "ReduceSum", einsum, precheck_einsum},
     {0},
 };
