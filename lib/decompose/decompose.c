@@ -50,10 +50,6 @@ static precheck precheck_node(arena *a, const osg_node *node, int opset)
     const decomposition *f = decomposition_of(node);
     precheck pre = precheck_start(a, node, opset);
 
-    if (!f) {
-        rule_out(&pre, "it has no decomposition");
-        return pre;
-    }
     if (opset < 7)
         rule_out(&pre, "it needs opset 7 or later; run set-opset first");
     need_operators(&pre, f->operators, pre.x->type);

@@ -10,7 +10,7 @@ const char *decomposable_at(size_t index);
 /* Whether there is a decomposition for nodes like this one. A plain Shape or Split has none. */
 bool has_decomposition(const osg_node *node);
 
-/* Why the node cannot be decomposed into operators of `opset`, or NULL if it can. */
+/* Why a node that has a decomposition cannot have it at `opset`, or NULL if it can. */
 const char *decomposition_obstacle(arena *a, const osg_node *node, int opset);
 
 /* Replaces a node that has no obstacle at rw->opset, and commits. */

@@ -1,6 +1,6 @@
 #include "blame.h"
 
-#include "analysis/analysis.h"
+#include "target/checker.h"
 
 #include <onnxsurgeon/infer.h>
 
@@ -83,7 +83,7 @@ static size_t remoteness(const upstream *u, const osg_node *node)
 }
 
 /* An error that we do not know can only be tied to a finding about the very node. */
-static bool may_cause(const survey *s, const osg_finding *f, const osg_place *place, size_t far)
+static bool may_cause(const log_facts *s, const osg_finding *f, const osg_place *place, size_t far)
 {
     if (!s->error->findings)
         return far == 1 && f->severity == OSG_SEVERITY_ERROR;
@@ -106,7 +106,7 @@ static void count_errors(blame *b, const osg_findings *findings, const osg_findi
     }
 }
 
-static void blame_finding(blame *b, arena *a, const survey *s, const osg_findings *findings,
+static void blame_finding(blame *b, arena *a, const log_facts *s, const osg_findings *findings,
                           const upstream *u)
 {
     const osg_finding *f, *chosen = NULL;
@@ -128,9 +128,9 @@ static void blame_finding(blame *b, arena *a, const survey *s, const osg_finding
         return;
     b->has_finding = true;
     b->node = arena_strdup(a, cause->label);
-    b->detail = chosen->place_count == 1 ? arena_printf(a, "%s.", chosen->reason)
-                                         : arena_printf(a, "%s. The model has %zu such places.",
-                                                        chosen->reason, chosen->place_count);
+    const char *reason = finding_reason(a, (const finding *)chosen, cause - chosen->places);
+    b->detail = arena_printf(a, chosen->place_count == 1 ? "%s." : "%s. The model has %zu like it.",
+                             reason ? reason : "", chosen->place_count);
     b->entry = chosen->cure ? arena_strdup(a, chosen->cure) : NULL;
     b->advice = chosen->advice ? arena_strdup(a, chosen->advice) : NULL;
 }
@@ -163,13 +163,13 @@ static void blame_reshape(blame *b, arena *a, const osg_model *model, osg_node *
         return;
     }
     b->node = arena_strdup(a, node_label(a, node));
-    b->detail = arena_printf(a, "Reshape from %s to %s changes dim 0, the batch%s.",
+    b->detail = arena_printf(a, "%s from %s to %s changes dim 0, the batch%s.", node_label(a, node),
                              fact_shape_text(a, fact_of(osg_node_input(node, 0))),
                              fact_shape_text(a, fact_of(osg_node_output(node, 0))),
                              batch > 1 ? ", and so mixes samples" : "");
 }
 
-static osg_status blame_by_check(blame *b, arena *a, osg_model *model, const survey *s,
+static osg_status blame_by_check(blame *b, arena *a, osg_model *model, const log_facts *s,
                                  const osg_target *target, osg_node *logged)
 {
     arena scratch = {.ctx = model->ctx};
@@ -186,7 +186,7 @@ static osg_status blame_by_check(blame *b, arena *a, osg_model *model, const sur
     return status;
 }
 
-osg_status blame_model(blame *out, arena *a, osg_model *model, const survey *s,
+osg_status blame_model(blame *out, arena *a, osg_model *model, const log_facts *s,
                        const osg_target *target)
 {
     /* A model that contradicts itself is just what a log may be about. */

@@ -2,7 +2,7 @@
 #ifndef EXPLAIN_BLAME_H
 #define EXPLAIN_BLAME_H
 
-#include "survey.h"
+#include "log_facts.h"
 
 #include <onnxsurgeon/check.h>
 
@@ -13,12 +13,11 @@ typedef struct blame {
     /* Of check's finding, if that is where the node comes from. */
     bool has_finding;
     const char *entry, *advice;
-    size_t other_errors,
-        incurable; /* its errors that need something else, and those without a cure */
+    size_t other_errors, incurable; /* errors that need another cure; those that have none */
 } blame;
 
 /* `target` is NULL only for an error without `findings`. */
-osg_status blame_model(blame *out, arena *a, osg_model *model, const survey *s,
+osg_status blame_model(blame *out, arena *a, osg_model *model, const log_facts *s,
                        const osg_target *target);
 
 #endif

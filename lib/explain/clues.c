@@ -1,5 +1,5 @@
 /* Reads the versions, the model's path, the node and the shapes that a log gives. */
-#include "survey.h"
+#include "log_facts.h"
 
 #include <string.h>
 
@@ -109,7 +109,7 @@ static const char *builder_node(const pasted_log *log, size_t error)
     return NULL;
 }
 
-static void find_node(survey *s, const pasted_log *log)
+static void find_node(log_facts *s, const pasted_log *log)
 {
     logged_node *node = &s->node;
     size_t error = s->where.start == NOWHERE ? 0 : s->where.start;
@@ -153,7 +153,7 @@ static bool read_dims(dims *e, const pasted_log *log, size_t *at, const char *cl
 }
 
 /* TensorRT has the same words for three faults, which the shapes tell apart. */
-static const known_error *judge_reshape(const survey *s, const pasted_log *log)
+static const known_error *judge_reshape(const log_facts *s, const pasted_log *log)
 {
     size_t listed = log_find(log, s->where.start, "Reshaping [").end;
     int version = release_rank(s->tensorrt);
@@ -187,13 +187,13 @@ static bool keeps_batch(const pasted_log *log, size_t error)
            !memchr(log->gaps + start, '\n', at - start);
 }
 
-static bool is_about_pads(const survey *s, const pasted_log *log)
+static bool is_about_pads(const log_facts *s, const pasted_log *log)
 {
     return (s->node.op_type && !strcmp(s->node.op_type, "Pad")) ||
            log_find(log, s->where.end, "were [-1,2]").start - s->where.end < NEAR;
 }
 
-void survey_clues(survey *s, const pasted_log *log)
+void read_clues(log_facts *s, const pasted_log *log)
 {
     s->tensorrt = find_release(log, "TensorRT");
     s->deepstream = find_release(log, "DeepStream");

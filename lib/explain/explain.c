@@ -34,7 +34,7 @@ static const osg_target *target_for(const char *prefix, release r)
     return best;
 }
 
-static const osg_target *logged_target(const survey *s)
+static const osg_target *logged_target(const log_facts *s)
 {
     release deepstream = s->deepstream;
 
@@ -128,7 +128,7 @@ static const char *pass_of(arena *a, const char *entry)
     return entry ? arena_strndup(a, entry, strcspn(entry, ":")) : NULL;
 }
 
-/* The model, or the target's rule for the operator, knows better than the log's words alone. */
+/* A cure from the model's finding, or from the target's rule, replaces the log's generic one. */
 static void overrule(remedy *r, arena *a, const known_error *error, const char *entry,
                      const char *advice)
 {
@@ -136,19 +136,9 @@ static void overrule(remedy *r, arena *a, const known_error *error, const char *
 
     r->entry = entry;
     if (pass && !(error->pass && !strcmp(pass, error->pass)))
-        r->words = "rewrites that node.";
+        r->words = "rewrites that node so that the runtime accepts it.";
     else if (!pass && error->pass)
         r->words = arena_printf(a, "No pass cures this one. %s", advice ? advice : "");
-}
-
-static bool is_decomposable(const char *op_type)
-{
-    const char *name;
-
-    for (size_t i = 0; (name = decomposable_at(i)); i++)
-        if (!strcmp(name, op_type))
-            return true;
-    return false;
 }
 
 /* The entry that replaces an operator, or NULL. `lack` is the target's rule for it, or NULL. */
@@ -156,10 +146,13 @@ static const char *replacement_for(const char *op_type, const rule *lack)
 {
     if (lack && lack->cure && strcmp(lack->cure, DECOMPOSE))
         return lack->cure;
-    return is_decomposable(op_type) ? missing_operator.pass : NULL;
+    for (size_t i = 0; decomposable_at(i); i++)
+        if (!strcmp(decomposable_at(i), op_type))
+            return missing_operator.pass;
+    return NULL;
 }
 
-static remedy choose_remedy(arena *a, const survey *s, const blame *b, const osg_target *target,
+static remedy choose_remedy(arena *a, const log_facts *s, const blame *b, const osg_target *target,
                             const osg_target *checked)
 {
     static const char find_plugin[] =
@@ -169,7 +162,7 @@ static remedy choose_remedy(arena *a, const survey *s, const blame *b, const osg
     bool is_missing = s->error == &missing_operator, by_operator = is_missing && s->node.op_type;
     const rule *lack = by_operator ? rule_for(checked, s->error, s->node.op_type) : NULL;
 
-    /* check prefers fold-constants for amounts that do not vary, but static-pads cures both. */
+    /* check prefers fold-constants for constant pads, but static-pads cures both. */
     if (b->has_finding && s->error->findings && !(s->error == &matrix_pads && b->entry))
         overrule(&r, a, s->error, b->entry, is_missing && !b->advice ? find_plugin : b->advice);
     else if (by_operator)
@@ -205,7 +198,7 @@ static const char *node_text(arena *a, const logged_node *node)
     return node->op_type;
 }
 
-static void show_log(explanation *e, const survey *s, const pasted_log *log)
+static void show_log(explanation *e, const log_facts *s, const pasted_log *log)
 {
     osg_explanation *shown = &e->shown;
 
@@ -220,7 +213,7 @@ static void show_log(explanation *e, const survey *s, const pasted_log *log)
     }
 }
 
-static osg_status diagnose(explanation *e, survey *s, osg_model *model, const char *path)
+static osg_status diagnose(explanation *e, log_facts *s, osg_model *model, const char *path)
 {
     arena *a = &e->arena;
     const osg_target *target = logged_target(s), *checked = target;
@@ -255,13 +248,13 @@ static osg_status explain(explanation *e, arena *scratch, const char *bytes, siz
                           osg_model *model, const char *path)
 {
     pasted_log log = {.arena = &e->arena};
-    survey s = {0};
+    log_facts s = {0};
 
     if (!log_read(&log, scratch, bytes, size))
         return OSG_ERR_MEMORY;
-    survey_messages(&s, &log, scratch);
+    read_messages(&s, &log, scratch);
     TRY(scratch->ctx->failure);
-    survey_clues(&s, &log);
+    read_clues(&s, &log);
     show_log(e, &s, &log);
     TRY(scratch->ctx->failure);
     TRY(diagnose(e, &s, model, path));

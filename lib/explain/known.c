@@ -3,11 +3,11 @@
 #include "known.h"
 
 #define FOLDS_SHAPE                                                                          \
-    "removes the computation if it depends on fixed sizes alone. Where the input's size is " \
+    "removes the computation if it depends on fixed dims alone. Where the input's dims are " \
     "symbolic, run set-input-shapes first."
-#define MATRIX_CAUSE                                                                        \
-    "A shape is computed through a matrix, and before 8.5 TensorRT takes only scalars and " \
-    "vectors there."
+#define MATRIX_CAUSE                                                                               \
+    "A shape is computed through a 2-D tensor, which TensorRT before 8.5 does not allow in shape " \
+    "arithmetic."
 
 const known_error matrix_shape = {
     .code = "shape-tensor-rank",
@@ -22,9 +22,9 @@ const known_error matrix_shape = {
 const known_error matrix_pads = {
     .code = "shape-tensor-rank",
     .cause = MATRIX_CAUSE
-    " PyTorch exports F.pad that way: it reorders the amounts through a Reshape to [-1, 2].",
+    " PyTorch exports F.pad that way: it reorders the pads through a Reshape to [-1, 2].",
     .pass = "static-pads",
-    .cure = "makes the amounts a constant, or computes them with vectors if they vary.",
+    .cure = "makes the pads constant, or computes them with 1-D tensors if they vary.",
     .seen_on = "tensorrt-8.4",
     .findings = "shape-tensor-rank",
 };
@@ -56,7 +56,7 @@ const known_error baked_batch = {
 
 const known_error baked_size = {
     .code = "baked-size",
-    .cause = "A Reshape's target holds a size, other than the batch, that does not fit the input "
+    .cause = "A Reshape's shape holds a dim, other than the batch, that does not fit the input "
              "which the engine is built for.",
     .cure = "No pass knows what the model should do at another size. Build the engine for the size "
             "of the export, or export again at the size that you need.",
@@ -68,7 +68,7 @@ const known_error skipped_flatten = {
              "whatever its axis. The nodes after it get the wrong shape, and a later Reshape is "
              "the first to notice.",
     .pass = "flatten-to-reshape",
-    .cure = "writes each Flatten as a Reshape with the target that its axis needs. Reshape(0, -1) "
+    .cure = "writes each Flatten as a Reshape with the shape that its axis needs. Reshape(0, -1) "
             "everywhere would repeat the fault.",
     .seen_on = "tensorrt-8.2",
     .findings = "flatten-skipped",
@@ -84,7 +84,7 @@ const known_error implicit_batch = {
     .code = "implicit-batch",
     .phrases = {"get_shape_size(new_shape) == get_shape_size("},
     .cause = "Before TensorRT 7 the batch is implicit: the parser drops dim 0 from a Reshape's "
-             "input and target, and demands that the rest has the same volume. A Reshape that "
+             "input and shape, and demands that the rest has the same volume. A Reshape that "
              "changes dim 0 mixes samples, and fails.",
     .cure = WHY_NO_PASS_HELPS,
 };
@@ -135,8 +135,9 @@ static const known_error computed_operand = {
     .phrases = {"is_weights()", "must be an initializer", "required to be an initializer",
                 "K as an initializer", "should be a constant tensor",
                 "does not support dynamic axes"},
-    .cause = "The parser needs a constant for this operand and folds nothing, so even an Identity "
-             "or a Cast of a constant fails.",
+    .cause =
+        "TensorRT's parser needs a constant for this input and folds nothing, so even an Identity "
+        "or a Cast of a constant fails.",
     .pass = "fold-constants",
     .cure = "stores the value if it does not depend on input data. If it does, as the K of a "
             "detector's TopK may, fix --cut keeps the part that can run.",
@@ -150,7 +151,7 @@ static const known_error missing_attribute = {
     .cause = "The node leaves out something that ONNX makes optional and this parser needs: "
              "Reshape's allowzero, or Squeeze's axes.",
     .pass = "explicit-attributes",
-    .cure = "writes it out.",
+    .cure = "writes the missing attribute into the node.",
     .seen_on = "tensorrt-8.2",
     .findings = "implicit-attribute",
 };
@@ -158,7 +159,7 @@ static const known_error missing_attribute = {
 static const known_error negative_pads = {
     .code = "negative-pads",
     .phrases = {"Failed to convert padding"},
-    .cause = "A Pad has negative amounts, which crop, and the parser takes none in a constant.",
+    .cause = "A Pad has constant negative pads, which crop, and TensorRT's parser rejects those.",
     .pass = "static-pads",
     .cure = "writes the crop as a Slice.",
     .seen_on = "tensorrt-8.6",
@@ -170,7 +171,8 @@ static const known_error element_type = {
     .phrases = {"Unsupported ONNX data type", "Found invalid input type of"},
     .cause = "An input, an output or a Cast has an element type that this TensorRT lacks: INT16, "
              "UINT16, UINT32, UINT64, STRING, or before 8.5 UINT8.",
-    .cure = "No pass keeps the interface and cures that. Export with FLOAT, FLOAT16, INT32 or BOOL "
+    .cure = "No pass cures that without changing the model's input or output types. Export with "
+            "FLOAT, FLOAT16, INT32 or BOOL "
             "there, and convert the data outside the model.",
     .suggests_check = true,
     .seen_on = "tensorrt-8.2",
@@ -204,8 +206,8 @@ static const known_error large_k = {
 static const known_error mixed_widths = {
     .code = "mixed-integers",
     .phrases = {"incompatible types Int64 and Int32", "incompatible types Int32 and Int64"},
-    .cause = "A node gets both INT32 and INT64. TensorRT 8 narrows all on loading and cannot tell; "
-             "10 can. A script that narrowed only some tensors leaves such a model.",
+    .cause = "A node gets both INT32 and INT64. TensorRT 8 loads both as INT32, but 10 rejects the "
+             "mix. A script that narrowed only some tensors leaves such a model.",
     .cure = "Start again from the original export. TensorRT 10 takes INT64, and narrow-int64 keeps "
             "a model valid.",
     .suggests_check = true,
@@ -225,7 +227,7 @@ static const known_error open_output = {
     .code = "output-size",
     .phrases = {"bindingDims.numElements > 0"},
     .cause = "nvinfer cannot size an output's buffer: it needs the batch in dim 0 and fixed sizes "
-             "after it. The batch is baked in, or the size depends on the data.",
+             "after it. The batch is fixed inside the model, or the shape depends on the data.",
     .pass = "dynamic-batch",
     .cure = "puts the batch in dim 0. For a size that depends on the data, as a detector's does, "
             "fix --cut keeps the part before it.",
@@ -252,7 +254,7 @@ static const known_error output_parser = {
     .cause = "The engine was built, but nvinfer's own box parser reads only coverage and bbox "
              "layers.",
     .cure = "The model needs no change. Name a parser for its outputs with parse-bbox-func-name "
-            "and custom-lib-path, or set network-type if it is no detector.",
+            "and custom-lib-path, or set network-type if it is not a detector.",
 };
 
 const known_error *const known_errors[] = {

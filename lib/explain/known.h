@@ -28,7 +28,7 @@ extern const known_error *const known_errors[];
 extern const known_remark known_remarks[];
 extern const char *const known_framing[];
 
-/* Those that the logic names. */
+/* Those that the code refers to by name. */
 extern const known_error matrix_shape, matrix_pads, baked_batch, baked_size, skipped_flatten,
     implicit_batch, missing_operator, hidden_error, unprinted_error, unknown_error, cut_off_log,
     unknown_log, no_error;

@@ -1,5 +1,5 @@
 /* Finds the first real error of a log, and sorts what else it says. */
-#include "survey.h"
+#include "log_facts.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -38,7 +38,7 @@ typedef struct sighting {
 } sighting;
 
 typedef struct reader {
-    survey *s;
+    log_facts *s;
     const pasted_log *log;
     char *known; /* 1 where a phrase of the tables begins */
 } reader;
@@ -147,7 +147,7 @@ static int by_line(const void *a, const void *b)
 /* Takes the first known error, and makes remarks of those on other lines. */
 static void find_errors(const reader *r)
 {
-    survey *s = r->s;
+    log_facts *s = r->s;
 
     for (const known_error *const *e = known_errors; *e; e++) {
         sighting seen = look_for(r, (*e)->phrases, MAX_PHRASES, true), other = seen;
@@ -162,7 +162,7 @@ static void find_errors(const reader *r)
     }
 }
 
-static bool has_kind(const survey *s, osg_remark_kind kind)
+static bool has_kind(const log_facts *s, osg_remark_kind kind)
 {
     for (size_t i = 0; i < s->remarks.count; i++)
         if (s->remarks.at[i]->kind == kind)
@@ -180,7 +180,7 @@ static const known_error *judge_quiet_log(const reader *r, bool names_node)
     return &unknown_log;
 }
 
-void survey_messages(survey *s, const pasted_log *log, arena *scratch)
+void read_messages(log_facts *s, const pasted_log *log, arena *scratch)
 {
     reader r = {s, log, arena_alloc(scratch, log->size + 1)};
     sighting unknown[ERROR + 1] = {{{0}}};

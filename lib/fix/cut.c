@@ -5,7 +5,8 @@
  *                                 ^ inputs                            ^ outputs
  *
  * On each side the part ends where the fewest tensors cross. So a detector's ten head outputs
- * become the two that they are concatenated into, not the scraps that those are split into next. */
+ * become the two that they are concatenated into, not the many slices that are taken from those
+ * next. */
 #include "fix/cut.h"
 
 #include "fix/flow.h"
@@ -13,12 +14,8 @@
 
 #include <string.h>
 
-#define LAYERS                                                                         \
-    "Conv ConvTranspose ConvInteger QLinearConv DeformConv Gemm MatMul MatMulInteger " \
-    "QLinearMatMul Einsum Attention LSTM GRU RNN"
-
 /* What it costs to end the part at a tensor. */
-enum { MEANINGFUL = 1, SCRAP = 1000, NAMELESS = 1000000 };
+enum { GOOD_END = 1, POOR_END = 1000, UNUSABLE_END = 1000000 };
 
 /* Stands in for a dim that is not fixed, other than a count of rows. */
 enum { TYPICAL_DIM = 32 };
@@ -67,18 +64,13 @@ static double size_of(const fact *f, int from)
     return size;
 }
 
-static bool is_layer(const osg_node *node)
-{
-    return node_is(node, node->op_type) && has_word(LAYERS, node->op_type);
-}
-
 /* Roughly, in multiplications. */
 static double cost_of(const osg_node *node)
 {
     const fact *x = input_fact(node, 0);
     double results = size_of(output_fact(node, 0), 0);
 
-    if (!is_layer(node))
+    if (!node_has(node, WEIGHTED))
         return node_is(node, "Constant") ? 0 : results;
     if (node_is(node, "ConvTranspose"))
         return size_of(x, 0) * size_of(input_fact(node, 1), 1);
@@ -165,10 +157,11 @@ static void mark_core(cutter *c)
     bool has_layers = false;
 
     EACH_NODE (node, graph)
-        has_layers |= is_in_stage(c, node) && is_layer(node);
+        has_layers |= is_in_stage(c, node) && node_has(node, WEIGHTED);
     EACH_NODE (node, graph) {
         node_note *note = note_of(c, node);
-        note->before_core = is_in_stage(c, node) && (has_layers ? is_layer(node) : is_data(node));
+        note->before_core =
+            is_in_stage(c, node) && (has_layers ? node_has(node, WEIGHTED) : is_data(node));
         note->after_core = note->before_core || !node_each_read(node, is_not_after_core, c);
     }
     for (size_t i = 0; i < graph->outputs.count && !(c->reach & TIGHT_OUTPUTS); i++) {
@@ -207,10 +200,10 @@ static int64_t price_of(const cutter *c, const osg_value *value)
 
     if (!value_find(c->original->graph, value->name) || !is_quotable(value->name) ||
         f->kind != KIND_TENSOR || !f->type || f->rank < 0)
-        return NAMELESS;
+        return UNUSABLE_END;
     if (c->values[value->id].faulty || f->rank == 0 || (c->batch && f->dims[0] != c->batch))
-        return SCRAP;
-    return dtype_is_float(f->type) || value->input ? MEANINGFUL : SCRAP;
+        return POOR_END;
+    return dtype_is_float(f->type) || value->input ? GOOD_END : POOR_END;
 }
 
 static void link_value(cutter *c, size_t from, const osg_value *value)
@@ -226,7 +219,7 @@ static bool is_cut_at(const cutter *c, const osg_value *value, size_t end)
     return end == FLOW_SOURCE ? entry && !exit : exit && !entry;
 }
 
-/* What follows the part can get a shape from elsewhere, so reading only that needs no output. */
+/* A later node that reads only the value's shape does not make it an output of the part. */
 static void link_later_uses(cutter *c, const osg_value *value)
 {
     EACH_USE (use, value) {
@@ -368,8 +361,8 @@ static void describe(cut_plan *out, arena *a, const cutter *c)
     EACH_NODE (node, c->model->graph) {
         const node_note *note = note_of(c, node);
         text *operators = note->feeds_input ? &before : &after;
-        out->shown.layers += is_layer(node);
-        out->shown.layers_kept += is_layer(node) && note->kept;
+        out->shown.layers += node_has(node, WEIGHTED);
+        out->shown.layers_kept += node_has(node, WEIGHTED) && note->kept;
         if (note->kept || node_is(node, "Constant"))
             continue;
         ++*(note->feeds_input ? &out->shown.nodes_before : &out->shown.nodes_after);

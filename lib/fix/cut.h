@@ -6,8 +6,8 @@
 
 #include <onnxsurgeon/fix.h>
 
-/* Where the part ends beyond its layers with weights: as far out as no finding forbids, or right at
- * them, for when what lies around them cannot be batched. */
+/* By default the part reaches as far beyond its layers with weights as the findings allow. A tight
+ * side ends right at those layers, for when the nodes beyond them cannot be batched. */
 typedef enum cut_reach { TIGHT_INPUTS = 1, TIGHT_OUTPUTS = 2, CUT_REACHES = 4 } cut_reach;
 
 typedef struct cut_plan {
@@ -19,7 +19,7 @@ typedef struct cut_plan {
 osg_status plan_cut(cut_plan *out, arena *a, osg_model *model, const osg_findings *findings,
                     const osg_model *original, bool batches, cut_reach reach);
 
-/* fix_quote.c: adds a YAML scalar that a recipe reads as exactly `name`. */
+/* quote.c: adds a YAML scalar that a recipe reads as exactly `name`. */
 void add_quoted(text *t, const char *name);
 
 /* YAML cannot hold bytes that are not UTF-8. */

@@ -11,19 +11,17 @@
 /* Each cure removes a kind of fault, so a longer recipe would be going in circles. */
 enum { MOST_CURES_RUN = 100 };
 
-#define PROMOTE "dynamic-batch"
+#define DYNAMIC_BATCH "dynamic-batch"
 
-/* Of the cures that the findings call for, the one that starts like the earliest of these runs
- * first: what removes nodes, then what replaces them, then what only changes their form. */
+/* The order of cures, matched by prefix: first those that remove nodes, then those that replace
+ * them, then those that only respell them. */
 static const char *const cure_order[] = {
-    "inline-functions",   "remove-dead-code", FOLD,
-    "dissolve-sequences", "remove-no-ops",    "static-pads",
-    "decompose",          "set-opset",        PROMOTE,
-    "flatten-to-reshape",
+    "inline-functions", "remove-dead-code", FOLD,        "dissolve-sequences", "remove-no-ops",
+    "static-pads",      "decompose",        "set-opset", DYNAMIC_BATCH,        "flatten-to-reshape",
 };
 
-static const char promote_by_hand[] =
-    " To give the pass options, use `run --pass` first, and fix the result.";
+static const char batch_options_hint[] =
+    " To give dynamic-batch options, run it with `run --pass`, then fix the result.";
 
 typedef VEC(const char *) entry_list;
 
@@ -122,7 +120,7 @@ static size_t rank_of(const char *cure)
     return rank;
 }
 
-/* By their texts, the lowest of several opsets comes first, and makes the others needless. */
+/* Ties go by text, so the lowest set-opset runs first and makes the others needless. */
 static bool runs_before(const char *a, const char *b)
 {
     return rank_of(a) != rank_of(b) ? rank_of(a) < rank_of(b) : strcmp(a, b) < 0;
@@ -141,7 +139,7 @@ static const char *next_cure(const osg_fix *fix)
         const finding *f = fix->findings->all.at[i];
         for (size_t j = 0; f->shown.severity != NOTE && j < MOST_CURES && f->cures[j]; j++) {
             const char *cure = f->cures[j];
-            if (attempt_of(fix, cure) || (fix->withholds_batch && !strcmp(cure, PROMOTE)))
+            if (attempt_of(fix, cure) || (fix->withholds_batch && !strcmp(cure, DYNAMIC_BATCH)))
                 continue;
             if (!best || runs_before(cure, best))
                 best = cure;
@@ -182,8 +180,8 @@ static osg_status attempt(osg_fix *fix, const char *entry)
     if (status != OSG_OK && !is_refusal(status))
         return status;
     if (status != OSG_OK)
-        why =
-            arena_printf(a, "%s%s", a->ctx->message, strcmp(entry, PROMOTE) ? "" : promote_by_hand);
+        why = arena_printf(a, "%s%s", a->ctx->message,
+                           strcmp(entry, DYNAMIC_BATCH) ? "" : batch_options_hint);
     entry = arena_strdup(a, entry);
     if (!entry || a->ctx->failure == OSG_ERR_MEMORY)
         return OSG_ERR_MEMORY;
@@ -213,12 +211,12 @@ static osg_status rewind_to(osg_fix *fix, size_t count)
     return replay(fix);
 }
 
-/* Promotion may lay a tensor out anew under its old name, so the cut must come before it. */
+/* dynamic-batch may change a tensor's layout and keep its name, so the cut must come first. */
 static osg_status cure_all_but_batch(osg_fix *fix)
 {
     size_t count = 0;
 
-    while (count < fix->entries.count && strcmp(fix->entries.at[count], PROMOTE))
+    while (count < fix->entries.count && strcmp(fix->entries.at[count], DYNAMIC_BATCH))
         count++;
     TRY(rewind_to(fix, count));
     fix->withholds_batch = true;
@@ -227,7 +225,8 @@ static osg_status cure_all_but_batch(osg_fix *fix)
     return status;
 }
 
-/* The rule's own cure says most, and it is the last before the larger fold. */
+/* Reports why the rule's own cure failed, since that is more specific than why removing or folding
+ * the node did. It is the last of a finding's cures, apart from FOLD_LARGE. */
 static void explain_attempts(osg_findings *findings, const osg_fix *fix)
 {
     for (size_t i = 0; i < findings->all.count; i++) {
@@ -329,9 +328,9 @@ static osg_status make_fix(osg_fix **out, osg_context *ctx, fix_input input,
     size_t errors = osg_findings_count(fix->findings, ERROR);
     if (!errors)
         return OSG_OK;
-    return fail(ctx, OSG_ERR_REFUSED, "%zu error%s left for %s%s", errors,
+    return fail(ctx, OSG_ERR_REFUSED, "%zu error%s left for %s that no pass could cure%s", errors,
                 errors == 1 ? " is" : "s are", target->name,
-                flags & OSG_FIX_CUT ? ", and no part was found that is free of errors" : "");
+                flags & OSG_FIX_CUT ? ", and --cut found no part of the model without errors" : "");
 }
 
 osg_status osg_fix_file(osg_fix **out, osg_context *ctx, const char *path, const osg_target *target,
@@ -341,8 +340,9 @@ osg_status osg_fix_file(osg_fix **out, osg_context *ctx, const char *path, const
 
     *out = NULL;
     if (!stat(path, &file) && !S_ISREG(file.st_mode) && !S_ISDIR(file.st_mode))
-        return fail(ctx, OSG_ERR_IO,
-                    "fix reads the model more than once, and %s is no regular file", path);
+        return fail(
+            ctx, OSG_ERR_IO,
+            "fix reads the model more than once, so it needs a regular file; copy %s to one", path);
     return make_fix(out, ctx, (fix_input){path}, target, flags);
 }
 

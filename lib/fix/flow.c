@@ -37,7 +37,7 @@ static void search(flow *f, size_t start)
     for (size_t i = 0; i < count; i++) {
         for (size_t e = f->first[f->queue[i]]; e; e = f->edges.at[e - 1].next) {
             size_t to = f->edges.at[e - 1].to;
-            if (f->reached_by[to] || !f->edges.at[(e - 1) ^ backwards].room)
+            if (f->reached_by[to] || !f->edges.at[(e - 1) ^ backwards].capacity_left)
                 continue;
             f->reached_by[to] = e;
             f->queue[count++] = to;
@@ -55,10 +55,10 @@ static void fill_path(flow *f)
     int64_t amount = UNCUTTABLE;
 
     for (size_t v = FLOW_SINK; v != FLOW_SOURCE; v = step_back(f, v))
-        amount = MIN(amount, f->edges.at[f->reached_by[v] - 1].room);
+        amount = MIN(amount, f->edges.at[f->reached_by[v] - 1].capacity_left);
     for (size_t v = FLOW_SINK; v != FLOW_SOURCE; v = step_back(f, v)) {
-        f->edges.at[f->reached_by[v] - 1].room -= amount;
-        f->edges.at[(f->reached_by[v] - 1) ^ 1].room += amount;
+        f->edges.at[f->reached_by[v] - 1].capacity_left -= amount;
+        f->edges.at[(f->reached_by[v] - 1) ^ 1].capacity_left += amount;
     }
 }
 

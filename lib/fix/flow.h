@@ -1,4 +1,4 @@
-/* The narrowest place between two sets of vertices, by maximum flow. */
+/* The minimum cut between two sets of vertices, by maximum flow. */
 #ifndef FIX_FLOW_H
 #define FIX_FLOW_H
 
@@ -11,7 +11,7 @@ enum { FLOW_SOURCE, FLOW_SINK, FLOW_FIRST_VERTEX };
 /* Edges come in pairs: the reverse of edge i is i ^ 1. Lists hold an edge's number plus 1. */
 typedef struct flow_edge {
     size_t to, next;
-    int64_t room;
+    int64_t capacity_left;
 } flow_edge;
 
 typedef struct flow {
@@ -28,7 +28,7 @@ bool flow_start(flow *f, arena *a, size_t vertex_count);
 /* A failed allocation is left on the context. */
 void flow_link(flow *f, size_t from, size_t to, int64_t capacity);
 
-/* Of the narrowest cuts, finds the one that is nearest to `end`, the source or the sink:
+/* Of the minimum cuts, finds the one that is nearest to `end`, the source or the sink:
  * `reached_by` then tells the vertices on that side of it. False if it has hundreds of edges. */
 bool flow_cut(flow *f, size_t end);
 

@@ -31,10 +31,15 @@ static void collect_args(conversion *c)
 
 static void adapt(conversion *c, const opset_change *changes)
 {
-    for (const opset_change *row = changes; row->operators && !c->pre.obstacle; row++)
-        if ((row->opset == ANY_OPSET || (c->from < row->opset) != (c->to < row->opset)) &&
-            has_word(row->operators, c->pre.node->op_type))
+    for (const opset_change *row = changes; row->operators && !c->pre.obstacle; row++) {
+        bool crosses = row->opset == ANY_OPSET || (c->from < row->opset) != (c->to < row->opset);
+        if (!crosses || !has_word(row->operators, c->pre.node->op_type))
+            continue;
+        if (row->adapt)
             row->adapt(c);
+        else if (attr_is(c->pre.node, row->attr, row->value))
+            rule_out(&c->pre, "%s=%s needs opset %d", row->attr, row->value, row->opset);
+    }
 }
 
 static bool is_default(const osg_node *node, const osg_attr *attr)

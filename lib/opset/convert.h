@@ -44,6 +44,7 @@ typedef struct opset_change {
     const char *operators;
     int opset; /* it concerns conversions across this opset, in either direction */
     void (*adapt)(conversion *c);
+    const char *attr, *value; /* in place of `adapt`: a value that this opset introduced */
 } opset_change;
 
 /* Each ends with a zeroed entry. */

@@ -47,15 +47,11 @@ static void spread(osg_rewriter *rw, osg_node *node, const conversion *c, int po
     put_input(rw, node, position, emit_gather(rw, pool, osg_emit_i64s(rw, sources, total), 0));
 }
 
-static osg_status spread_pads(osg_rewriter *rw, osg_node *node, const conversion *c)
+static osg_status spread_to_all_axes(osg_rewriter *rw, osg_node *node, const conversion *c)
 {
-    spread(rw, node, c, 1, 2, 0);
-    return rewriter_status(rw);
-}
-
-static osg_status spread_resize(osg_rewriter *rw, osg_node *node, const conversion *c)
-{
-    if (find_arg(c, "sizes"))
+    if (find_arg(c, "pads"))
+        spread(rw, node, c, 1, 2, 0);
+    else if (find_arg(c, "sizes"))
         spread(rw, node, c, 3, 1, -1);
     else
         spread(rw, node, c, 2, 1, 1);
@@ -79,13 +75,7 @@ static bool takes_axes_out(conversion *c, const char *amounts)
 static void pad_axes(conversion *c)
 {
     if (takes_axes_out(c, "pads"))
-        c->finish = spread_pads;
-}
-
-static void pad_mode(conversion *c)
-{
-    if (attr_is(c->pre.node, "mode", "wrap"))
-        rule_out(&c->pre, "mode=wrap needs opset 19");
+        c->finish = spread_to_all_axes;
 }
 
 static void pad_value(conversion *c)
@@ -109,12 +99,6 @@ static void drop_if_empty(conversion *c, const char *name)
         drop_args(c, name);
 }
 
-static void resize_19(conversion *c)
-{
-    if (maps_by(c, "half_pixel_symmetric"))
-        rule_out(&c->pre, "half_pixel_symmetric needs opset 19");
-}
-
 static void resize_18(conversion *c)
 {
     drop_if_empty(c, "sizes");
@@ -125,7 +109,7 @@ static void resize_18(conversion *c)
     if (maps_by(c, "tf_crop_and_resize"))
         rule_out(&c->pre, "opset %d cannot limit its roi to some axes", c->to);
     drop_args(c, "roi");
-    c->finish = spread_resize;
+    c->finish = spread_to_all_axes;
 }
 
 /* What opsets 11 and 12 give as an empty tensor, later ones leave out. */
@@ -334,8 +318,8 @@ static void transposed_pads(conversion *c)
 const opset_change layer_changes[] = {
     {"AveragePool MaxPool", 22, last_window},
     {"GridSample", 20, grid_sample},
-    {"Pad", 19, pad_mode},
-    {"Resize", 19, resize_19},
+    {"Pad", 19, NULL, "mode", "wrap"},
+    {"Resize", 19, NULL, "coordinate_transformation_mode", "half_pixel_symmetric"},
     {"MeanVarianceNormalization", ANY_OPSET, mean_variance},
     {"Pad", 18, pad_axes},
     {"Resize", 18, resize_18},

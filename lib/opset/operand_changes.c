@@ -99,12 +99,6 @@ static void scatter(conversion *c)
     c->op_type = c->to < 11 ? "Scatter" : "ScatterElements";
 }
 
-static void scatter_reduction(conversion *c)
-{
-    if (attr_is(c->pre.node, "reduction", "max") || attr_is(c->pre.node, "reduction", "min"))
-        rule_out(&c->pre, "reduction=max or min needs opset 18");
-}
-
 static void gemm(conversion *c)
 {
     if (find_arg(c, "C"))
@@ -236,7 +230,8 @@ const opset_change operand_changes[] = {
     {"DequantizeLinear", 23, quantized_type},
     {"QuantizeLinear", 21, quantized_type},
     {"Cast CastLike QuantizeLinear", 19, saturation},
-    {"ScatterElements ScatterND", 18, scatter_reduction},
+    {"ScatterElements ScatterND", 18, NULL, "reduction", "max"},
+    {"ScatterElements ScatterND", 18, NULL, "reduction", "min"},
     {"Split", 18, split},
     {"Reshape", 14, reshape},
     {"QuantizeLinear DequantizeLinear", 13, quantization_axis},

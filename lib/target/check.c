@@ -1,4 +1,4 @@
-/* Holding a model to a target's rules. */
+/* Checking a model against a target's rules. */
 #include "rewrite/match.h"
 #include "target/checker.h"
 
@@ -41,9 +41,20 @@ static bool attribute_meets(const rule *r, const osg_node *node)
     return attr && (!r->is || has_word(r->is, value)) && !(r->is_not && has_word(r->is_not, value));
 }
 
+static bool list_meets(const rule *r, const osg_node *node)
+{
+    size_t count;
+    const int64_t *ints = listed_ints(&count, node, r->list);
+
+    for (size_t i = 0; i < count; i++)
+        if (ints[i] < r->allowed.low || ints[i] > r->allowed.high)
+            return true;
+    return false;
+}
+
 static bool has_conditions(const rule *r)
 {
-    return r->operand || r->attr || r->lacks || r->when;
+    return r->operand || r->attr || r->lacks || r->list || r->output_types || r->when;
 }
 
 static void apply(checker *c, const rule *r, osg_node *node)
@@ -52,16 +63,20 @@ static void apply(checker *c, const rule *r, osg_node *node)
     if (r->shown.operators && has_conditions(r) && !node_is(node, node->op_type))
         return;
     if (node->opset < r->from_opset || (r->attr && !attribute_meets(r, node)) ||
-        (r->lacks && osg_node_attr(node, r->lacks)) || (r->when && !r->when(node)))
+        (r->lacks && (osg_node_attr(node, r->lacks) || named_input(node, r->lacks))) ||
+        (r->list && !list_meets(r, node)) ||
+        (r->output_types && !(r->output_types & ONLY(output_fact(node, 0)->type))) ||
+        (r->when && !r->when(node)))
         return;
     if (!r->operand) {
-        flag_node(c, r, node, NULL, "%s", node->op_type);
+        flag_node(c, r, node, (mention){0});
         return;
     }
     int at = find_operand(r, node);
-    if (at >= 0)
-        flag_node(c, r, node, r->computed ? node->inputs[at].value : NULL, "%s's input %s",
-                  node->op_type, input_def(node, at)->name);
+    if (at < 0)
+        return;
+    const char *lead = arena_printf(&c->scratch, "The input \"%s\" of ", input_def(node, at)->name);
+    flag_node(c, r, node, (mention){lead, .operand = r->computed ? node->inputs[at].value : NULL});
 }
 
 /* The rules that can be about an operator, worked out once for each. */
@@ -81,15 +96,15 @@ static const rule_list *rules_for(checker *c, map *known, const rule_list *all, 
     return list && map_put(known, name_key(NULL, op_type), list) ? list : NULL;
 }
 
-static osg_status check_target(checker *c, const osg_target *target)
+static osg_status check_target(checker *c)
 {
     enum { NODES_PER_TICK = 4096 };
     osg_context *ctx = c->model->ctx;
     rule_list all = {0};
     map known = {.ctx = ctx};
 
-    TRY(survey_model(c));
-    for (const osg_rule *r; (r = osg_target_rule(target, all.count));)
+    TRY(mark_nodes(c));
+    for (const osg_rule *r; (r = osg_target_rule(c->target, all.count));)
         if (!vec_push(&c->scratch, &all, (const rule *)r))
             return OSG_ERR_MEMORY;
     for (size_t i = 0; i < all.count && !ctx->failure; i++)
@@ -114,17 +129,17 @@ osg_status osg_check(osg_findings **out, osg_model *model, const osg_target *tar
     if (model->spoiled)
         return model_prepare(model);
     ctx->failure = OSG_OK;
-    checker c = {model, findings_new(ctx), {.ctx = ctx}};
-    /* Findings rewind the scratch arena. A first object keeps its block. */
+    checker c = {model, target, findings_new(ctx), {.ctx = ctx}};
+    /* flag_node rewinds the scratch arena; this first allocation stops that freeing its block. */
     osg_status status = c.findings && arena_alloc(&c.scratch, 1)
                             ? report_progress(ctx, "check", 0, model->node_count)
                             : OSG_ERR_MEMORY;
     if (status == OSG_OK)
         status = check_validity(&c);
     if (status == OSG_OK && target)
-        status = check_target(&c, target);
+        status = check_target(&c);
     if (status == OSG_OK) {
-        findings_order(c.findings);
+        findings_finish(c.findings);
         status = ctx->failure;
     }
     if (status == OSG_OK)
@@ -140,7 +155,8 @@ osg_status osg_check(osg_findings **out, osg_model *model, const osg_target *tar
 void scan_opset(checker *c, const rule *r)
 {
     if (osg_model_opset(c->model, "") >= r->from_opset)
-        flag_model(c, r, "opset %d", osg_model_opset(c->model, ""));
+        flag_model(c, r,
+                   arena_printf(&c->scratch, ", at opset %d,", osg_model_opset(c->model, "")));
 }
 
 bool is_standard(const osg_node *node)
@@ -163,28 +179,17 @@ bool ends_in_empty_input(const osg_node *node)
     return node->op && node->input_count && !node->inputs[node->input_count - 1].value;
 }
 
-bool has_negative_pads(const osg_node *node)
+const int64_t *listed_ints(size_t *count, const osg_node *node, const char *name)
 {
-    const osg_attr *attr = osg_node_attr(node, "pads");
-    const fact *pads = fact_of(named_input(node, "pads"));
+    const osg_attr *attr = osg_node_attr(node, name);
+    const fact *f = fact_of(named_input(node, name));
+    bool has_data = f->data && f->type == OSG_INT64;
 
-    for (size_t i = 0; attr && i < attr->count; i++)
-        if (osg_attr_ints(attr)[i] < 0)
-            return true;
-    return pads->data && pads->count && pads->range.low < 0;
+    *count = attr ? attr->count : has_data ? (size_t)f->count : 0;
+    return attr ? osg_attr_ints(attr) : has_data ? f->data : NULL;
 }
 
 bool uses_second_output(const osg_node *node)
 {
     return osg_node_output(node, 1) != NULL;
-}
-
-bool has_dilations(const osg_node *node)
-{
-    const osg_attr *attr = osg_node_attr(node, "dilations");
-
-    for (size_t i = 0; attr && i < attr->count; i++)
-        if (osg_attr_ints(attr)[i] != 1)
-            return true;
-    return false;
 }

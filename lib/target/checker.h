@@ -6,11 +6,21 @@
 
 enum { MOST_CURES = 3 };
 
+/* How a reason names a node: `lead`, its label, `detail`, then the rule's reason. Any may be NULL.
+ */
+typedef struct mention {
+    const char *lead, *detail;
+    const osg_node *named;    /* in place of the flagged node */
+    const osg_value *operand; /* the input at fault, if folding it would cure the node */
+} mention;
+
 typedef struct finding {
     osg_finding shown;
     const rule *rule;
-    const char *cures[MOST_CURES]; /* the first is shown; the others are for when it falls short */
+    const char *cures[MOST_CURES]; /* in the order to try them; the first is shown */
     VEC(osg_place) places;
+    VEC(const char *) subjects;   /* for each place, the label that the reason names */
+    const char *lead, *predicate; /* the reason's words before and after that label */
 } finding;
 
 struct osg_findings {
@@ -22,13 +32,14 @@ struct osg_findings {
 /* What holds of each node, by its id. */
 typedef enum node_marks {
     LIVE = 1,          /* an output of the model depends on it */
-    FIXED = 2,         /* it gives the same in every run, so folding removes it */
+    FOLDABLE = 2,      /* its result is constant, so folding removes it */
     DATA_SIZED = 4,    /* it is, or comes after, an operator whose dims depend on the data */
     SIZES_BY_DATA = 8, /* it is such an operator */
 } node_marks;
 
 struct checker {
     osg_model *model;
+    const osg_target *target;
     osg_findings *findings;
     arena scratch;
     VEC(osg_node *) nodes; /* of the main graph and its subgraphs, each after those that it reads */
@@ -36,26 +47,25 @@ struct checker {
     bool has_unknown_operators;
 };
 
-/* survey.c: fills in `nodes` and what follows. The model must be analysed. */
-osg_status survey_model(checker *c);
+/* marks.c: fills in `nodes` and what follows. The model must be analysed. */
+osg_status mark_nodes(checker *c);
 bool is_marked(const checker *c, const osg_node *node, node_marks marks);
-bool is_fixed(const checker *c, const osg_value *value);
+bool is_foldable(const checker *c, const osg_value *value);
 
 /* An initializer, even one that is an input too, or the output of a Constant. */
 bool is_literal(const osg_value *value);
 
-/* findings.c. A failed allocation is left on the context. The reason of a finding is the formatted
- * subject followed by the rule's reason. */
+/* findings.c. A failed allocation is left on the context. */
 osg_findings *findings_new(osg_context *ctx);
-void findings_order(osg_findings *findings);
-void flag_model(checker *c, const rule *r, const char *subject, ...) OSG_PRINTF(3, 4);
-void flag_value(checker *c, const rule *r, osg_value *value, const char *subject, ...)
-    OSG_PRINTF(4, 5);
+void findings_finish(osg_findings *findings);
 
-/* If the node is dead or fixed, or the rule is about an `operand` that is fixed, removing or
- * folding that comes before the rule's cure. `operand` may be NULL. */
-void flag_node(checker *c, const rule *r, osg_node *node, const osg_value *operand,
-               const char *subject, ...) OSG_PRINTF(5, 6);
+/* The finding's reason, as said of its place at `index`. */
+const char *finding_reason(arena *a, const finding *f, size_t index);
+
+/* `detail` follows the name of the model or the value, as in a mention, and may be NULL. */
+void flag_model(checker *c, const rule *r, const char *detail);
+void flag_value(checker *c, const rule *r, osg_value *value, const char *detail);
+void flag_node(checker *c, const rule *r, osg_node *node, mention m);
 
 /* validity.c: leaves the model analysed, as far as its faults allow. */
 osg_status check_validity(checker *c);

@@ -37,73 +37,99 @@ size_t osg_findings_count(const osg_findings *findings, osg_severity severity)
     return count;
 }
 
-void findings_order(osg_findings *findings)
+const char *finding_reason(arena *a, const finding *f, size_t index)
 {
-    size_t count = findings->all.count, at = 0;
-    finding **found = arena_copy(&findings->arena, findings->all.at, count * sizeof(finding *));
+    return arena_printf(a, "%s%s%s", f->lead, f->subjects.at[index], f->predicate);
+}
 
+/* Writes the reasons, and sorts the findings by severity. */
+void findings_finish(osg_findings *findings)
+{
+    arena *a = &findings->arena;
+    size_t count = findings->all.count, at = 0;
+    finding **found = arena_copy(a, findings->all.at, count * sizeof(finding *));
+
+    for (size_t i = 0; found && i < count; i++) {
+        osg_finding *shown = &found[i]->shown;
+        shown->reason = finding_reason(a, found[i], 0);
+        if (shown->reason && shown->place_count > 1)
+            shown->reason =
+                arena_printf(a, "%s (and %zu more like it)", shown->reason, shown->place_count - 1);
+    }
     for (int severity = ERROR; found && severity >= NOTE; severity--)
         for (size_t i = 0; i < count; i++)
             if ((int)found[i]->shown.severity == severity)
                 findings->all.at[at++] = found[i];
 }
 
-static finding *new_finding(osg_findings *findings, const rule *r, const char *reason,
-                            const char *const *cures)
+static const char *or_empty(const char *words)
 {
-    arena *a = &findings->arena;
+    return words ? words : "";
+}
+
+static const char *replace_word(arena *a, const char *words, const char *word, const char *with)
+{
+    const char *at = strstr(words, word);
+    return at ? arena_printf(a, "%.*s%s%s", (int)(at - words), words, with, at + strlen(word))
+              : words;
+}
+
+static finding *new_finding(checker *c, const rule *r, mention m, const char *const *cures)
+{
+    arena *a = &c->findings->arena;
+    /* The lead stands for the start of "has an input that ..." or "has pads that ...". */
+    const char *that = r->operand || m.named ? strstr(r->shown.reason, " that ") : NULL;
+    const char *reason = replace_word(a, that ? that + strlen(" that ") : r->shown.reason,
+                                      "the runtime", runtime_of(c->target, r));
     finding *f = NEW(a, finding);
     size_t count = 0;
 
-    if (!f || !vec_push(a, &findings->all, f))
+    if (!reason || !f || !vec_push(a, &c->findings->all, f))
         return NULL;
     for (size_t i = 0; i < MOST_CURES; i++)
         if (cures[i] && !(count && f->cures[0] && !strcmp(f->cures[0], cures[i])))
             f->cures[count++] = arena_strdup(a, cures[i]);
     f->rule = r;
-    f->shown = (osg_finding){r->shown.code, r->shown.severity, arena_strdup(a, reason),
+    f->lead = arena_strdup(a, or_empty(m.lead));
+    f->predicate = arena_printf(a, "%s%s%s", or_empty(m.detail), *reason ? " " : "", reason);
+    f->shown = (osg_finding){r->shown.code, r->shown.severity, NULL,
                              f->cures[0],   r->advice,         r->shown.source};
     return f;
 }
 
-/* Takes `cures` as: one that makes the rule's own needless, the rule's, and a last resort. */
-static void add(checker *c, const rule *r, osg_place place, const char *const *cures,
-                const char *subject, va_list args) OSG_PRINTF(5, 0);
-
-static void add(checker *c, const rule *r, osg_place place, const char *const *cures,
-                const char *subject, va_list args)
+/* Places share a finding if they have the same rule, cure, operators and words. */
+static void add(checker *c, const rule *r, osg_place place, mention m, const char *const *cures)
 {
-    osg_findings *findings = c->findings;
-    const char *said = arena_vprintf(&c->scratch, subject, args);
-    const char *reason = said ? arena_printf(&c->scratch, "%s%s%s", said,
-                                             *r->shown.reason ? " " : "", r->shown.reason)
-                              : NULL;
+    arena *a = &c->findings->arena;
+    const char *subject = m.named                     ? node_label(a, m.named)
+                          : place.node || place.value ? place.label
+                                                      : "The model";
     const char *key =
-        reason ? arena_printf(&c->scratch, "%s\n%s", cures[0] ? cures[0] : "", reason) : NULL;
-    finding *f = key ? map_get(&findings->index, name_key(r, key)) : NULL;
+        arena_printf(&c->scratch, "%s\n%s\n%s\n%s\n%s", or_empty(cures[0]),
+                     place.node && !r->across_operators ? place.node->op_type : "",
+                     m.named ? m.named->op_type : "", or_empty(m.lead), or_empty(m.detail));
+    finding *f = key ? map_get(&c->findings->index, name_key(r, key)) : NULL;
 
     if (key && !f) {
-        f = new_finding(findings, r, reason, cures);
-        key = arena_strdup(&findings->arena, key);
-        if (!f || !key || !map_put(&findings->index, name_key(r, key), f))
+        f = new_finding(c, r, m, cures);
+        key = arena_strdup(a, key);
+        if (!f || !key || !map_put(&c->findings->index, name_key(r, key), f))
             return;
     }
-    if (!f || !place.label || !vec_push(&findings->arena, &f->places, place))
+    if (!f || !place.label || !vec_push(a, &f->places, place) ||
+        !vec_push(a, &f->subjects, subject))
         return;
     f->shown.places = f->places.at;
     f->shown.place_count = f->places.count;
 }
 
-void flag_model(checker *c, const rule *r, const char *subject, ...)
+void flag_model(checker *c, const rule *r, const char *detail)
 {
-    va_list args;
-
-    va_start(args, subject);
-    add(c, r, (osg_place){"the model"}, (const char *[]){NULL, r->cure, NULL}, subject, args);
-    va_end(args);
+    add(c, r, (osg_place){"the model"}, (mention){.detail = detail},
+        (const char *[]){NULL, r->cure, NULL});
 }
 
-void flag_value(checker *c, const rule *r, osg_value *value, const char *subject, ...)
+void flag_value(checker *c, const rule *r, osg_value *value, const char *detail)
 {
     const char *kind = value->tensor         ? "initializer"
                        : value->input        ? "input"
@@ -111,45 +137,34 @@ void flag_value(checker *c, const rule *r, osg_value *value, const char *subject
                                              : "value";
     osg_place place = {arena_printf(&c->findings->arena, "%s \"%s\"", kind, value->name),
                        .value = value};
-    va_list args;
 
-    va_start(args, subject);
-    add(c, r, place, (const char *[]){NULL, r->cure, NULL}, subject, args);
-    va_end(args);
+    add(c, r, place, (mention){"The ", detail}, (const char *[]){NULL, r->cure, NULL});
 }
 
 static const char *own_cure(checker *c, const rule *r, const osg_node *node)
 {
-    const char *hole = r->cure ? strstr(r->cure, "$OP") : NULL;
-
-    if (!hole)
-        return r->cure;
-    if (!strcmp(r->cure, DECOMPOSE) && !has_decomposition(node))
+    if (!r->cure || (!strcmp(r->cure, DECOMPOSE) && !has_decomposition(node)))
         return NULL;
-    return arena_printf(&c->scratch, "%.*s%s%s", (int)(hole - r->cure), r->cure, node->op_type,
-                        hole + strlen("$OP"));
+    return replace_word(&c->scratch, r->cure, "$OP", node->op_type);
 }
 
-void flag_node(checker *c, const rule *r, osg_node *node, const osg_value *operand,
-               const char *subject, ...)
+/* Removing a dead node, or folding a constant one, is tried before the rule's own cure. */
+void flag_node(checker *c, const rule *r, osg_node *node, mention m)
 {
     arena *a = &c->findings->arena;
     arena mark = c->scratch;
     const char *label = node_label(a, node), *cures[MOST_CURES] = {NULL, own_cure(c, r, node)};
-    va_list args;
 
     if (c->marks && r->shown.severity != NOTE) {
         if (!is_marked(c, node, LIVE)) {
             cures[0] = "remove-dead-code";
-        } else if (is_marked(c, node, FIXED) || (operand && is_fixed(c, operand))) {
+        } else if (is_marked(c, node, FOLDABLE) || (m.operand && is_foldable(c, m.operand))) {
             cures[0] = FOLD;
             cures[2] = r->shown.severity == ERROR ? FOLD_LARGE : NULL;
         }
     }
     if (label == node->op_type)
         label = arena_strdup(a, label);
-    va_start(args, subject);
-    add(c, r, (osg_place){label, node}, cures, subject, args);
-    va_end(args);
+    add(c, r, (osg_place){label, node}, m, cures);
     arena_rewind(&c->scratch, mark);
 }

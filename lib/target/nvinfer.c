@@ -38,11 +38,12 @@ static bool is_number(dim d)
     return dim_as_int(&n, d);
 }
 
-static bool is_static_from(const fact *f, int axis)
+static bool has_dynamic_sample(const fact *f)
 {
-    while (axis < f->rank && is_number(f->dims[axis]))
-        axis++;
-    return axis >= f->rank;
+    for (int i = 1; i < f->rank; i++)
+        if (!is_number(f->dims[i]))
+            return true;
+    return false;
 }
 
 static void scan_static_batch(checker *c, const rule *r)
@@ -51,8 +52,9 @@ static void scan_static_batch(checker *c, const rule *r)
 
     for (size_t i = 0; i < fed.count; i++)
         if (leading_dim(fed.at[i]) && is_number(leading_dim(fed.at[i])))
-            flag_value(c, r, fed.at[i], "an input has the fixed batch %s,",
-                       dim_text(leading_dim(fed.at[i])));
+            flag_value(
+                c, r, fed.at[i],
+                arena_printf(&c->scratch, " (dim 0 is %s)", dim_text(leading_dim(fed.at[i]))));
 }
 
 /* Whether `d` varies with dim 0 of some input: to nvinfer each of those is the batch. */
@@ -80,16 +82,16 @@ static bool bakes_batch(const checker *c, const osg_node *node, value_list fed, 
     const osg_value *x = osg_node_input(node, 0);
     const fact *y = fact_of(osg_node_output(node, 0));
 
-    if (is_fixed(c, x))
+    if (is_foldable(c, x))
         return false;
     if (!is_number(batch))
         return fact_of(x)->rank > 0 && mentions_batch(fed, leading_dim(x)) &&
                !follows_batch(fed, y);
-    /* The parser works out a Flatten's target from the shape that it sees. */
+    /* The parser works out a Flatten's output shape from the input shape that it sees. */
     if (node_is(node, "Flatten"))
         return y->shape != NULL;
-    const osg_value *target = osg_node_input(node, node_is(node, "Reshape") ? 1 : 3);
-    const fact *f = fact_of(target);
+    const osg_value *shape = osg_node_input(node, node_is(node, "Reshape") ? 1 : 3);
+    const fact *f = fact_of(shape);
     return f->data && f->count &&
            (f->range.low > 0 || (int_at(f, 0) > 0 && leading_dim(x) == batch));
 }
@@ -103,7 +105,7 @@ static void scan_baked_batch(checker *c, const rule *r)
         osg_node *node = c->nodes.at[i];
         if (node_is(node, node->op_type) && has_word(r->shown.operators, node->op_type) &&
             bakes_batch(c, node, fed, batch))
-            flag_node(c, r, node, NULL, "%s", node->op_type);
+            flag_node(c, r, node, (mention){0});
     }
 }
 
@@ -137,9 +139,11 @@ static void scan_mixed_samples(checker *c, const rule *r)
         dim first = leading_dim(osg_node_output(node, 0));
         if (node_is(node, "Reshape") && has_sample_rows(node->inputs[0].value, rows, batch) &&
             first && dim_as_int(&left, first) && left > 1 && left < samples)
-            flag_node(c, r, node, NULL, "Reshape from %s to %s",
-                      fact_shape_text(&c->scratch, fact_of(node->inputs[0].value)),
-                      fact_shape_text(&c->scratch, fact_of(node->outputs[0])));
+            flag_node(c, r, node,
+                      (mention){.detail = arena_printf(
+                                    &c->scratch, " from %s to %s",
+                                    fact_shape_text(&c->scratch, fact_of(node->inputs[0].value)),
+                                    fact_shape_text(&c->scratch, fact_of(node->outputs[0])))});
     }
 }
 
@@ -156,12 +160,12 @@ static void scan_data_sized_outputs(checker *c, const rule *r)
         osg_value *output = osg_graph_output(c->model->graph, i);
         if (!output || !is_data_sized(c, output))
             continue;
-        flag_value(c, r, output, "an output");
+        flag_value(c, r, output, NULL);
         any = true;
     }
     for (size_t i = 0; any && i < c->nodes.count; i++)
         if (is_marked(c, c->nodes.at[i], SIZES_BY_DATA))
-            flag_node(c, r, c->nodes.at[i], NULL, "the result of %s", c->nodes.at[i]->op_type);
+            flag_node(c, r, c->nodes.at[i], (mention){"The output of "});
 }
 
 /* nvinfer gives all inputs one batch, whatever they call it. */
@@ -193,25 +197,8 @@ static void scan_unbatched_outputs(checker *c, const rule *r)
         if (first && (dim_flags_of(first) & DIM_FRESH) && c->has_unknown_operators)
             continue;
         if (!first || !is_batch(fed, first))
-            flag_value(c, r, output, "an output");
+            flag_value(c, r, output, NULL);
     }
-}
-
-static void scan_open_image(checker *c, const rule *r)
-{
-    value_list fed = fed_inputs(c);
-
-    if (fed.count && !is_static_from(fact_of(fed.at[0]), 1))
-        flag_value(c, r, fed.at[0], "the first input");
-}
-
-static void scan_open_inputs(checker *c, const rule *r)
-{
-    value_list fed = fed_inputs(c);
-
-    for (size_t i = 1; i < fed.count; i++)
-        if (!is_static_from(fact_of(fed.at[i]), 1))
-            flag_value(c, r, fed.at[i], "a further input");
 }
 
 static bool is_channels(dim d)
@@ -219,13 +206,17 @@ static bool is_channels(dim d)
     return dim_is(d, 1) || dim_is(d, 3) || !is_number(d);
 }
 
-static void scan_image(checker *c, const rule *r)
+static bool is_not_image(const fact *f)
+{
+    return f->rank >= 0 && (f->rank != 4 || !(is_channels(f->dims[1]) || is_channels(f->dims[3])));
+}
+
+static void scan_first_input(checker *c, const rule *r)
 {
     value_list fed = fed_inputs(c);
-    const fact *f = fact_of(fed.count ? fed.at[0] : NULL);
 
-    if (f->rank >= 0 && (f->rank != 4 || !(is_channels(f->dims[1]) || is_channels(f->dims[3]))))
-        flag_value(c, r, fed.at[0], "the first input");
+    if (fed.count && r->is_faulty(fact_of(fed.at[0])))
+        flag_value(c, r, fed.at[0], NULL);
 }
 
 static void scan_further_inputs(checker *c, const rule *r)
@@ -233,58 +224,68 @@ static void scan_further_inputs(checker *c, const rule *r)
     value_list fed = fed_inputs(c);
 
     for (size_t i = 1; i < fed.count; i++)
-        flag_value(c, r, fed.at[i], "a further input");
+        if (!r->is_faulty || r->is_faulty(fact_of(fed.at[i])))
+            flag_value(c, r, fed.at[i], NULL);
 }
 
 static void scan_wide_outputs(checker *c, const rule *r)
 {
     for (size_t i = 0; i < c->model->graph->outputs.count; i++)
         if (fact_of(osg_graph_output(c->model->graph, i))->type == OSG_INT64)
-            flag_value(c, r, osg_graph_output(c->model->graph, i), "an output");
+            flag_value(c, r, osg_graph_output(c->model->graph, i), NULL);
 }
 
 const rule nvinfer_rules[] = {
     {{"mixed-samples", ERROR, "Reshape",
-      "packs several samples into each row, so no other batch can run", BUILDER},
+      "packs several samples into each row, so the runtime cannot run it at another batch-size",
+      BUILDER},
      .scan = scan_mixed_samples,
-     .advice = "No rewrite can cure it: cut the model before this node, or export it with one "
-               "sample a row."},
+     .advice = "No pass can cure it: cut the model before this node, or export it with one sample "
+               "in each row."},
     {{"baked-batch", ERROR, "Flatten Reshape Resize",
-      "gets a target with the export's batch in it, which fails or mixes the samples at any "
-      "other batch-size",
+      "has the export's batch fixed in its output shape, so in the runtime it fails or mixes the "
+      "samples at any other batch-size",
       BUILDER},
      .scan = scan_baked_batch,
      .cure = "dynamic-batch",
      .of_batch = true},
-    {{"static-batch", ERROR, NULL, "but nvinfer runs every batch from 1 to batch-size", BUILDER},
+    {{"static-batch", ERROR, NULL,
+      "has a fixed batch, but the runtime runs every batch from 1 to batch-size", BUILDER},
      .scan = scan_static_batch,
      .of_batch = true,
      .cure = "dynamic-batch",
-     .advice = "A model with the batch 1 does run at batch-size=1: check it against the TensorRT "
-               "target."},
+     .advice = "A batch of 1 does run at batch-size=1: for that, check with a tensorrt target."},
     {{"data-sized-output", ERROR, NULL,
-      "has a size that depends on the data, and nvinfer's buffers have fixed sizes", CONTEXT},
+      "has a shape that depends on the data, but the runtime needs buffers of fixed size", CONTEXT},
      .scan = scan_data_sized_outputs,
      .advice = "Cut the model with fix --cut, and decode in a custom parser."},
-    {{"unbatched-output", ERROR, NULL, "does not have the batch as its dim 0", CONTEXT},
+    {{"unbatched-output", ERROR, NULL,
+      "does not have the batch as its dim 0, which the runtime requires", CONTEXT},
      .scan = scan_unbatched_outputs,
      .cure = "dynamic-batch",
      .advice = "Remove the output, or cut the model before it."},
     {{"open-input-size", ERROR, NULL,
-      "has open dims beside the batch, and infer-dims covers only the first input", BUILDER},
-     .scan = scan_open_inputs,
+      "has dynamic dims after the batch, which the runtime can set for the first input only",
+      BUILDER},
+     .scan = scan_further_inputs,
+     .is_faulty = has_dynamic_sample,
      .advice = "Fix them with set-input-shapes."},
-    {{"open-input-size", WARNING, NULL, "has open dims beside the batch", BUILDER},
-     .scan = scan_open_image,
+    {{"open-input-size", WARNING, NULL,
+      "has dynamic dims after the batch, which the runtime needs to be given", BUILDER},
+     .scan = scan_first_input,
+     .is_faulty = has_dynamic_sample,
      .advice = "Set infer-dims=C;H;W, or fix them with set-input-shapes."},
-    {{"input-not-image", WARNING, NULL, "is no batch of images with 1 or 3 channels", CONTEXT},
-     .scan = scan_image,
+    {{"input-not-image", WARNING, NULL,
+      "is not a batch of images with 1 or 3 channels, as the runtime expects", CONTEXT},
+     .scan = scan_first_input,
+     .is_faulty = is_not_image,
      .advice = "Feed it as a preprocessed tensor."},
-    {{"further-input", WARNING, NULL, "is not filled by nvinfer", CONTEXT},
+    {{"further-input", WARNING, NULL, "is not the first input, so the runtime does not fill it",
+      CONTEXT},
      .scan = scan_further_inputs,
      .advice = "Fill it from a custom library, or make it a constant."},
     {{"int64-output", WARNING, NULL,
-      "is INT64, which TensorRT 8 gave as INT32 and TensorRT 10 does not",
+      "is INT64, which the runtime delivers as 64 bits, where releases with TensorRT 8 gave INT32",
       "onnx-tensorrt, docs/Changelog.md"},
      .since = DS_7_1,
      .scan = scan_wide_outputs,

@@ -29,42 +29,10 @@ static bool reads_only_constants(const osg_node *node)
     return node->input_count > 0 && node_is(node, node->op_type) && !node_has(node, QUANTIZES);
 }
 
-/* Of an operator whose input is an attribute at older opsets; NULL unless they are known. */
-static const int64_t *ints_of(size_t *count, const osg_node *node, const char *name)
-{
-    const osg_attr *attr = osg_node_attr(node, name);
-    const fact *f = fact_of(named_input(node, name));
-    bool has_data = f->data && f->type == OSG_INT64;
-
-    *count = attr ? attr->count : has_data ? (size_t)f->count : 0;
-    return attr ? osg_attr_ints(attr) : has_data ? f->data : NULL;
-}
-
-static bool has_negative(const osg_node *node, const char *name)
-{
-    size_t count;
-    const int64_t *ints = ints_of(&count, node, name);
-
-    for (size_t i = 0; i < count; i++)
-        if (ints[i] < 0)
-            return true;
-    return false;
-}
-
-static bool has_negative_axes(const osg_node *node)
-{
-    return has_negative(node, "axes");
-}
-
-static bool has_negative_steps(const osg_node *node)
-{
-    return has_negative(node, "steps");
-}
-
 static bool has_scattered_axes(const osg_node *node)
 {
     size_t count;
-    const int64_t *axes = ints_of(&count, node, "axes");
+    const int64_t *axes = listed_ints(&count, node, "axes");
 
     for (size_t i = 1; i < count; i++)
         if (axes[i] != axes[i - 1] + 1)
@@ -76,11 +44,6 @@ static bool adds_several_axes(const osg_node *node)
 {
     return input_fact(node, 0)->rank >= 0 &&
            output_fact(node, 0)->rank > input_fact(node, 0)->rank + 1;
-}
-
-static bool lacks_axes_input(const osg_node *node)
-{
-    return !named_input(node, "axes");
 }
 
 static bool has_uneven_parts(const osg_node *node)
@@ -231,7 +194,7 @@ static bool is_untransposed(const osg_node *node)
 static bool has_lopsided_pads(const osg_node *node)
 {
     size_t count;
-    const int64_t *pads = ints_of(&count, node, "pads");
+    const int64_t *pads = listed_ints(&count, node, "pads");
 
     for (size_t i = 0; i < count / 2; i++)
         if (pads[i] != pads[i + count / 2])
@@ -287,17 +250,6 @@ static bool samples_otherwise(const osg_node *node)
     return !centres || !enlarges_evenly(node) || attr_is(node, "nearest_mode", "ceil");
 }
 
-static bool has_padding(const osg_node *node)
-{
-    size_t count;
-    const int64_t *pads = ints_of(&count, node, "pads");
-
-    for (size_t i = 0; i < count; i++)
-        if (pads[i])
-            return true;
-    return false;
-}
-
 static bool expands_otherwise(const osg_node *node)
 {
     const fact *x = input_fact(node, 0), *y = output_fact(node, 0);
@@ -316,10 +268,10 @@ static void flag_tensors(checker *c, const rule *r, bool (*is_faulty)(const osg_
 {
     EACH_INITIALIZER (value, c->model->graph)
         if (is_faulty(value->tensor))
-            flag_value(c, r, value, "a constant");
+            flag_value(c, r, value, NULL);
     EACH_NODE (node, c->model->graph)
         if (node_constant(node) && osg_node_output(node, 0) && is_faulty(node_constant(node)))
-            flag_value(c, r, node->outputs[0], "a constant");
+            flag_value(c, r, node->outputs[0], NULL);
 }
 
 static bool is_external(const osg_tensor *tensor)
@@ -348,23 +300,24 @@ static void scan_open_inputs(checker *c, const rule *r)
     for (size_t i = 0; i < osg_graph_input_count(c->model->graph); i++) {
         osg_value *input = osg_graph_input(c->model->graph, i);
         if (!input->tensor && !fact_of(input)->shape)
-            flag_value(c, r, input, "an input");
+            flag_value(c, r, input, NULL);
     }
 }
 
 /* Rules that differ in a few fields. */
 /* clang-format off */
-#define MISSING(ops) {"missing-operator", ERROR, ops, "has no importer in OpenCV 4.6", IMPORTER}
+#define MISSING(ops) {"missing-operator", ERROR, ops, NO_IMPORTER, IMPORTER}
 #define CONSTANT(ops, name) \
-    {"computed-operand", ERROR, ops, "must be an initializer or a Constant", IMPORTER}, \
+    {"computed-operand", ERROR, ops, NOT_CONSTANT, IMPORTER}, \
     .operand = name, .computed = true, .advice = FIX_SIZES
 #define IMPLICIT(ops, name) \
-    {"implicit-attribute", ERROR, ops, "must spell out " name, IMPORTER}, .lacks = name, \
-    .cure = EXPLICIT
+    {"implicit-attribute", ERROR, ops, "omits " name ", which the runtime needs", IMPORTER}, \
+    .lacks = name, .cure = EXPLICIT
 #define AS_INPUT(ops, name, version) \
-    {"attribute-as-input", ERROR, ops, "must be an attribute, as up to opset " #version, IMPORTER}, \
+    {"attribute-as-input", ERROR, ops, \
+     INPUT_THAT "must be an attribute for the runtime, as in opset " #version, IMPORTER}, \
     .operand = name, .cure = "set-opset: {version: " #version "}"
-#define REJECTED(ops, reason) {"unsupported-form", ERROR, ops, reason, IMPORTER}
+#define REJECTED(ops, reason) {"unsupported-form", ERROR, ops, reason UNSUPPORTED, IMPORTER}
 #define WRONG(ops, reason, source) {"miscomputed", ERROR, ops, reason, source}
 /* clang-format on */
 
@@ -372,32 +325,34 @@ const rule opencv_rules[] = {
     {MISSING(SEQUENCE_OPERATORS), .cure = "dissolve-sequences"},
     {MISSING(NULL), .other_than = IMPORTED " " SEQUENCE_OPERATORS, .when = is_standard,
      .cure = DECOMPOSE, .advice = "Cut the model before it with fix --cut, or use a newer OpenCV."},
-    {{"needs-plugin", WARNING, NULL, "is no standard operator, so it may need a custom layer",
+    {{"needs-plugin", WARNING, NULL, "is a custom operator, so the runtime may need a custom layer",
       IMPORTER},
      .other_than = IMPORTED,
      .when = is_custom,
      .cure = DECOMPOSE},
-    {{"local-function", ERROR, NULL, "is a function of the model, which OpenCV cannot call",
-      IMPORTER},
+    {{"local-function", ERROR, NULL, "calls a local function" UNSUPPORTED, IMPORTER},
      .when = calls_function,
      .cure = "inline-functions"},
-    {{"external-weights", ERROR, NULL, "lies in a data file, which OpenCV does not read", TENSORS},
+    {{"external-weights", ERROR, NULL, "is stored as external data" UNSUPPORTED, TENSORS},
      .scan = scan_external,
      .cure = "store-weights: {external: false}"},
-    {{"unsupported-type", ERROR, NULL, "is not FLOAT, INT64, INT32, INT8 or UINT8", TENSORS},
+    {{"unsupported-type", ERROR, NULL,
+      "is not FLOAT, INT64, INT32, INT8 or UINT8, the only constants that the runtime reads",
+      TENSORS},
      .scan = scan_tensor_types,
      .cure = FOLD},
     {{"open-input-size", WARNING, NULL,
-      "has open dims, but some layers keep the shapes that they had on import", IMPORTER},
+      "has dynamic dims, but the runtime fixes some layers' shapes on import", IMPORTER},
      .scan = scan_open_inputs,
      .advice = "Fix them with set-input-shapes."},
-    {{"unfolded-constant", WARNING, NULL, "works on constants, which few importers can", IMPORTER},
+    {{"unfolded-constant", WARNING, NULL,
+      "has only constant inputs, which the runtime often fails to fold", IMPORTER},
      .when = reads_only_constants},
-    {{"unfolded-constant", WARNING, "Shape", "becomes a constant on import, for a batch of 1",
-      IMPORTER},
+    {{"unfolded-constant", WARNING, "Shape",
+      "becomes a constant, for a batch of 1, when the runtime imports it", IMPORTER},
      .advice = FIX_SIZES},
-    {{"empty-input", ERROR, NULL, "ends in an empty input, which is taken for a constant",
-      IMPORTER},
+    {{"empty-input", ERROR, NULL,
+      "ends in an empty input, which the runtime mistakes for a constant", IMPORTER},
      .other_than = "Resize Conv",
      .when = ends_in_empty_input,
      .cure = "trim-inputs"},
@@ -423,66 +378,74 @@ const rule opencv_rules[] = {
      .is = "linear"},
     {IMPLICIT("Resize Upsample", "mode")},
     {IMPLICIT("InstanceNormalization", "epsilon")},
-    {IMPLICIT("Squeeze", "axes"), .when = lacks_axes_input},
+    {IMPLICIT("Squeeze", "axes")},
     {IMPLICIT("Softmax LogSoftmax", "axis"), .from_opset = 13},
-    {{"implicit-attribute", ERROR, "Constant", "must hold a tensor", IMPORTER},
+    {{"implicit-attribute", ERROR, "Constant",
+      "has no attribute \"value\", the only one that the runtime reads", IMPORTER},
      .lacks = "value",
      .cure = EXPLICIT},
-    {{"negative-pads", ERROR, "Pad", "has negative amounts", LAYER},
-     .when = has_negative_pads,
+    {{"negative-pads", ERROR, "Pad", "has negative pads" UNSUPPORTED, LAYER},
+     NEGATIVE("pads"),
      .cure = "static-pads"},
 
     /* Forms that are rejected */
-    {REJECTED("Pad", "has the mode wrap"), .attr = "mode", .is = "wrap"},
-    {REJECTED("Pad", "is not read"), .operand = "axes", .cure = "static-pads"},
-    {REJECTED("Squeeze Unsqueeze", "counts axes from the end"), .when = has_negative_axes,
-     .cure = EXPLICIT},
-    {REJECTED("Slice", "has axes that are not neighbours"), .when = has_scattered_axes},
-    {REJECTED("Slice", "steps backwards"), .when = has_negative_steps},
+    {REJECTED("Pad", "has mode=wrap"), .attr = "mode", .is = "wrap"},
+    {REJECTED("Pad", INPUT_THAT "limits the pads to some axes"), .operand = "axes",
+     .cure = "static-pads"},
+    {REJECTED("Squeeze Unsqueeze", "has negative axes"), NEGATIVE("axes"), .cure = EXPLICIT},
+    {REJECTED("Slice", "has axes that are not consecutive"), .when = has_scattered_axes},
+    {REJECTED("Slice", "has negative steps"), NEGATIVE("steps")},
     {REJECTED("Split", "has uneven parts"), .attr = "num_outputs", .when = has_uneven_parts,
      .cure = "set-opset: {version: 12}"},
     {REJECTED("Unsqueeze", "adds more than one axis"), .when = adds_several_axes},
-    {REJECTED("Gather", "takes only one index, a scalar, counted like its axis from the front"),
+    {REJECTED("Gather", "has a negative axis, or negative or non-scalar indices"),
      .when = gathers_other_than_one},
-    {REJECTED("Expand", "repeats only along axis 0 or axis 1"), .when = expands_otherwise,
-     .cure = "remove-expands"},
+    {REJECTED("Expand", "repeats other than along just axis 0 or axis 1"),
+     .when = expands_otherwise, .cure = "remove-expands"},
     {REJECTED("Pow", "has more than one exponent"), .when = has_several_exponents},
-    {REJECTED("MatMul", "needs a constant matrix on the right, or two computed stacks of one size"),
+    {REJECTED("MatMul", "has neither a constant 2-D B nor computed inputs with equal batch dims"),
      .when = has_other_factors},
-    {REJECTED("Gemm", "needs one bias for each column"), .when = has_other_bias},
-    {REJECTED("Gemm", "needs its weights transposed, with transB=1"), .when = is_untransposed,
-     .cure = "transpose-gemm-weights"},
-    {REJECTED("Min Max Equal Greater Less", "needs computed inputs of one shape"),
+    {REJECTED("Gemm", "has a C that is not one bias for each column"), .when = has_other_bias},
+    {REJECTED("Gemm", "has transB=0"), .when = is_untransposed, .cure = "transpose-gemm-weights"},
+    {REJECTED("Min Max Equal Greater Less", "has a constant or a broadcast input"),
      .when = has_unlike_inputs},
-    {REJECTED("Sum", "does not broadcast in this way"), .when = sums_unlike_inputs},
+    {REJECTED("Sum", "has this combination of input shapes and constants"),
+     .when = sums_unlike_inputs},
     {REJECTED("ConvTranspose", "has pads that differ between the ends of an axis"),
      .when = has_lopsided_pads},
-    {REJECTED("Resize", "is cubic"), .attr = "mode", .is = "cubic"},
-    {REJECTED("Resize Upsample", "resizes other axes than the last two of four"),
+    {REJECTED("Resize", "has mode=cubic"), .attr = "mode", .is = "cubic"},
+    {REJECTED("Resize Upsample", "resizes other axes than H and W of a 4-D input"),
      .when = is_not_of_images},
     {REJECTED("Resize", "has axes"), .attr = "axes", .cure = OPSET_17},
 
     /* Imported without an error, and wrong */
-    {WRONG("Add Sub Mul Div", "broadcasts in a way that the Scale layer does not", LAYER),
+    {WRONG("Add Sub Mul Div", "broadcasts in a way that the runtime gets wrong", LAYER),
      .when = broadcasts_otherwise},
-    {WRONG("PRelu", "takes its slopes to be along axis 1", LAYER), .when = has_other_slopes},
-    {WRONG("InstanceNormalization", "is right only at a batch of 1", IMPORTER),
+    {WRONG("PRelu", "has slopes that are not along axis 1, where the runtime applies them", LAYER),
+     .when = has_other_slopes},
+    {WRONG("InstanceNormalization", "has a batch above 1, which the runtime gets wrong", IMPORTER),
      .when = has_several_samples,
      .advice = "Give the model a batch of 1, with dynamic-batch: {size: 1}."},
-    {WRONG("CumSum", "is right along the last axis alone", LAYER), .when = sums_inner_axis},
-    {WRONG("Gemm", "ignores transA, alpha and beta", IMPORTER), .when = scales_gemm},
-    {WRONG("Cast", "to an integer or BOOL is skipped", IMPORTER), .when = truncates},
-    {WRONG("Softmax LogSoftmax", "runs along one axis, as from opset 13", LAYER),
+    {WRONG("CumSum", "sums along an axis before the last, which the runtime gets wrong", LAYER),
+     .when = sums_inner_axis},
+    {WRONG("Gemm", "has transA, alpha or beta" IGNORED, IMPORTER), .when = scales_gemm},
+    {WRONG("Cast", "turns floats into integers or BOOL, which the runtime skips", IMPORTER),
+     .when = truncates},
+    {WRONG("Softmax LogSoftmax",
+           "covers all axes from its axis on, but the runtime uses only that one", LAYER),
      .when = joins_axes},
-    {WRONG("Resize Upsample", "picks its samples at other places", LAYER),
+    {WRONG("Resize Upsample", "has a coordinate or nearest mode that the runtime gets wrong",
+           LAYER),
      .when = samples_otherwise},
-    {WRONG("Resize", "ignores antialias", IMPORTER), .attr = "antialias", .is_not = "0"},
-    {WRONG("Conv ConvTranspose MaxPool AveragePool", "takes SAME_LOWER for SAME_UPPER", IMPORTER),
+    {WRONG("Resize", "has antialias" IGNORED, IMPORTER), .attr = "antialias", .is_not = "0"},
+    {WRONG("Conv ConvTranspose MaxPool AveragePool",
+           "has auto_pad=SAME_LOWER, which the runtime runs as SAME_UPPER", IMPORTER),
      .attr = "auto_pad", .is = "SAME_LOWER", .cure = EXPLICIT},
-    {WRONG("MaxPool AveragePool", "ignores its dilations", LAYER), .when = has_dilations},
+    {WRONG("MaxPool AveragePool", "has dilations" IGNORED, LAYER), NOT_ALL("dilations", 1)},
     {{"miscomputed", WARNING, "AveragePool",
-      "counts its padding if the model's producer is pytorch, whatever count_include_pad says",
+      "has pads, which the runtime counts if the model's producer is pytorch, whatever "
+      "count_include_pad says",
       IMPORTER},
-     .when = has_padding},
+     NOT_ALL("pads", 0)},
     {{NULL}},
 };

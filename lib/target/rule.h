@@ -13,7 +13,8 @@ typedef struct rule rule;
 #define WARNING OSG_SEVERITY_WARNING
 #define ERROR OSG_SEVERITY_ERROR
 
-/* A rule is about each node that meets all the conditions it has, or it has a `scan` instead. */
+/* A rule flags each node that meets all its conditions, unless it has a `scan` instead. In its
+ * reason, a finding replaces the words "the runtime" by that runtime's name and release. */
 struct rule {
     osg_rule shown;
     int since, through; /* the table's versions that have it; 0 for no bound */
@@ -24,12 +25,17 @@ struct rule {
     bool computed;          /* it is neither an initializer nor the output of a Constant */
     const char *attr;       /* an attribute that the node sets; and of it, a text or an integer: */
     const char *is, *is_not;
-    const char *lacks; /* an attribute that the node does not set */
+    const char *lacks; /* an attribute or an input that the node does not have */
+    const char *list;  /* an attribute or a constant input with an integer outside `allowed` */
+    interval allowed;
+    type_set output_types; /* its first output has one of these */
     bool (*when)(const osg_node *node);
     int from_opset;
 
-    bool of_batch; /* its place can stay in a part that is cut out, and be batched there */
+    bool across_operators; /* one finding groups the nodes of all operators */
+    bool of_batch; /* fix --cut may keep what it flags, since dynamic-batch cures that afterwards */
     void (*scan)(checker *c, const rule *r);
+    bool (*is_faulty)(const fact *f); /* for scans that several rules share */
 
     const char *cure; /* a recipe entry, in which $OP stands for the node's operator */
     const char *advice;
@@ -39,6 +45,7 @@ struct rule {
 typedef struct rule_table {
     const rule *rules;
     int version;
+    const char *runtime; /* as "TensorRT 8.2" */
 } rule_table;
 
 typedef struct target_def {
@@ -50,13 +57,24 @@ typedef struct target_def {
 enum { TRT_8_2 = 802, TRT_8_4 = 804, TRT_8_5 = 805, TRT_8_6 = 806, TRT_10 = 1001 };
 enum { DS_5 = 500, DS_6 = 600, DS_7_1 = 701 };
 
+/* The runtime whose table has the rule. "" for a rule of validity, and with no target. */
+const char *runtime_of(const osg_target *target, const rule *r);
+
 extern const rule tensorrt_rules[], nvinfer_rules[], opencv_rules[];
+
+#define NEGATIVE(name) .list = name, .allowed = {0, INT64_MAX}
+#define NOT_ALL(name, n) .list = name, .allowed = {n, n}
 
 #define FOLD "fold-constants"
 #define FOLD_LARGE "fold-constants: {max-growth: 1 GiB}"
 #define DECOMPOSE "decompose: {ops: [$OP]}" /* holds only where there is a decomposition */
 #define CAST_OPERANDS "cast-operands: {ops: [$OP]}"
-#define FIX_SIZES "If it follows from the inputs' sizes, fix those with set-input-shapes."
+#define FIX_SIZES "If it depends only on the inputs' shapes, fix those with set-input-shapes."
+#define UNSUPPORTED ", which the runtime does not support"
+#define IGNORED ", which the runtime ignores, so the result is wrong"
+#define INPUT_THAT "has an input that " /* a finding says which, in place of these words */
+#define NOT_CONSTANT INPUT_THAT "is computed, but the runtime needs an initializer or a Constant"
+#define NO_IMPORTER "is an operator that the runtime cannot import"
 #define EXPLICIT "explicit-attributes"
 #define OPSET_17 "set-opset: {version: 17}"
 
@@ -74,14 +92,13 @@ bool is_standard(const osg_node *node);
 bool is_custom(const osg_node *node);
 bool calls_function(const osg_node *node);
 bool ends_in_empty_input(const osg_node *node);
-bool has_negative_pads(const osg_node *node);
 bool uses_second_output(const osg_node *node);
-bool has_dilations(const osg_node *node);
 
-/* shape_tensors.c: scans of the tensors whose values decide dims. */
-void scan_shape_matrices(checker *c, const rule *r);
-void scan_shape_floats(checker *c, const rule *r);
-void scan_shape_sizes(checker *c, const rule *r);
+/* An attribute, or at later opsets the input of that name; NULL unless its integers are known. */
+const int64_t *listed_ints(size_t *count, const osg_node *node, const char *name);
+
+/* shape_tensors.c: the tensors whose values decide dims. */
+void scan_shape_tensors(checker *c, const rule *r);
 
 /* wide_integers.c */
 void scan_int64(checker *c, const rule *r);

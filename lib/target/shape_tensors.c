@@ -1,26 +1,7 @@
 /* TensorRT's shape tensors: those whose values decide dims. The property spreads back through
- * the producers, and stops at a Shape. Its builder names the node that consumes such a tensor, so
- * here the walk goes on to the node where the fault starts. */
+ * the producers, and stops at a Shape. A reason names the node that takes such a tensor, as
+ * TensorRT's log does; the finding's place is the node where the fault starts. */
 #include "target/checker.h"
-
-enum { MOST_SHAPE_ELEMENTS = 64 };
-
-typedef bool shape_fault(const fact *f);
-
-static bool is_matrix(const fact *f)
-{
-    return f->rank > 1;
-}
-
-static bool is_float(const fact *f)
-{
-    return dtype_is_float(f->type);
-}
-
-static bool is_large(const fact *f)
-{
-    return f->count > MOST_SHAPE_ELEMENTS || (f->rank >= 0 && !f->shape);
-}
 
 static bool reads_values(const osg_node *node, size_t index)
 {
@@ -33,7 +14,7 @@ static bool decides_dims(const osg_node *node, size_t index)
     return role == SIZES || role == BOUNDS;
 }
 
-/* Beyond a tensor that is plainly data, the whole network would follow. */
+/* A large tensor is data, not a shape. Walking past it would flag the whole network. */
 static bool ends_walk(const osg_node *node)
 {
     const fact *f = fact_of(osg_node_output(node, 0));
@@ -61,7 +42,7 @@ static const osg_node **find_consumers(checker *c)
     return consumers;
 }
 
-static bool starts_fault(const osg_node *node, shape_fault *is_faulty)
+static bool starts_fault(const osg_node *node, bool (*is_faulty)(const fact *f))
 {
     bool walks_on = node_is(node, node->op_type) && !ends_walk(node);
     bool faulty = is_faulty(fact_of(osg_node_output(node, 0)));
@@ -77,8 +58,8 @@ static bool starts_fault(const osg_node *node, shape_fault *is_faulty)
     return faulty;
 }
 
-/* `r` is about the amounts of a Pad if its operator is that, else about all other dims. */
-static void scan(checker *c, const rule *r, shape_fault *is_faulty)
+/* A rule that names Pad is about its pads, and one without operators about all other dims. */
+void scan_shape_tensors(checker *c, const rule *r)
 {
     const osg_node **consumers = find_consumers(c);
 
@@ -86,23 +67,9 @@ static void scan(checker *c, const rule *r, shape_fault *is_faulty)
         osg_node *node = c->nodes.at[i];
         const osg_node *consumer = consumers[node->id];
         if (consumer && node_is(consumer, "Pad") == (r->shown.operators != NULL) &&
-            starts_fault(node, is_faulty))
-            flag_node(c, r, node, NULL, "%s, on the way to the dims that %s takes,", node->op_type,
-                      consumer->op_type);
+            starts_fault(node, r->is_faulty))
+            flag_node(c, r, node,
+                      (mention){r->shown.operators ? "The pads of " : "The output dims of ",
+                                .named = consumer});
     }
-}
-
-void scan_shape_matrices(checker *c, const rule *r)
-{
-    scan(c, r, is_matrix);
-}
-
-void scan_shape_floats(checker *c, const rule *r)
-{
-    scan(c, r, is_float);
-}
-
-void scan_shape_sizes(checker *c, const rule *r)
-{
-    scan(c, r, is_large);
 }

@@ -13,13 +13,14 @@
 /* clang-format off */
 #define TENSORRT(name, release, version) \
     {{"tensorrt-" name, "The ONNX parser of TensorRT " release ".", UNTRIED}, \
-     {{tensorrt_rules, version}}}
+     {{tensorrt_rules, version, "TensorRT " name}}}
 #define DEEPSTREAM(name, version, parser, parser_version) \
     {{"deepstream-" name, "nvinfer, with the rules of tensorrt-" parser ".", UNTRIED}, \
-     {{tensorrt_rules, parser_version}, {nvinfer_rules, version}}, .batches = true}
+     {{tensorrt_rules, parser_version, "TensorRT " parser}, \
+      {nvinfer_rules, version, "DeepStream " name}}, .batches = true}
 #define OLD_DEEPSTREAM(name, version, release) \
     {{"deepstream-" name, "nvinfer alone: there is no table for TensorRT " release ".", \
-      NVINFER_ALONE}, {{nvinfer_rules, version}}, .batches = true}
+      NVINFER_ALONE}, {{nvinfer_rules, version, "DeepStream " name}}, .batches = true}
 /* clang-format on */
 
 /* Where x86 and Jetson ship different parsers, a release has the older one that has a table. */
@@ -42,7 +43,7 @@ static const target_def targets[] = {
     {{"opencv-4.6", "The DNN module of OpenCV 4.6, as in Debian 12, on the CPU.",
       "OpenCV's rules come from its importer's source and from trials, and do not cover every "
       "layer: compare the answers."},
-     {{opencv_rules}}},
+     {{opencv_rules, 0, "OpenCV 4.6"}}},
 };
 
 const osg_target *osg_target_at(size_t index)
@@ -61,6 +62,17 @@ const osg_rule *osg_target_rule(const osg_target *target, size_t index)
                 return &r->shown;
     }
     return NULL;
+}
+
+const char *runtime_of(const osg_target *target, const rule *r)
+{
+    const target_def *def = (const target_def *)target;
+
+    for (size_t i = 0; def && i < COUNT(def->tables); i++)
+        for (const rule *row = def->tables[i].rules; row && row->shown.code; row++)
+            if (row == r)
+                return def->tables[i].runtime;
+    return "";
 }
 
 osg_status osg_target_find(const osg_target **out, osg_context *ctx, const char *name)

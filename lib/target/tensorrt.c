@@ -37,7 +37,22 @@
 #define NEVER_TYPES \
     (ONLY(OSG_INT16) | ONLY(OSG_UINT16) | ONLY(OSG_UINT32) | ONLY(OSG_UINT64) | ONLY(OSG_STRING))
 
-enum { MOST_AXES = 8, LARGEST_K = 3840 };
+enum { MOST_AXES = 8, LARGEST_K = 3840, MOST_SHAPE_ELEMENTS = 64 };
+
+static bool is_matrix(const fact *f)
+{
+    return f->rank > 1;
+}
+
+static bool is_float(const fact *f)
+{
+    return dtype_is_float(f->type);
+}
+
+static bool is_large(const fact *f)
+{
+    return f->count > MOST_SHAPE_ELEMENTS || (f->rank >= 0 && !f->shape);
+}
 
 static bool is_skipped_flatten(const osg_node *node)
 {
@@ -85,14 +100,9 @@ static bool has_large_k(const osg_node *node)
     return attr_int(node, "k") > LARGEST_K || (k->data && k->range.high > LARGEST_K);
 }
 
-static bool has_open_shape(const osg_node *node)
+static bool has_dynamic_shape(const osg_node *node)
 {
     return !input_fact(node, 0)->shape;
-}
-
-static bool squeezes_open_shape(const osg_node *node)
-{
-    return !named_input(node, "axes") && has_open_shape(node);
 }
 
 static bool has_no_axes(const osg_node *node)
@@ -116,17 +126,14 @@ static bool has_ellipsis_or_diagonal(const osg_node *node)
     return false;
 }
 
-static bool is_nonzero(const fact *f)
+static bool has_nonzero_third_input(const osg_node *node)
 {
+    const fact *f = input_fact(node, 2);
+
     for (int64_t i = 0; f->data && i < f->count; i++)
         if (real_at(f, i) != 0)
             return true;
     return false;
-}
-
-static bool has_nonzero_third_input(const osg_node *node)
-{
-    return is_nonzero(input_fact(node, 2));
 }
 
 static bool splits_unevenly(const osg_node *node)
@@ -174,24 +181,9 @@ static bool has_many_elements(const osg_node *node)
     return output_fact(node, 0)->count > INT32_MAX;
 }
 
-static bool is_never_taken(osg_dtype type)
-{
-    return NEVER_TYPES & ONLY(type);
-}
-
-static bool gives_untaken_type(const osg_node *node)
-{
-    return is_never_taken(output_fact(node, 0)->type);
-}
-
-static bool gives_uint8(const osg_node *node)
-{
-    return output_fact(node, 0)->type == OSG_UINT8;
-}
-
 static bool gives_inner_uint8(const osg_node *node)
 {
-    return gives_uint8(node) && !node->outputs[0]->output_count;
+    return output_fact(node, 0)->type == OSG_UINT8 && !node->outputs[0]->output_count;
 }
 
 static bool is_not_cast_to_float(const osg_node *node)
@@ -201,7 +193,7 @@ static bool is_not_cast_to_float(const osg_node *node)
            !is_literal(osg_node_input(node, 0));
 }
 
-static void scan_edge_types(checker *c, const rule *r)
+static void scan_interface_types(checker *c, const rule *r)
 {
     const port_list *lists[] = {graph_inputs(c->model->graph), &c->model->graph->outputs};
 
@@ -210,7 +202,7 @@ static void scan_edge_types(checker *c, const rule *r)
             osg_value *value = lists[i]->at[j]->use.value;
             osg_dtype type = fact_of(value)->type;
             if (value && !value->tensor && r->types & ONLY(type))
-                flag_value(c, r, value, "an input or output of type %s", osg_dtype_name(type));
+                flag_value(c, r, value, arena_printf(&c->scratch, " (%s)", osg_dtype_name(type)));
         }
     }
 }
@@ -220,26 +212,28 @@ static void scan_edge_types(checker *c, const rule *r)
 #define MISSING(ops) \
     {"missing-operator", ERROR, ops, NO_IMPORTER, REGISTRY}, .cure = DECOMPOSE, .advice = CUT
 #define CONSTANT(ops, name, source) \
-    {"computed-operand", ERROR, ops, "must be an initializer or a Constant", source}, \
+    {"computed-operand", ERROR, ops, NOT_CONSTANT, source}, \
     .operand = name, .computed = true, .advice = FIX_SIZES
-#define REJECTED(ops, reason) {"unsupported-form", ERROR, ops, reason, IMPORTER}
+#define REJECTED(ops, reason) {"unsupported-form", ERROR, ops, reason UNSUPPORTED, IMPORTER}
 #define WRONG(ops, reason) {"miscomputed", ERROR, ops, reason, IMPORTER}
-#define TYPE(ops, reason) {"unsupported-type", ERROR, ops, reason, IMPORTER}
-#define EDGE_TYPE {"unsupported-type", ERROR, NULL, "cannot be bound", CONVERSION}, \
-    .scan = scan_edge_types, .advice = "Export the model with another type there."
-#define SHAPE_TENSOR(code, reason, scanner, first, last, other_cure) \
-    {{code, ERROR, "Pad", reason, HEADER ", isShapeTensor"}, first, last, .scan = scanner, \
-     .cure = "static-pads", .advice = FIX_SIZES}, \
-    {{code, ERROR, NULL, reason, HEADER ", isShapeTensor"}, first, last, .scan = scanner, \
-     .cure = other_cure, .advice = FIX_SIZES}
+#define TYPE(ops, reason) {"unsupported-type", ERROR, ops, reason UNSUPPORTED, IMPORTER}
+#define INTERFACE_TYPE {"unsupported-type", ERROR, NULL, \
+    "has a type that the runtime does not allow for inputs and outputs", CONVERSION}, \
+    .scan = scan_interface_types, .advice = "Export the model with another type, such as FLOAT."
+#define SHAPE_RULE(code, ops, what, through, test, first, last, entry) \
+    {{code, ERROR, ops, "has " what " that are computed through " through ", which the runtime " \
+      "does not allow in shape arithmetic", HEADER ", isShapeTensor"}, first, last, \
+     .scan = scan_shape_tensors, .is_faulty = test, .cure = entry, .advice = FIX_SIZES}
+#define SHAPE_TENSOR(code, through, test, first, last, other_cure) \
+    SHAPE_RULE(code, "Pad", "pads", through, test, first, last, "static-pads"), \
+    SHAPE_RULE(code, NULL, "output dims", through, test, first, last, other_cure)
 #define OPSET(first, last, most) \
-    {{"newer-opset", WARNING, NULL, "is above " #most ", the newest that this parser documents; " \
-      "it may ignore what came later", SUPPORT}, first, last, .scan = scan_opset, \
+    {{"newer-opset", WARNING, NULL, "is newer than opset " #most ", the last that the runtime " \
+      "supports; later changes to operators may be ignored", SUPPORT}, first, last, .scan = scan_opset, \
      .from_opset = (most) + 1, .cure = "set-opset: {version: " #most "}"}
 /* clang-format on */
 
 #define CUT "Cut the model before it with fix --cut, or use a plugin or a newer TensorRT."
-#define NO_IMPORTER "has no importer in this parser"
 
 const rule tensorrt_rules[] = {
     /* Operators */
@@ -253,19 +247,17 @@ const rule tensorrt_rules[] = {
     {{"missing-operator", ERROR, SEQUENCE_OPERATORS, NO_IMPORTER, REGISTRY},
      .cure = "dissolve-sequences",
      .advice = CUT},
-    {{"needs-plugin", WARNING, NULL, "has no importer, so a plugin of that name must be registered",
-      PARSER},
+    {{"needs-plugin", WARNING, NULL,
+      "is a custom operator, so the runtime needs a plugin of that name", PARSER},
      .other_than = IMPORTED,
      .when = is_custom,
      .cure = DECOMPOSE},
-    {{"local-function", ERROR, NULL, "is a function of the model, which this parser cannot call",
-      PARSER},
+    {{"local-function", ERROR, NULL, "calls a local function" UNSUPPORTED, PARSER},
      .through = TRT_8_6,
      .when = calls_function,
      .cure = "inline-functions"},
     {{"local-function", WARNING, NULL,
-      "is a function of the model, whose body is held to these rules only once it is inlined",
-      PARSER},
+      "calls a local function, whose body is checked for the runtime only once inlined", PARSER},
      .since = TRT_10,
      .when = calls_function,
      .cure = "inline-functions"},
@@ -274,15 +266,11 @@ const rule tensorrt_rules[] = {
     OPSET(TRT_10, 0, 20),
 
     /* Shape tensors */
-    SHAPE_TENSOR("shape-tensor-rank",
-                 "works on a matrix, but a shape tensor must have 0 or 1 dimensions",
-                 scan_shape_matrices, 0, TRT_8_4, "shorten-shape-arithmetic"),
-    SHAPE_TENSOR("shape-tensor-type", "works on floats, but a shape tensor must be INT32 or BOOL",
-                 scan_shape_floats, 0, TRT_8_2, "remove-float-detours"),
-    SHAPE_TENSOR("shape-tensor-size",
-                 "works on a tensor of open size or more than 64 elements, which no shape tensor "
-                 "may be",
-                 scan_shape_sizes, 0, 0, "shorten-shape-arithmetic"),
+    SHAPE_TENSOR("shape-tensor-rank", "a 2-D or higher tensor", is_matrix, 0, TRT_8_4,
+                 "shorten-shape-arithmetic"),
+    SHAPE_TENSOR("shape-tensor-type", "floats", is_float, 0, TRT_8_2, "remove-float-detours"),
+    SHAPE_TENSOR("shape-tensor-size", "a tensor of dynamic size or over 64 elements", is_large, 0,
+                 0, "shorten-shape-arithmetic"),
 
     /* Inputs that must be constant */
     {CONSTANT("Squeeze Unsqueeze Slice ReduceSum " REDUCTIONS_18, "axes", IMPORTER)},
@@ -299,31 +287,33 @@ const rule tensorrt_rules[] = {
     {CONSTANT("Pad", "axes", IMPORTER), .since = TRT_8_5, .cure = "static-pads"},
 
     /* Forms that are rejected */
-    {{"negative-pads", ERROR, "Pad", "has negative amounts", IMPORTER},
-     .when = has_negative_pads,
+    {{"negative-pads", ERROR, "Pad", "has negative pads" UNSUPPORTED, IMPORTER},
+     NEGATIVE("pads"),
      .cure = "static-pads"},
-    {{"implicit-attribute", ERROR, "Reshape", "must spell out allowzero", IMPORTER},
+    {{"implicit-attribute", ERROR, "Reshape", "omits allowzero, which the runtime requires",
+      IMPORTER},
      .through = TRT_8_4,
      .from_opset = 14,
      .lacks = "allowzero",
      .cure = EXPLICIT},
-    {{"implicit-attribute", ERROR, "Squeeze", "needs its axes where the shape is not fixed",
-      IMPORTER},
+    {{"implicit-attribute", ERROR, "Squeeze",
+      "omits axes, which the runtime requires for an input of dynamic shape", IMPORTER},
      .lacks = "axes",
-     .when = squeezes_open_shape,
+     .when = has_dynamic_shape,
      .cure = EXPLICIT},
-    {{"empty-input", ERROR, "Resize", "ends in an empty input, which is taken for sizes", IMPORTER},
+    {{"empty-input", ERROR, "Resize",
+      "ends in an empty input, which the runtime mistakes for sizes", IMPORTER},
      .through = TRT_8_4,
      .when = ends_in_empty_input,
      .cure = "trim-inputs"},
-    {{"empty-input", WARNING, NULL, "ends in an empty input, which an importer may count",
-      IMPORTER},
+    {{"empty-input", WARNING, NULL,
+      "ends in an empty input, which the runtime may take for a real one", IMPORTER},
      .through = TRT_8_4,
      .other_than = "Resize",
      .when = ends_in_empty_input,
      .cure = "trim-inputs"},
-    {REJECTED("Pad", "has the mode wrap"), .through = TRT_8_6, .attr = "mode", .is = "wrap"},
-    {REJECTED("Resize", "is cubic"), .through = TRT_8_4, .attr = "mode", .is = "cubic"},
+    {REJECTED("Pad", "has mode=wrap"), .through = TRT_8_6, .attr = "mode", .is = "wrap"},
+    {REJECTED("Resize", "has mode=cubic"), .through = TRT_8_4, .attr = "mode", .is = "cubic"},
     {REJECTED("Resize", "uses tf_crop_and_resize or half_pixel_symmetric"),
      .attr = "coordinate_transformation_mode", .is = "tf_crop_and_resize half_pixel_symmetric"},
     {REJECTED("Resize", "interpolates along more than the last 3 axes, or 2 if cubic"),
@@ -333,112 +323,124 @@ const rule tensorrt_rules[] = {
      .attr = "keep_aspect_ratio_policy", .is_not = "stretch"},
     {REJECTED("ScatterND", "has a reduction"), .since = TRT_10, .attr = "reduction",
      .is_not = "none"},
-    {REJECTED("MaxPool", "gives its indices"), .when = uses_second_output,
+    {REJECTED("MaxPool", "has an Indices output"), .when = uses_second_output,
      .cure = "remove-dead-code"},
-    {REJECTED("MaxPool AveragePool LpPool", "has dilations"), .when = has_dilations},
-    {REJECTED("EyeLike", "needs a fixed shape"), .when = has_open_shape, .advice = FIX_SIZES},
+    {REJECTED("MaxPool AveragePool LpPool", "has dilations"), NOT_ALL("dilations", 1)},
+    {REJECTED("EyeLike", "has an input of dynamic shape"), .when = has_dynamic_shape,
+     .advice = FIX_SIZES},
     {REJECTED("Constant", "is sparse"), .attr = "sparse_value"},
     {REJECTED("If", "has branches whose outputs share a name"), .through = TRT_8_2,
      .when = branches_share_names, .cure = FOLD},
-    {{"unsupported-form", ERROR, "Einsum", "has an ellipsis or a diagonal", SUPPORT},
+    {{"unsupported-form", ERROR, "Einsum", "has an ellipsis or a diagonal" UNSUPPORTED, SUPPORT},
      .through = TRT_8_6,
      .when = has_ellipsis_or_diagonal,
      .cure = DECOMPOSE},
-    {{"unsupported-form", ERROR, "QuantizeLinear DequantizeLinear", "has a zero point other than 0",
-      SUPPORT},
+    {{"unsupported-form", ERROR, "QuantizeLinear DequantizeLinear",
+      "has a zero point other than 0" UNSUPPORTED, SUPPORT},
      .when = has_nonzero_third_input,
-     .advice = "Quantise symmetrically."},
-    {{"branch-shapes", ERROR, "If", "has branches whose outputs differ in shape", HEADER},
+     .advice = "Quantize the model symmetrically."},
+    {{"branch-shapes", ERROR, "If", "has branches whose outputs differ in shape" UNSUPPORTED,
+      HEADER},
      .when = branches_differ,
      .cure = FOLD,
      .advice = FIX_SIZES},
-    {{"too-large", ERROR, "TopK", "has a K above 3840", HEADER},
+    {{"too-large", ERROR, "TopK", "has a K above 3840" UNSUPPORTED, HEADER},
      .when = has_large_k,
      .advice = CUT},
-    {{"too-large", ERROR, NULL, "gives more than 8 dimensions", HEADER}, .when = has_many_axes},
-    {{"too-large", ERROR, NULL, "gives 2^31 elements or more", HEADER}, .when = has_many_elements},
+    {{"too-large", ERROR, NULL, "has a rank above 8" UNSUPPORTED, HEADER}, .when = has_many_axes},
+    {{"too-large", ERROR, NULL, "outputs 2^31 elements or more" UNSUPPORTED, HEADER},
+     .when = has_many_elements},
 
     /* Types */
-    {EDGE_TYPE, .types = NEVER_TYPES},
-    {EDGE_TYPE, .through = TRT_8_4, .types = ONLY(OSG_UINT8)},
-    {TYPE("Cast Constant", "gives INT16, UINT16, UINT32, UINT64 or STRING"),
-     .when = gives_untaken_type},
-    {TYPE("Cast", "gives UINT8"), .through = TRT_8_4, .when = gives_uint8},
-    {{"unsupported-type", ERROR, "Cast", "gives UINT8 that is no output of the model", SUPPORT},
+    {INTERFACE_TYPE, .types = NEVER_TYPES},
+    {INTERFACE_TYPE, .through = TRT_8_4, .types = ONLY(OSG_UINT8)},
+    {TYPE("Cast Constant", "outputs INT16, UINT16, UINT32, UINT64 or STRING"),
+     .output_types = NEVER_TYPES},
+    {TYPE("Cast", "outputs UINT8"), .through = TRT_8_4, .output_types = ONLY(OSG_UINT8)},
+    {{"unsupported-type", ERROR, "Cast",
+      "outputs UINT8, which the runtime allows only for an output of the model", SUPPORT},
      .since = TRT_8_5,
      .when = gives_inner_uint8},
-    {{"unsupported-type", ERROR, NULL, "reads UINT8, which only a Cast to a float may", SUPPORT},
+    {{"unsupported-type", ERROR, NULL,
+      "reads UINT8, which the runtime allows only in a Cast to a float type", SUPPORT},
      .since = TRT_8_5,
      .when = is_not_cast_to_float},
-    {TYPE(FLOAT_MATHS, "cannot be an integer"), .operand = "*", .types = INTS},
-    {TYPE("Pow", "cannot be an integer"), .operand = "*", .types = INTS, .cure = CAST_OPERANDS},
-    {TYPE("TopK ArgMax ArgMin", "cannot be an integer"), .through = TRT_8_5, .operand = "X data",
-     .types = INTS, .cure = CAST_OPERANDS},
-    {TYPE("Gather GatherElements GatherND Where", "cannot be BOOL"), .through = TRT_8_4,
+    {TYPE(FLOAT_MATHS, INPUT_THAT "is an integer"), .operand = "*", .types = INTS},
+    {TYPE("Pow", INPUT_THAT "is an integer"), .operand = "*", .types = INTS, .cure = CAST_OPERANDS},
+    {TYPE("TopK ArgMax ArgMin", INPUT_THAT "is an integer"), .through = TRT_8_5,
+     .operand = "X data", .types = INTS, .cure = CAST_OPERANDS},
+    {TYPE("Gather GatherElements GatherND Where", INPUT_THAT "is BOOL"), .through = TRT_8_4,
      .operand = "data X", .types = ONLY(OSG_BOOL), .cure = CAST_OPERANDS},
-    {TYPE("Resize", "cannot be an integer"), .through = TRT_8_4, .operand = "X", .types = INTS},
-    {{"double-narrowed", WARNING, NULL, "becomes FLOAT, in its buffer too", CONVERSION},
-     .scan = scan_edge_types,
+    {TYPE("Resize", INPUT_THAT "is an integer"), .through = TRT_8_4, .operand = "X", .types = INTS},
+    {{"double-narrowed", WARNING, NULL, "becomes FLOAT in the runtime, and so must its buffer",
+      CONVERSION},
+     .scan = scan_interface_types,
      .types = ONLY(OSG_DOUBLE)},
 
     /* Parsed without an error, and wrong */
     {{"flatten-skipped", ERROR, "Flatten",
-      "on rank 2 or less is skipped whatever its axis, so a later Reshape changes volume",
+      "has an input of rank 2 or less, so the runtime skips it whatever its axis, and later nodes "
+      "get the wrong shape",
       IMPORTER},
      .through = TRT_8_4,
      .when = is_skipped_flatten,
      .cure = "flatten-to-reshape"},
     {{"flatten-by-parser", WARNING, "Flatten",
-      "gets its target from the shape that the parser sees, and is skipped if that has rank 2 or "
-      "less",
+      "takes its shape from the input that the runtime sees while parsing, and is skipped if that "
+      "has rank 2 or less",
       IMPORTER},
      .through = TRT_8_4,
      .when = is_other_flatten,
      .cure = "flatten-to-reshape"},
-    {WRONG("TopK", "gives the largest although largest is 0"), .through = TRT_8_4,
-     .attr = "largest", .is = "0"},
-    {WRONG("Shape", "gives the whole shape, whatever its start"), .through = TRT_8_6,
-     .attr = "start", .is_not = "0", .cure = DECOMPOSE},
-    {WRONG("Shape", "gives the whole shape, whatever its end"), .through = TRT_8_6, .attr = "end",
+    {WRONG("TopK", "has largest=0" IGNORED), .through = TRT_8_4, .attr = "largest", .is = "0"},
+    {WRONG("Shape", "has a start" IGNORED), .through = TRT_8_6, .attr = "start", .is_not = "0",
      .cure = DECOMPOSE},
-    {WRONG("Constant", "with value_int gives 0"), .through = TRT_8_6, .attr = "value_int",
-     .cure = EXPLICIT},
-    {WRONG("Constant", "with value_ints gives nothing"), .through = TRT_8_6, .attr = "value_ints",
-     .cure = EXPLICIT},
-    {WRONG(REDUCTIONS_18, "is ignored, and every axis is reduced"), .through = TRT_8_6,
-     .operand = "axes", .cure = OPSET_17},
-    {WRONG("ReduceSum " REDUCTIONS_18, "ignores noop_with_empty_axes"), .through = TRT_8_6,
+    {WRONG("Shape", "has an end" IGNORED), .through = TRT_8_6, .attr = "end", .cure = DECOMPOSE},
+    {WRONG("Constant", "has value_int, which the runtime reads as 0"), .through = TRT_8_6,
+     .attr = "value_int", .cure = EXPLICIT},
+    {WRONG("Constant", "has value_ints, which the runtime reads as empty"), .through = TRT_8_6,
+     .attr = "value_ints", .cure = EXPLICIT},
+    {WRONG(REDUCTIONS_18, INPUT_THAT "is ignored by the runtime, which reduces every axis"),
+     .through = TRT_8_6, .operand = "axes", .cure = OPSET_17},
+    {WRONG("ReduceSum " REDUCTIONS_18, "has noop_with_empty_axes=1" IGNORED), .through = TRT_8_6,
      .attr = "noop_with_empty_axes", .is_not = "0", .when = has_no_axes, .cure = "remove-no-ops"},
-    {WRONG("ScatterElements ScatterND", "ignores its reduction"), .through = TRT_8_6,
+    {WRONG("ScatterElements ScatterND", "has a reduction" IGNORED), .through = TRT_8_6,
      .attr = "reduction", .is_not = "none"},
-    {WRONG("Resize", "ignores antialias"), .through = TRT_8_6, .attr = "antialias", .is_not = "0"},
-    {WRONG("Resize", "ignores its axes"), .through = TRT_8_6, .attr = "axes", .cure = OPSET_17},
-    {WRONG("Pad", "is ignored"), .through = TRT_8_4, .operand = "axes", .cure = "static-pads"},
-    {WRONG("Split", "ignores num_outputs, and the parts are uneven"), .through = TRT_8_6,
+    {WRONG("Resize", "has antialias" IGNORED), .through = TRT_8_6, .attr = "antialias",
+     .is_not = "0"},
+    {WRONG("Resize", "has axes" IGNORED), .through = TRT_8_6, .attr = "axes", .cure = OPSET_17},
+    {WRONG("Pad", INPUT_THAT "is ignored by the runtime, which pads the wrong axes"),
+     .through = TRT_8_4, .operand = "axes", .cure = "static-pads"},
+    {WRONG("Split", "has uneven parts by num_outputs" IGNORED), .through = TRT_8_6,
      .attr = "num_outputs", .when = splits_unevenly, .cure = DECOMPOSE},
-    {WRONG("Pad", "is read as FLOAT"), .through = TRT_8_2, .operand = "constant_value",
-     .types = INTS | ONLY(OSG_FLOAT16), .when = has_nonzero_third_input},
-    {WRONG("GridSample", "takes the modes linear and cubic for nearest"), .since = TRT_8_5,
-     .attr = "mode", .is = "linear cubic", .cure = OPSET_17},
-    {WRONG("RoiAlign", "takes a missing sampling_ratio for 1"), .since = TRT_8_5,
-     .lacks = "sampling_ratio", .cure = EXPLICIT},
-    {WRONG("NonMaxSuppression", "gives a fixed number of rows, and repeats the last hit"),
+    {WRONG("Pad", INPUT_THAT "is not FLOAT, but the runtime reads its bytes as FLOAT"),
+     .through = TRT_8_2, .operand = "constant_value", .types = INTS | ONLY(OSG_FLOAT16),
+     .when = has_nonzero_third_input},
+    {WRONG("GridSample", "has mode=linear or cubic, which the runtime runs as nearest"),
+     .since = TRT_8_5, .attr = "mode", .is = "linear cubic", .cure = OPSET_17},
+    {WRONG("RoiAlign", "omits sampling_ratio, which the runtime takes as 1, not 0"),
+     .since = TRT_8_5, .lacks = "sampling_ratio", .cure = EXPLICIT},
+    {WRONG("NonMaxSuppression",
+           "gets a fixed number of rows in the runtime, which repeats the last box to fill them"),
      .through = TRT_8_4, .advice = CUT},
 
     /* INT64 */
-    {{"int64-clamped", ERROR, NULL, "is beyond INT32 and is clamped, and it is data", CONVERSION},
+    {{"int64-clamped", ERROR, NULL,
+      "holds INT64 data beyond INT32, which the runtime clamps, so the result is wrong",
+      CONVERSION},
      .through = TRT_8_6,
      .scan = scan_clamped_data,
      .cure = FOLD},
     {{"int64-clamped", NOTE, NULL,
-      "is beyond INT32, so the parser warns that it \"was clamped\". That is harmless: it is only "
+      "is beyond INT32, so the runtime warns that it \"was clamped\". That is harmless: it is only "
       "a limit, such as a Slice's end",
       CONVERSION},
      .through = TRT_8_6,
      .scan = scan_clamped_bounds,
      .cure = "narrow-int64"},
     {{"int64-weights", NOTE, NULL,
-      "makes the parser warn of \"INT64 weights\". That is harmless, and never why a build fails",
+      "is INT64, so the runtime warns of \"INT64 weights\". That is harmless, and never why a "
+      "build fails",
       CONVERSION},
      .through = TRT_8_6,
      .scan = scan_int64},

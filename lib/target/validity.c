@@ -10,35 +10,40 @@
     }
 #define EXPORT_AGAIN "Correct the model, or export it again."
 
-static const rule unsorted = {STANDARD("unsorted-nodes", ERROR, "comes before one that it reads"),
-                              .advice = "fix and every recipe sort the nodes."};
+static const rule unsorted = {
+    STANDARD("unsorted-nodes", ERROR, "comes before a node whose output it reads"),
+    .across_operators = true, .advice = "Run fix or any recipe: each sorts the nodes."};
 static const rule cycle = {STANDARD("cycle", ERROR, ""), .advice = EXPORT_AGAIN};
 static const rule undefined = {
-    STANDARD("undefined-value", ERROR, "is defined by no node, input or initializer"),
-    .advice = EXPORT_AGAIN};
+    STANDARD("undefined-value", ERROR, "is not defined by any node, input or initializer"),
+    .across_operators = true, .advice = EXPORT_AGAIN};
 static const rule returned = {
-    STANDARD("outer-value-returned", ERROR, "returns a value from outside it"),
-    .advice = "ONNX needs an Identity in between."};
+    STANDARD("outer-value-returned", ERROR, "returns a value of an outer graph"),
+    .across_operators = true, .advice = "Pass the value through an Identity inside the subgraph."};
 static const rule unimported = {STANDARD("missing-import", ERROR, "has no entry in opset_import"),
-                                .advice = "Add the domain, with its version."};
-static const rule same_name = {STANDARD("duplicate-node-name", ERROR, "has an earlier one's name"),
-                               .cure = "unique-node-names"};
-static const rule unlisted = {
-    STANDARD("initializer-not-input", ERROR, "must also be an input before IR version 4"),
-    .advice = "List it as an input, or raise ir_version to 4."};
+                                .across_operators = true,
+                                .advice = "Add the domain and its version to opset_import."};
+static const rule same_name = {
+    STANDARD("duplicate-node-name", ERROR, "has the same name as an earlier node"),
+    .across_operators = true, .cure = "unique-node-names"};
+static const rule unlisted = {STANDARD("initializer-not-input", ERROR,
+                                       "is not a graph input too, as IR versions below 4 require"),
+                              .advice = "List it as an input, or raise ir_version to 4."};
 static const rule malformed = {STANDARD("malformed-node", ERROR, ""), .advice = EXPORT_AGAIN};
-static const rule wrong_opset = {STANDARD("operator-not-in-opset", ERROR, ""),
-                                 .advice = "Export the model at an opset that has the operator."};
+static const rule wrong_opset = {
+    STANDARD("operator-not-in-opset", ERROR, "does not exist in that opset"),
+    .advice = "Export the model at an opset that has the operator."};
 static const rule always_fails = {
     STANDARD("impossible-shapes", ERROR, ""),
     .advice = "Compare the shapes of the model's inputs with those that it was exported with."};
 static const rule branch_fails = {STANDARD("impossible-shapes", WARNING, ""),
                                   .advice = "It fails whenever its subgraph runs."};
-static const rule unknown = {STANDARD("unknown-operator", NOTE, "is unknown, and was not checked")};
+static const rule unknown = {
+    STANDARD("unknown-operator", NOTE, "is an unknown operator, and was not checked")};
 static const rule misdeclared = {STANDARD("wrong-declaration", ERROR, ""), .cure = "infer-shapes"};
-static const rule undeclared_output = {STANDARD("missing-declaration", ERROR, "is not declared"),
+static const rule undeclared_output = {STANDARD("missing-declaration", ERROR, ""),
                                        .cure = "infer-shapes"};
-static const rule undeclared_input = {STANDARD("missing-declaration", ERROR, "is not declared"),
+static const rule undeclared_input = {STANDARD("missing-declaration", ERROR, ""),
                                       .advice = "Declare it; set-input-shapes gives it a shape."};
 
 enum { AHEAD, PASSED };
@@ -56,28 +61,29 @@ static void check_reads(wiring *w, osg_node *node)
     for (size_t i = 0; i < node->input_count; i++) {
         const osg_value *value = node->inputs[i].value;
         if (value && !value_is_defined(value))
-            flag_node(w->c, &undefined, node, NULL, "\"%s\", which a node reads,", value->name);
+            flag_node(w->c, &undefined, node,
+                      (mention){arena_printf(&w->c->scratch, "The input \"%s\" of ", value->name)});
         early |= value && value->producer && value->producer->mark != PASSED;
     }
     if (early)
-        flag_node(w->c, &unsorted, node, NULL, "a node");
+        flag_node(w->c, &unsorted, node, (mention){0});
     w->is_unsorted |= early;
 }
 
-static void check_edges(checker *c, const osg_graph *graph)
+static void check_outputs(checker *c, const osg_graph *graph)
 {
     for (size_t i = 0; i < graph->outputs.count; i++) {
         osg_value *value = osg_graph_output(graph, i);
         if (!value)
-            flag_model(c, &undefined, "an output without a name");
+            flag_model(c, &undefined, " has a nameless output that");
         else if (!value_is_defined(value))
-            flag_value(c, &undefined, value, "an output");
+            flag_value(c, &undefined, value, NULL);
         else if (value->graph != graph)
-            flag_node(c, &returned, graph->owner, NULL, "a subgraph");
+            flag_node(c, &returned, graph->owner, (mention){"A subgraph of "});
     }
     EACH_INITIALIZER (value, graph)
         if (c->model->ir_version < 4 && !value->input && !graph->owner)
-            flag_value(c, &unlisted, value, "an initializer");
+            flag_value(c, &unlisted, value, NULL);
 }
 
 static void check_wiring(wiring *w, osg_graph *graph)
@@ -85,11 +91,12 @@ static void check_wiring(wiring *w, osg_graph *graph)
     EACH_NODE (node, graph)
         node->mark = AHEAD;
     EACH_NODE (node, graph) {
+        const char *domain = *node->domain ? node->domain : "ai.onnx";
         if (!graph_opset(graph, node->domain))
-            flag_node(w->c, &unimported, node, NULL, "the domain \"%s\"",
-                      *node->domain ? node->domain : "ai.onnx");
+            flag_node(w->c, &unimported, node,
+                      (mention){arena_printf(&w->c->scratch, "The domain \"%s\" of ", domain)});
         if (*node->name && map_get(&w->names, name_key(graph, node->name)))
-            flag_node(w->c, &same_name, node, NULL, "a node");
+            flag_node(w->c, &same_name, node, (mention){0});
         else if (*node->name)
             map_put(&w->names, name_key(graph, node->name), node);
         check_reads(w, node);
@@ -97,7 +104,7 @@ static void check_wiring(wiring *w, osg_graph *graph)
             check_wiring(w, body);
         node->mark = PASSED;
     }
-    check_edges(w->c, graph);
+    check_outputs(w->c, graph);
 }
 
 static void check_declaration(checker *c, osg_value *value)
@@ -107,18 +114,19 @@ static void check_declaration(checker *c, osg_value *value)
     if (value && !what && value->annotation)
         what = declaration_contradicts(value->annotation->type, fact_of(value));
     if (what)
-        flag_value(c, &misdeclared, value, "a value does not have the %s that is declared", what);
+        flag_value(c, &misdeclared, value,
+                   arena_printf(&c->scratch, " is declared with the wrong %s", what));
 }
 
-static void check_ports(checker *c, const port_list *ports, const rule *r, const char *what)
+static void check_ports(checker *c, const port_list *ports, const rule *r)
 {
     for (size_t i = 0; i < ports->count; i++) {
         const ir_type *type = ports->at[i]->type;
         osg_value *value = ports->at[i]->use.value;
         if (value && (!type || (type->kind == KIND_TENSOR && !type->dtype)))
-            flag_value(c, r, value, "the type of an %s", what);
+            flag_value(c, r, value, " has no declared type");
         else if (value && type->kind == KIND_TENSOR && type->rank < 0)
-            flag_value(c, r, value, "the shape of an %s", what);
+            flag_value(c, r, value, " has no declared shape");
     }
 }
 
@@ -142,18 +150,16 @@ static void check_operator(checker *c, osg_node *node, bool in_function)
 {
     if (!node->opset || node_function(node) || (in_function && has_references(node)))
         return;
+    arena *a = &c->scratch;
+    const rule *fails = node->graph->owner ? &branch_fails : &always_fails;
     if (node->problem)
-        flag_node(c,
-                  node->malformed      ? &malformed
-                  : node->graph->owner ? &branch_fails
-                                       : &always_fails,
-                  node, NULL, "%s %s", node->op_type, node->problem);
-    else if (!node->op && is_of_another_opset(node))
-        flag_node(c, &wrong_opset, node, NULL, "%s is no operator of opset %d", node->op_type,
-                  node->opset);
+        flag_node(c, node->malformed ? &malformed : fails, node,
+                  (mention){.detail = arena_printf(a, " %s", node->problem)});
     else if (!node->op)
-        flag_node(c, &unknown, node, NULL, "%s%s%s at opset %d", node->domain,
-                  *node->domain ? "." : "", node->op_type, node->opset);
+        flag_node(c, is_of_another_opset(node) ? &wrong_opset : &unknown, node,
+                  (mention){.detail = arena_printf(a, " (%s, opset %d)",
+                                                   *node->domain ? node->domain : "ai.onnx",
+                                                   node->opset)});
 }
 
 static void check_nodes(checker *c, osg_graph *graph, bool in_function)
@@ -195,7 +201,7 @@ static osg_status sort_or_find_cycle(checker *c)
     if (status != OSG_ERR_MODEL)
         return status;
     ctx->failure = OSG_OK;
-    flag_model(c, &cycle, "%s", ctx->message);
+    flag_model(c, &cycle, arena_printf(&c->scratch, " cannot run, since %s", ctx->message));
     return ctx->failure;
 }
 
@@ -208,8 +214,8 @@ osg_status check_validity(checker *c)
     for (size_t i = 0; i < model->functions.count; i++)
         check_wiring(&w, model->functions.at[i]->body);
     map_free(&w.names);
-    check_ports(c, graph_inputs(model->graph), &undeclared_input, "input");
-    check_ports(c, &model->graph->outputs, &undeclared_output, "output");
+    check_ports(c, graph_inputs(model->graph), &undeclared_input);
+    check_ports(c, &model->graph->outputs, &undeclared_output);
     TRY(model->ctx->failure);
     if (w.is_unsorted)
         TRY(sort_or_find_cycle(c));

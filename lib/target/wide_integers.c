@@ -45,10 +45,10 @@ static void scan_graph(checker *c, const rule *r, const osg_graph *graph, width 
 {
     EACH_INITIALIZER (value, graph)
         if (has_width(value, wanted))
-            flag_value(c, r, value, "an INT64 constant");
+            flag_value(c, r, value, NULL);
     EACH_NODE (node, graph) {
         if (node_is(node, "Constant") && has_width(node->outputs[0], wanted))
-            flag_value(c, r, node->outputs[0], "an INT64 constant");
+            flag_value(c, r, node->outputs[0], NULL);
         EACH_SUBGRAPH (body, node)
             scan_graph(c, r, body, wanted);
     }

@@ -11,10 +11,10 @@ bool is_literal(const osg_value *value)
     return value->tensor || node_is(value->producer, "Constant");
 }
 
-bool is_fixed(const checker *c, const osg_value *value)
+bool is_foldable(const checker *c, const osg_value *value)
 {
     return osg_value_constant(value) || fact_is_known(fact_of(value)) ||
-           is_marked(c, value->producer, FIXED);
+           is_marked(c, value->producer, FOLDABLE);
 }
 
 static bool list_nodes(checker *c, osg_graph *graph)
@@ -54,7 +54,7 @@ static void find_live(checker *c, const osg_graph *graph)
 
 static bool reads_fixed(osg_value *value, void *payload)
 {
-    return is_fixed(payload, value);
+    return is_foldable(payload, value);
 }
 
 static bool folds(checker *c, const osg_node *node)
@@ -62,7 +62,7 @@ static bool folds(checker *c, const osg_node *node)
     const osg_node *owner = node->graph->owner;
     bool known = true;
 
-    if (is_marked(c, owner, FIXED))
+    if (is_marked(c, owner, FOLDABLE))
         return true;
     if (!node->op || node->problem || node_has(node, RANDOM | QUANTIZES))
         return false;
@@ -89,7 +89,7 @@ static bool is_sized_by_shapes(osg_value *value, void *payload)
     return fact_of(value)->shape || !is_marked(payload, value->producer, DATA_SIZED);
 }
 
-osg_status survey_model(checker *c)
+osg_status mark_nodes(checker *c)
 {
     c->marks = NEW_ARRAY(&c->scratch, uint8_t, c->model->node_ids);
     if (!c->marks || !list_nodes(c, c->model->graph))
@@ -97,9 +97,11 @@ osg_status survey_model(checker *c)
     find_live(c, c->model->graph);
     for (size_t i = 0; i < c->nodes.count; i++) {
         const osg_node *node = c->nodes.at[i];
+        /* TensorRT picks an importer by name, whatever the node's domain and opset. */
+        const op_def *op = node->op ? node->op : op_find("", node->op_type, NEWEST_OPSET);
         if (folds(c, node) || is_never_run(c, node))
-            c->marks[node->id] |= FIXED;
-        else if (has_word("NonZero NonMaxSuppression Unique Compress", node->op_type))
+            c->marks[node->id] |= FOLDABLE;
+        else if (op && op->traits & DATA_DEPENDENT)
             c->marks[node->id] |= DATA_SIZED | SIZES_BY_DATA;
         else if (!node_each_read(node, is_sized_by_shapes, c))
             c->marks[node->id] |= DATA_SIZED;

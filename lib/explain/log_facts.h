@@ -1,6 +1,6 @@
 /* What a log says: its errors and remarks, the versions, and the node that it names. */
-#ifndef EXPLAIN_SURVEY_H
-#define EXPLAIN_SURVEY_H
+#ifndef EXPLAIN_LOG_FACTS_H
+#define EXPLAIN_LOG_FACTS_H
 
 #include "known.h"
 #include "log.h"
@@ -16,7 +16,7 @@ typedef struct logged_node {
     int64_t number;
 } logged_node;
 
-typedef struct survey {
+typedef struct log_facts {
     const known_error *error; /* never NULL */
     span where;               /* of the error, if it has a line */
     VEC(const osg_remark *) remarks;
@@ -25,13 +25,13 @@ typedef struct survey {
     bool is_deepstream;
     logged_node node;
     const char *path; /* of the model, or NULL */
-} survey;
+} log_facts;
 
 /* messages.c: sets `error`, `where` and `remarks`. */
-void survey_messages(survey *s, const pasted_log *log, arena *scratch);
+void read_messages(log_facts *s, const pasted_log *log, arena *scratch);
 
 /* clues.c: sets the rest, and tells apart the errors that share their words. */
-void survey_clues(survey *s, const pasted_log *log);
+void read_clues(log_facts *s, const pasted_log *log);
 
 static inline int release_rank(release r)
 {
