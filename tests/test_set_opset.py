@@ -177,12 +177,12 @@ def test_the_ir_version_stays_as_high_as_the_types_need():
         (10, 11, "y = Resize(x, `[1., 1., 2., .5]`)", "both grow and shrink"),
         (16, 15, "y = RoiAlign(x, `[[1., 1., 4., 3.]]`, `[0]`)", "half_pixel"),
         (13, 11, "y = Dropout(x, `0.5`, `True`)", "training_mode"),
-        (13, 12, "y = QuantizeLinear(x, `[1., 2., 3., 4.]`)", "one scale"),
+        (13, 12, "y = QuantizeLinear(x, `[1., 2., 3., 4.]`)", "a scale for each channel"),
         (13, 9, "y = Slice(x, `[0]`, `[6]`, `[2]`, `[2]`)", "steps"),
         (22, 21, "y = MaxPool<kernel_shape=[1, 1], strides=[3, 3], ceil_mode=1>(x)", "last window"),
         (13, 10, "y = Clip(x, `2.0`, `1.0`)", "above its max"),
         (13, 7, "y = Max(x, `1.0`)", "broadcast"),
-        (20, 8, "y = Gelu(x)", "decompose declines it: it takes Erf"),
+        (20, 8, "y = Gelu(x)", "cannot be decomposed: it needs Erf"),
     ],
 )
 def test_refusals(old, new, text, reason):

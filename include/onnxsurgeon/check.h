@@ -25,7 +25,7 @@ typedef struct osg_rule {
     const char *code;
     osg_severity severity;
     const char *operators; /* those that it is about, as "Add Mul", or NULL */
-    const char *reason;    /* follows the name of what it is said of */
+    const char *reason;    /* what a node or value has or is, and what "the runtime" does then */
     const char *source;    /* where the rule was read, or how it was tried */
 } osg_rule;
 
@@ -47,7 +47,7 @@ typedef struct osg_place {
 typedef struct osg_finding {
     const char *code; /* stable, such as "missing-operator" */
     osg_severity severity;
-    const char *reason;
+    const char *reason; /* names the first place's node or value, and the runtime */
     const char *cure;   /* a recipe entry, or NULL */
     const char *advice; /* what else can be done, or NULL */
     const char *source; /* of the rule */

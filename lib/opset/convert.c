@@ -224,7 +224,7 @@ static void precheck_unknown(conversion *c)
         rule_out(&c->pre, "opset 10 removed this experimental operator");
 }
 
-conversion plan_conversion(arena *a, const osg_node *node, int opset)
+conversion plan_for_opset(arena *a, const osg_node *node, int opset)
 {
     conversion c = {precheck_start(a, node, opset), graph_opset(node->graph, ""), opset,
                     node->op_type, .output_count = node->output_count};
@@ -300,7 +300,7 @@ static osg_status put_args(osg_rewriter *rw, osg_node *node, const conversion *c
     return rewriter_status(rw);
 }
 
-osg_status apply_conversion(osg_rewriter *rw, osg_node *node, const conversion *c)
+osg_status convert_node(osg_rewriter *rw, osg_node *node, const conversion *c)
 {
     const char *old_type = node->op_type;
 

@@ -30,11 +30,11 @@ struct conversion {
     zero_plan zeros;
 };
 
-conversion plan_conversion(arena *a, const osg_node *node, int opset);
+conversion plan_for_opset(arena *a, const osg_node *node, int opset);
 
 /* Edits the node, and commits. rw->opset is the new opset; the model's, and the facts of the node's
  * inputs, are still the old ones. */
-osg_status apply_conversion(osg_rewriter *rw, osg_node *node, const conversion *c);
+osg_status convert_node(osg_rewriter *rw, osg_node *node, const conversion *c);
 
 /* The rest is for opsets that changed what an operator means, which its row does not show. */
 

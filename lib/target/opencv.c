@@ -264,13 +264,14 @@ static bool expands_otherwise(const osg_node *node)
     return offset > 1 || axes > 2;
 }
 
-static void flag_tensors(checker *c, const rule *r, bool (*is_faulty)(const osg_tensor *t))
+static void scan_constants(checker *c, const rule *r)
 {
     EACH_INITIALIZER (value, c->model->graph)
-        if (is_faulty(value->tensor))
+        if (r->is_faulty_constant(value->tensor))
             flag_value(c, r, value, NULL);
     EACH_NODE (node, c->model->graph)
-        if (node_constant(node) && osg_node_output(node, 0) && is_faulty(node_constant(node)))
+        if (node_constant(node) && osg_node_output(node, 0) &&
+            r->is_faulty_constant(node_constant(node)))
             flag_value(c, r, node->outputs[0], NULL);
 }
 
@@ -283,16 +284,6 @@ static bool is_external(const osg_tensor *tensor)
 static bool has_unread_type(const osg_tensor *tensor)
 {
     return tensor->count && !(ONLY(tensor->type) & (ONLY(OSG_FLOAT) | INDEX_INTS | BYTE_INTS));
-}
-
-static void scan_external(checker *c, const rule *r)
-{
-    flag_tensors(c, r, is_external);
-}
-
-static void scan_tensor_types(checker *c, const rule *r)
-{
-    flag_tensors(c, r, has_unread_type);
 }
 
 static void scan_open_inputs(checker *c, const rule *r)
@@ -334,12 +325,14 @@ const rule opencv_rules[] = {
      .when = calls_function,
      .cure = "inline-functions"},
     {{"external-weights", ERROR, NULL, "is stored as external data" UNSUPPORTED, TENSORS},
-     .scan = scan_external,
+     .scan = scan_constants,
+     .is_faulty_constant = is_external,
      .cure = "store-weights: {external: false}"},
     {{"unsupported-type", ERROR, NULL,
       "is not FLOAT, INT64, INT32, INT8 or UINT8, the only constants that the runtime reads",
       TENSORS},
-     .scan = scan_tensor_types,
+     .scan = scan_constants,
+     .is_faulty_constant = has_unread_type,
      .cure = FOLD},
     {{"open-input-size", WARNING, NULL,
       "has dynamic dims, but the runtime fixes some layers' shapes on import", IMPORTER},

@@ -13,6 +13,8 @@ typedef struct rule rule;
 #define WARNING OSG_SEVERITY_WARNING
 #define ERROR OSG_SEVERITY_ERROR
 
+typedef enum int64_kind { ANY_INT64, CLAMPED_BOUND, CLAMPED_DATA } int64_kind;
+
 /* A rule flags each node that meets all its conditions, unless it has a `scan` instead. In its
  * reason, a finding replaces the words "the runtime" by that runtime's name and release. */
 struct rule {
@@ -35,7 +37,9 @@ struct rule {
     bool across_operators; /* one finding groups the nodes of all operators */
     bool of_batch; /* fix --cut may keep what it flags, since dynamic-batch cures that afterwards */
     void (*scan)(checker *c, const rule *r);
-    bool (*is_faulty)(const fact *f); /* for scans that several rules share */
+    bool (*is_faulty)(const fact *f); /* these three tell a shared scan what to look for */
+    bool (*is_faulty_constant)(const osg_tensor *t);
+    int64_kind int64s;
 
     const char *cure; /* a recipe entry, in which $OP stands for the node's operator */
     const char *advice;
@@ -102,7 +106,5 @@ void scan_shape_tensors(checker *c, const rule *r);
 
 /* wide_integers.c */
 void scan_int64(checker *c, const rule *r);
-void scan_clamped_bounds(checker *c, const rule *r);
-void scan_clamped_data(checker *c, const rule *r);
 
 #endif

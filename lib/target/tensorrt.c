@@ -429,14 +429,16 @@ const rule tensorrt_rules[] = {
       "holds INT64 data beyond INT32, which the runtime clamps, so the result is wrong",
       CONVERSION},
      .through = TRT_8_6,
-     .scan = scan_clamped_data,
+     .scan = scan_int64,
+     .int64s = CLAMPED_DATA,
      .cure = FOLD},
     {{"int64-clamped", NOTE, NULL,
       "is beyond INT32, so the runtime warns that it \"was clamped\". That is harmless: it is only "
       "a limit, such as a Slice's end",
       CONVERSION},
      .through = TRT_8_6,
-     .scan = scan_clamped_bounds,
+     .scan = scan_int64,
+     .int64s = CLAMPED_BOUND,
      .cure = "narrow-int64"},
     {{"int64-weights", NOTE, NULL,
       "is INT64, so the runtime warns of \"INT64 weights\". That is harmless, and never why a "

@@ -1,8 +1,6 @@
 /* TensorRT 8 loads each INT64 constant as INT32, and clamps what does not fit. */
 #include "target/checker.h"
 
-typedef enum width { ANY_INT64, CLAMPED_BOUND, CLAMPED_DATA } width;
-
 /* How far a constant is followed through operators that only move it. */
 enum { FARTHEST = 6, MOST_STEPS = 1 << 20 };
 
@@ -25,7 +23,7 @@ static bool is_only_a_limit(const osg_value *value, int depth, int *steps)
     return true;
 }
 
-static bool has_width(const osg_value *value, width wanted)
+static bool is_of_kind(const osg_value *value, int64_kind wanted)
 {
     const fact *f = fact_of(value);
     int steps = 0;
@@ -41,30 +39,20 @@ static bool has_width(const osg_value *value, width wanted)
     return is_only_a_limit(value, 0, &steps) == (wanted == CLAMPED_BOUND);
 }
 
-static void scan_graph(checker *c, const rule *r, const osg_graph *graph, width wanted)
+static void scan_graph(checker *c, const rule *r, const osg_graph *graph)
 {
     EACH_INITIALIZER (value, graph)
-        if (has_width(value, wanted))
+        if (is_of_kind(value, r->int64s))
             flag_value(c, r, value, NULL);
     EACH_NODE (node, graph) {
-        if (node_is(node, "Constant") && has_width(node->outputs[0], wanted))
+        if (node_is(node, "Constant") && is_of_kind(node->outputs[0], r->int64s))
             flag_value(c, r, node->outputs[0], NULL);
         EACH_SUBGRAPH (body, node)
-            scan_graph(c, r, body, wanted);
+            scan_graph(c, r, body);
     }
 }
 
 void scan_int64(checker *c, const rule *r)
 {
-    scan_graph(c, r, c->model->graph, ANY_INT64);
-}
-
-void scan_clamped_bounds(checker *c, const rule *r)
-{
-    scan_graph(c, r, c->model->graph, CLAMPED_BOUND);
-}
-
-void scan_clamped_data(checker *c, const rule *r)
-{
-    scan_graph(c, r, c->model->graph, CLAMPED_DATA);
+    scan_graph(c, r, c->model->graph);
 }

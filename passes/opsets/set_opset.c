@@ -64,7 +64,7 @@ static osg_status plan_graph(plan *p, const osg_graph *graph)
     EACH_NODE (node, graph) {
         TRY(rewriter_focus(rw, node));
         arena mark = rw->arena;
-        conversion c = plan_conversion(&rw->arena, node, p->opset);
+        conversion c = plan_for_opset(&rw->arena, node, p->opset);
         const char *obstacle = c.pre.obstacle;
         if (obstacle && has_decomposition(node))
             obstacle = fallback_obstacle(&rw->arena, &c);
@@ -128,7 +128,7 @@ static osg_status convert_nodes(plan *p)
         if (node->removed)
             continue;
         TRY(rewriter_focus(rw, node));
-        TRY(c->pre.obstacle ? decompose_node(rw, node) : apply_conversion(rw, node, c));
+        TRY(c->pre.obstacle ? decompose_node(rw, node) : convert_node(rw, node, c));
     }
     TRY(rewriter_focus(rw, NULL));
     TRY(osg_model_set_opset(rw->model, "", p->opset));
