@@ -102,6 +102,27 @@ def test_the_cause_of_a_matrix_of_pads_is_named_not_the_pad():
     assert harmless == ["int64-clamped", "int64-weights"]
 
 
+def test_a_reason_names_the_node_and_the_release():
+    unet = onnx.load(ROOT / "testdata" / "unet.onnx")
+    assert findings(unet, "deepstream-6.1")[0]["reason"] == (
+        'The pads of Pad "/up1/Pad" are computed through a 2-D or higher tensor, which '
+        "TensorRT 8.2 does not allow in shape arithmetic (and 1 more like it)"
+    )
+    model = graph("n = Neg(axes)  y = Unsqueeze(x, n)", axes=ints(-1))
+    reasons = {f["code"]: f["reason"] for f in findings(model, "deepstream-6.2")}
+    assert reasons["computed-operand"].startswith(
+        'The input "axes" of Unsqueeze -> "y" is computed, but TensorRT 8.5 needs'
+    )
+    assert reasons["static-batch"].startswith('The input "x" (dim 0 is 2)')
+    assert "DeepStream 6.2" in reasons["static-batch"]
+
+
+def test_every_rule_can_name_its_runtime():
+    for target in ("deepstream-6.1", "deepstream-6.4", "deepstream-7.1", "opencv-4.6"):
+        reasons = re.findall(r'"reason": ?"(.*)', command("targets", target, "--json").stdout)
+        assert reasons and [r for r in reasons if "the runtime" not in r] == []
+
+
 def test_a_reshape_that_packs_samples_is_named():
     model = graph("a = Relu(x)  y = Reshape(a, s)", x="float[6,4,3]", s=ints(2, 9, 4))
     (finding,) = [f for f in findings(model, "deepstream-5.1") if f["code"] == "mixed-samples"]

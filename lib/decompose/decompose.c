@@ -58,8 +58,8 @@ static precheck precheck_node(arena *a, const osg_node *node, int opset)
     const osg_node *jump = f->exact ? NULL : rounding_matters_to(node, FOR_A_RUNTIME);
     if (jump)
         rule_out(&pre,
-                 "simpler operators would round differently, which could change the result of a "
-                 "later %s",
+                 "simpler operators would round differently, and its last bit can decide the "
+                 "result of %s",
                  jump->op_type);
     return pre;
 }

@@ -30,16 +30,16 @@ struct rule {
     const char *lacks; /* an attribute or an input that the node does not have */
     const char *list;  /* an attribute or a constant input with an integer outside `allowed` */
     interval allowed;
-    type_set output_types; /* its first output has one of these */
     bool (*when)(const osg_node *node);
+    type_set output_types; /* its first output has one of these */
     int from_opset;
 
     bool across_operators; /* one finding groups the nodes of all operators */
     bool of_batch; /* fix --cut may keep what it flags, since dynamic-batch cures that afterwards */
-    void (*scan)(checker *c, const rule *r);
-    bool (*is_faulty)(const fact *f); /* these three tell a shared scan what to look for */
+    int64_kind int64s; /* this and the next two tell a shared scan what to look for */
+    bool (*is_faulty)(const fact *f);
     bool (*is_faulty_constant)(const osg_tensor *t);
-    int64_kind int64s;
+    void (*scan)(checker *c, const rule *r);
 
     const char *cure; /* a recipe entry, in which $OP stands for the node's operator */
     const char *advice;

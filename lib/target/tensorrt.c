@@ -229,8 +229,8 @@ static void scan_interface_types(checker *c, const rule *r)
     SHAPE_RULE(code, NULL, "output dims", through, test, first, last, other_cure)
 #define OPSET(first, last, most) \
     {{"newer-opset", WARNING, NULL, "is newer than opset " #most ", the last that the runtime " \
-      "supports; later changes to operators may be ignored", SUPPORT}, first, last, .scan = scan_opset, \
-     .from_opset = (most) + 1, .cure = "set-opset: {version: " #most "}"}
+      "supports; later changes to operators may be ignored", SUPPORT}, first, last, \
+     .scan = scan_opset, .from_opset = (most) + 1, .cure = "set-opset: {version: " #most "}"}
 /* clang-format on */
 
 #define CUT "Cut the model before it with fix --cut, or use a plugin or a newer TensorRT."
