@@ -46,7 +46,7 @@ def test_dims_that_broadcast_are_left_unless_the_inputs_are_listed(second):
     result = rewrite(source, "dynamic-batch")
     assert result.model == source
     assert result.said("takes any batch already")
-    assert "one batch" in refusal(source, "size: 2")
+    assert "the same batch size" in refusal(source, "size: 2")
     assert edges(promote(source, "inputs: [a, b]")) == [["N", 2]] * 3
 
 

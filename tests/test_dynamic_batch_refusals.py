@@ -110,7 +110,7 @@ COUNT = "shape = Shape(x) n = Gather(shape, zero)"
         (
             f"{COUNT} r = Range(zero, n, one) f = Cast <to = 1> (r) "
             "u = Unsqueeze(f, last) y = Add(x, u)",
-            "count through the batch",
+            "position in the batch",
         ),
     ],
 )
@@ -140,8 +140,8 @@ def test_a_refusal_names_the_node_marks_the_batch_and_says_where_to_cut():
         .endswith(
             'ReduceMean -> "mean": it mixes samples, or treats them differently: '
             "[<2>, 3] -> [1, 3], "
-            'with the batch in <>. The model can be batched as far as "h": cut it there and do the '
-            "rest for each sample, or keep the export's batch."
+            'where <> marks the batch. The model can be batched as far as "h": cut it there with '
+            "extract and run the rest for each sample, or keep the exported batch size."
         )
     )
 
@@ -156,7 +156,7 @@ BRANCHES = """<then_branch = t () => (float[] a) { a = Neg(x) },
         (2, "y = Add(x, w)", "treats them differently"),
         (2, "y = Reshape(x, regroup)", "regroups samples"),
         (2, "y = Transpose <perm = [1, 0, 2]> (x)", 'axes: {"y": 1}'),
-        (1, "y = ReduceSum <keepdims = 0> (x)", "no axis that counts the samples"),
+        (1, "y = ReduceSum <keepdims = 0> (x)", "no axis of it is the batch alone"),
         (1, "i = NonZero(x) y = Cast <to = 1> (i)", "depends on the data"),
         (
             1,
@@ -166,14 +166,18 @@ BRANCHES = """<then_branch = t () => (float[] a) { a = Neg(x) },
         (1, "y = Conv(x, x)", "its weights come from a sample's data"),
         (1, "y, m, v = BatchNormalization <training_mode = 1> (x, c, c, c, c)", "eval mode"),
         (1, "q, y, z = DynamicQuantizeLinear(x)", "one scale from all samples"),
-        (1, "y = custom.Op(x)", "we do not know the operator"),
-        (1, f"s = ReduceSum(x) on = Cast <to = 9> (s) y = If(on) {BRANCHES}", "part ways"),
+        (1, "y = custom.Op(x)", "the operator is unknown"),
+        (1, f"s = ReduceSum(x) on = Cast <to = 9> (s) y = If(on) {BRANCHES}", "several paths"),
         (
             1,
             "p, i = MaxPool <kernel_shape = [2]> (x) y = Cast <to = 1> (i)",
-            "count through the batch",
+            "position in the batch",
         ),
-        (1, "i = Cast <to = 7> (x) y = MaxUnpool <kernel_shape = [1]> (x, i)", "are not MaxPool's"),
+        (
+            1,
+            "i = Cast <to = 7> (x) y = MaxUnpool <kernel_shape = [1]> (x, i)",
+            "not come from a MaxPool",
+        ),
     ],
 )
 def test_refusals(b, body, words):
@@ -184,7 +188,7 @@ def test_refusals(b, body, words):
 
 def test_max_pool_indices_are_no_output():
     source = model("float[1,2,4] x", "int64[1,2,3] y", "p, y = MaxPool <kernel_shape = [2]> (x)")
-    assert "counts through the batch" in refusal(source)
+    assert "position in the batch" in refusal(source)
 
 
 def test_a_refusal_leaves_no_changes_in_the_report(tmp_path):
@@ -195,3 +199,13 @@ def test_a_refusal_leaves_no_changes_in_the_report(tmp_path):
     (step,) = json.loads(done.stdout)["steps"]
     assert step["changes"] == 0
     assert "adapted" not in done.stdout
+
+
+@pytest.mark.parametrize("recipe", ["classifier", "deepstream", "segmentation", "transformer"])
+def test_a_recipe_takes_the_shared_outputs(recipe):
+    body = "c = Conv(x, k) y = MatMul(c, m) z = Neg(w)"
+    weights = {"k": normal(2, 2, 1), "m": normal(3, 3), "w": normal(1, 2)}
+    source = model("float[1,2,3] x", "float[1,2,3] y, float[1,2] z", body, **weights)
+    assert edges(rewrite(source, f"{{recipe: {recipe}}}"))[2] == ["N", 2]
+    result = rewrite(source, f"{{recipe: {recipe}, vars: {{shared: [z]}}}}")
+    assert edges(result) == [["N", 2, 3], ["N", 2, 3], [1, 2]]

@@ -88,15 +88,15 @@ def test_a_region_ends_where_the_proof_does():
     "body, why",
     [
         ("y = Add(wide, huge)", "a constant holds data beyond INT32"),
-        ("y = Mod(wide, minus)", "a step inside Mod could overflow"),
-        ("y = ReduceMean(wide)", "a step inside ReduceMean could overflow"),
-        ("y = Unique(wide)", "no INT32 kernel for Unique"),
+        ("y = Mod(wide, minus)", "Mod stays INT64: a step inside it could overflow"),
+        ("y = ReduceMean(wide)", "ReduceMean stays INT64: a step inside it"),
+        ("y = Unique(wide)", "Unique stays INT64: ONNX Runtime has no INT32 kernel"),
         (
             "m = Unsqueeze(wide, zero) t = Trilu(m) y = Squeeze(t, zero)",
-            "no INT32 kernel for Trilu",
+            "Trilu stays INT64: ONNX Runtime has no INT32 kernel",
         ),
         ("s = SequenceConstruct(wide) y = ConcatFromSequence <axis = 0> (s)", "sequences"),
-        ("y = my.Thing(wide, minus)", "we do not know which types Thing takes"),
+        ("y = my.Thing(wide, minus)", "Thing stays INT64: it is not known which types"),
         ("u = my.Thing(x) e = Equal(u, minus) y = Cast <to = 7> (u)", "not proven"),
     ],
 )
@@ -126,7 +126,7 @@ def test_shape_arithmetic_gains_no_casts():
     assert ops(result.model) == ops(model)
     assert "rows = Gather(shape, int32:[0])" in listing(result.model)
     assert result.said("shape arithmetic would only gain Casts")
-    assert result.said("the standard has no INT32 for Expand's shape")
+    assert result.said("Expand stays INT64: ONNX requires INT64 for its shape")
 
 
 def test_casts_that_do_nothing_are_not_traded_for_real_ones():

@@ -1,43 +1,43 @@
-/* If, Loop and Scan. All samples must take the same path; the bodies are promoted like any graph.
- */
+/* If, Loop and Scan. All samples must take the same path. Bodies are batched like any graph. */
 #include "rules.h"
 
-static const char *const divergent =
-    "whether or how often it runs depends on a sample's data, so samples would part ways";
+static const char *const divergent = "whether or how often it runs depends on a sample's data, and "
+                                     "one batch cannot take several paths";
 
 static osg_graph *body_of(const osg_node *node, const char *name)
 {
     return osg_attr_graph(osg_node_attr(node, name), 0);
 }
 
-static bool fits(promoter *p, const osg_value *value, place at)
+static bool fits(promoter *p, const osg_value *value, batch_axis at)
 {
     const fact *f = was(p, value);
     return f->rank >= 0 &&
-           (at.extra ? at.axis <= f->rank : same_place(place_on(p, f, at.axis, at.outer), at));
+           (at.extra ? at.axis <= f->rank : same_batch_axis(batch_on(p, f, at.axis, at.outer), at));
 }
 
-/* Whether the value can be had at that place. */
-static bool can_bring(promoter *p, const osg_value *value, place at)
+/* Whether the value's batch is at that axis, or can be moved there. */
+static bool can_move_batch(promoter *p, const osg_value *value, batch_axis at)
 {
-    return fits(p, value, at) && !note_of(p, value)->counted && (!p->strict || is_at(p, value, at));
+    return fits(p, value, at) && !note_of(p, value)->uses_size &&
+           (!p->strict || is_at(p, value, at));
 }
 
-static osg_status bring_output(promoter *p, osg_graph *body, size_t index, place at)
+static osg_status move_output(promoter *p, osg_graph *body, size_t index, batch_axis at)
 {
     osg_value *value = osg_graph_output(body, index);
     const fact *f = was(p, value);
 
     emit_at(p->rw, body, NULL);
-    osg_value *brought = bring(p, value, f, at);
-    if (brought != value && brought && (brought->graph != body || note_of(p, brought)->was))
-        brought = emit(p->rw, "Identity", brought);
+    osg_value *moved = move_batch(p, value, f, at);
+    if (moved != value && moved && (moved->graph != body || note_of(p, moved)->was))
+        moved = emit(p->rw, "Identity", moved);
     TRY(rewriter_status(p->rw));
-    if (brought == value)
+    if (moved == value)
         return redeclare(p, value);
-    *note_of(p, brought) = (value_note){.was = f, .place = at};
-    TRY(osg_graph_set_output(body, index, brought));
-    return redeclare(p, brought);
+    *note_of(p, moved) = (value_note){.was = f, .at = at};
+    TRY(osg_graph_set_output(body, index, moved));
+    return redeclare(p, moved);
 }
 
 static osg_status promote_body(promoter *p, osg_node *node, osg_graph *body)
@@ -47,9 +47,11 @@ static osg_status promote_body(promoter *p, osg_node *node, osg_graph *body)
     TRY(promote_graph(p, body));
     TRY(rewriter_focus(p->rw, node));
     for (size_t i = 0; i < body->outputs.count; i++)
-        if (note_of(p, osg_graph_output(body, i))->counted ||
-            is_numbered(p, osg_graph_output(body, i)))
-            return refuse_node(p, node, "a result of its body counts through the batch");
+        if (note_of(p, osg_graph_output(body, i))->uses_size ||
+            has_offset(p, osg_graph_output(body, i)))
+            return refuse_node(p, node,
+                               "an output of its body depends on the batch size, or on a sample's "
+                               "position in the batch");
     return OSG_OK;
 }
 
@@ -57,7 +59,7 @@ osg_status promote_if(promoter *p, osg_node *node)
 {
     osg_graph *branches[] = {body_of(node, "then_branch"), body_of(node, "else_branch")};
 
-    if (input_place(p, node, 0).batched)
+    if (is_batched(p, node, 0))
         return refuse_node(p, node, divergent);
     TRY(promote_body(p, node, branches[0]));
     TRY(promote_body(p, node, branches[1]));
@@ -65,17 +67,17 @@ osg_status promote_if(promoter *p, osg_node *node)
         const osg_value *a = osg_graph_output(branches[0], i),
                         *b = osg_graph_output(branches[1], i);
         const osg_value *y = node->outputs[i] ? node->outputs[i] : a;
-        place at = place_of(p, place_of(p, a).batched ? a : b);
+        batch_axis at = batch_axis_of(p, batch_axis_of(p, a).batched ? a : b);
         if (!at.batched)
             continue;
-        if (!p->strict && !(can_bring(p, a, at) && can_bring(p, b, at) && fits(p, y, at)))
+        if (!p->strict && !(can_move_batch(p, a, at) && can_move_batch(p, b, at) && fits(p, y, at)))
             at = IN_FRONT;
-        if (!can_bring(p, a, at) || !can_bring(p, b, at) || !fits(p, y, at))
+        if (!can_move_batch(p, a, at) || !can_move_batch(p, b, at) || !fits(p, y, at))
             return refuse_node(p, node,
                                "its branches differ in rank, or in where they have the batch");
-        TRY(bring_output(p, branches[0], i, at));
-        TRY(bring_output(p, branches[1], i, at));
-        set_place(p, node->outputs[i], at);
+        TRY(move_output(p, branches[0], i, at));
+        TRY(move_output(p, branches[1], i, at));
+        set_batch_axis(p, node->outputs[i], at);
     }
     return OSG_OK;
 }
@@ -86,16 +88,17 @@ typedef struct carried {
     size_t input, output, count;
 } carried;
 
-/* A carried value has one place for all iterations. */
-static place carried_place(promoter *p, const osg_value *initial, const osg_value *current,
-                           const osg_value *next)
+/* A carried value must have the same batch axis in all iterations. */
+static batch_axis carried_axis(promoter *p, const osg_value *initial, const osg_value *current,
+                               const osg_value *next)
 {
-    place at = place_of(p, initial);
+    batch_axis at = batch_axis_of(p, initial);
 
-    /* A shared start: take the first axis that could be the batch's. The body has to agree. */
+    /* If the initial value is shared, try the first axis of the batch's size. The body must
+     * agree. */
     for (int axis = 0; !at.batched && axis < was(p, current)->rank; axis++)
         if (was(p, current)->dims[axis] == p->from)
-            at = place_on(p, was(p, current), axis, p->one);
+            at = batch_on(p, was(p, current), axis, p->one);
     return p->strict || (at.batched && fits(p, current, at) && fits(p, next, at)) ? at : IN_FRONT;
 }
 
@@ -104,13 +107,15 @@ static osg_status enter_carried(promoter *p, osg_node *node, osg_graph *body, ca
     for (size_t i = 0; i < c.count; i++) {
         osg_value *initial = osg_node_input(node, c.input + i),
                   *current = osg_graph_input(body, c.input + i);
-        if (!place_of(p, initial).batched && !note_of(p, current)->varies)
+        if (!batch_axis_of(p, initial).batched && !note_of(p, current)->varies)
             continue;
-        place at = carried_place(p, initial, current, osg_graph_output(body, c.output + i));
-        if (!at.batched || !fits(p, current, at) || !can_bring(p, initial, at))
-            return refuse_node(p, node, "a value that it carries has no fixed place for the batch");
-        bring_input(p, node, c.input + i, at);
-        set_place(p, current, at);
+        batch_axis at = carried_axis(p, initial, current, osg_graph_output(body, c.output + i));
+        if (!at.batched || !fits(p, current, at) || !can_move_batch(p, initial, at))
+            return refuse_node(
+                p, node,
+                "a loop-carried value does not keep one batch axis through all iterations");
+        move_input(p, node, c.input + i, at);
+        set_batch_axis(p, current, at);
     }
     return rewriter_status(p->rw);
 }
@@ -120,13 +125,15 @@ static osg_status leave_carried(promoter *p, osg_node *node, osg_graph *body, ca
     for (size_t i = 0; i < c.count; i++) {
         const osg_value *next = osg_graph_output(body, c.output + i),
                         *last = osg_node_output(node, i);
-        place at = place_of(p, osg_graph_input(body, c.input + i));
-        if (!at.batched && !place_of(p, next).batched)
+        batch_axis at = batch_axis_of(p, osg_graph_input(body, c.input + i));
+        if (!at.batched && !batch_axis_of(p, next).batched)
             continue;
-        if (!at.batched || !can_bring(p, next, at) || (last && !fits(p, last, at)))
-            return refuse_node(p, node, "a value that it carries has no fixed place for the batch");
-        TRY(bring_output(p, body, c.output + i, at));
-        set_place(p, last, at);
+        if (!at.batched || !can_move_batch(p, next, at) || (last && !fits(p, last, at)))
+            return refuse_node(
+                p, node,
+                "a loop-carried value does not keep one batch axis through all iterations");
+        TRY(move_output(p, body, c.output + i, at));
+        set_batch_axis(p, last, at);
     }
     return OSG_OK;
 }
@@ -138,7 +145,7 @@ static osg_status leave_stacked(promoter *p, osg_node *node, const osg_graph *bo
 
     for (size_t i = c.count; i < node->output_count; i++) {
         const osg_value *item = osg_graph_output(body, c.output + i);
-        place at = place_of(p, item);
+        batch_axis at = batch_axis_of(p, item);
         int64_t *axis =
             axes.known && i - c.count < axes.count ? &axes.at[i - c.count] : &(int64_t){0};
         if (!at.batched || !node->outputs[i])
@@ -152,7 +159,7 @@ static osg_status leave_stacked(promoter *p, osg_node *node, const osg_graph *bo
             *axis += at.extra;
         if (at.extra && axes.known)
             put_ints(p->rw, node, "scan_output_axes", axes.at, axes.count);
-        set_place(p, node->outputs[i], at);
+        set_batch_axis(p, node->outputs[i], at);
     }
     return OSG_OK;
 }
@@ -162,11 +169,11 @@ osg_status promote_loop(promoter *p, osg_node *node)
     osg_graph *body = body_of(node, "body");
     carried c = {2, 1, osg_graph_input_count(body) - 2};
 
-    if (input_place(p, node, 0).batched || input_place(p, node, 1).batched)
+    if (is_batched(p, node, 0) || is_batched(p, node, 1))
         return refuse_node(p, node, divergent);
     TRY(enter_carried(p, node, body, c));
     TRY(promote_body(p, node, body));
-    if (place_of(p, osg_graph_output(body, 0)).batched)
+    if (batch_axis_of(p, osg_graph_output(body, 0)).batched)
         return refuse_node(p, node, divergent);
     TRY(leave_carried(p, node, body, c));
     return leave_stacked(p, node, body, c);
@@ -177,7 +184,7 @@ static osg_status enter_scanned(promoter *p, osg_node *node, osg_graph *body, si
     int_list axes = operand_ints(p->rw, node, "scan_input_axes");
 
     for (size_t i = first; i < node->input_count; i++) {
-        place at = input_place(p, node, i);
+        batch_axis at = input_batch(p, node, i);
         int64_t *axis = axes.known && i - first < axes.count ? &axes.at[i - first] : &(int64_t){0};
         if (!at.batched)
             continue;
@@ -185,13 +192,13 @@ static osg_status enter_scanned(promoter *p, osg_node *node, osg_graph *body, si
         if (p->strict && at.axis == *axis)
             return refuse_node(p, node, "it scans along the batch");
         if (at.extra || at.axis == *axis) {
-            at = (place){.batched = true, .extra = true, .axis = (int)*axis + 1};
-            bring_input(p, node, i, at);
+            at = EXTRA_AXIS_AT((int)*axis + 1);
+            move_input(p, node, i, at);
             if (axes.known)
                 put_ints(p->rw, node, "scan_input_axes", axes.at, axes.count);
         }
         at.axis -= at.axis > *axis;
-        set_place(p, osg_graph_input(body, i), at);
+        set_batch_axis(p, osg_graph_input(body, i), at);
     }
     return rewriter_status(p->rw);
 }
@@ -202,7 +209,8 @@ osg_status promote_scan(promoter *p, osg_node *node)
     carried c = {0, 0, node->input_count - attr_int(node, "num_scan_inputs")};
 
     if (node->opset < 9)
-        return refuse_node(p, node, "before opset 9 it has a batch of its own");
+        return refuse_node(
+            p, node, "before opset 9, Scan has a batch axis of its own (run set-opset first)");
     TRY(enter_carried(p, node, body, c));
     TRY(enter_scanned(p, node, body, c.count));
     TRY(promote_body(p, node, body));

@@ -1,4 +1,4 @@
-/* Lifting Gather, GatherND and ScatterND, where data or indices or both come from a sample. */
+/* An extra batch axis for Gather, GatherND and ScatterND, whose data or indices may be batched. */
 #include "rules.h"
 
 /* Indexing as a choice of rows: the data is [stacks, rows, width], and `picks` rows are chosen in
@@ -17,21 +17,20 @@ static rows rows_of(promoter *p, const osg_node *node, int first, int count, dim
                   dim_product(pool, data->dims + first + count, data->rank - first - count), picks};
 }
 
-/* `x` has the batch in front of `shape`, and gets it in front of the three dims. */
-static osg_value *as_rows(promoter *p, osg_value *x, const fact *shape, dim stacks, dim count,
-                          dim width)
+/* The shape [batch, stacks, count, width]. */
+static fact rows_shape(promoter *p, dim stacks, dim count, dim width)
 {
-    const dim dims[] = {stacks, count, width};
-    fact from = promoted(p, shape, IN_FRONT);
-    fact to = promoted(p, &(fact){.rank = COUNT(dims), .dims = dims}, IN_FRONT);
-
-    return reshape_to(p, x, &from, &to);
+    return promoted(p, &(fact){.rank = 3, .dims = (dim[]){stacks, count, width}}, IN_FRONT);
 }
 
-static osg_value *input_as_rows(promoter *p, const osg_node *node, size_t index, rows r, dim count)
+/* The node's input, reshaped to that. */
+static osg_value *as_rows(promoter *p, const osg_node *node, size_t index, dim stacks, dim count,
+                          dim width)
 {
-    osg_value *x = node->inputs[index].value;
-    return as_rows(p, in_front_of(p, x, 0), was(p, x), r.stacks, count, r.width);
+    fact from = promoted(p, input_was(p, node, index), IN_FRONT);
+    fact to = rows_shape(p, stacks, count, width);
+
+    return reshape_to(p, in_front_of(p, node->inputs[index].value, 0), &from, &to);
 }
 
 /* Gives each element of a chosen row that row's number. */
@@ -47,12 +46,11 @@ static osg_value *for_each_element(promoter *p, osg_value *numbers, rows r)
 /* Replaces the node by GatherElements, or with `updates` by ScatterElements. */
 static void index_rows(promoter *p, osg_node *node, rows r, osg_value *numbers, osg_value *updates)
 {
-    osg_value *operands[] = {input_as_rows(p, node, 0, r, r.rows), for_each_element(p, numbers, r),
-                             updates};
+    osg_value *operands[] = {as_rows(p, node, 0, r.stacks, r.rows, r.width),
+                             for_each_element(p, numbers, r), updates};
     osg_value *y =
         osg_emit(p->rw, updates ? "ScatterElements" : "GatherElements", operands, updates ? 3 : 2);
-    const dim dims[] = {r.stacks, updates ? r.rows : r.picks, r.width};
-    fact from = promoted(p, &(fact){.rank = COUNT(dims), .dims = dims}, IN_FRONT);
+    fact from = rows_shape(p, r.stacks, updates ? r.rows : r.picks, r.width);
     fact to = promoted(p, output_was(p, node, 0), IN_FRONT);
 
     put_attrs_of(p->rw, node_of(y), node);
@@ -73,8 +71,7 @@ static bool index_by_coordinates(promoter *p, osg_node *node)
         return false;
     rows r =
         rows_of(p, node, 0, (int)depth, dim_product(rw->pool, indices->dims, indices->rank - 1));
-    osg_value *numbers = as_rows(p, in_front_of(p, node->inputs[1].value, 0), indices, p->one,
-                                 r.picks, dim_const(rw->pool, depth));
+    osg_value *numbers = as_rows(p, node, 1, p->one, r.picks, dim_const(rw->pool, depth));
     for (int i = 0; i < depth; i++)
         strides[i] = dim_product(rw->pool, data->dims + i + 1, (int)depth - i - 1);
     if (depth > 1) {
@@ -86,7 +83,7 @@ static bool index_by_coordinates(promoter *p, osg_node *node)
         put_ints(rw, node_of(numbers), "axes", (const int64_t[]){3}, 1);
     }
     index_rows(p, node, r, numbers,
-               node_is(node, "ScatterND") ? input_as_rows(p, node, 2, r, r.picks) : NULL);
+               node_is(node, "ScatterND") ? as_rows(p, node, 2, r.stacks, r.picks, r.width) : NULL);
     return true;
 }
 
@@ -97,8 +94,7 @@ static bool gather_rows(promoter *p, osg_node *node, int axis)
 
     if (p->rw->opset < 11)
         return false;
-    osg_value *numbers = in_front_of(p, node->inputs[1].value, 0);
-    index_rows(p, node, r, as_rows(p, numbers, indices, p->one, r.picks, p->one), NULL);
+    index_rows(p, node, r, as_rows(p, node, 1, p->one, r.picks, p->one), NULL);
     return true;
 }
 
@@ -122,7 +118,7 @@ static bool gather_within_samples(promoter *p, osg_node *node, int axis)
     return true;
 }
 
-bool lift_gather(promoter *p, osg_node *node)
+bool add_axis_gather(promoter *p, osg_node *node)
 {
     int axis = axis_of(node, rank_of(p, node, 0));
 
@@ -130,16 +126,11 @@ bool lift_gather(promoter *p, osg_node *node)
         return gather_within_samples(p, node, axis);
     if (is_batched(p, node, 0)) {
         put_int(p->rw, node, "axis", axis + 1);
-        return lift_front(p, node);
+        return prepend_axis(p, node);
     }
-    bring_input(p, node, 1, IN_FRONT);
-    place_outputs(p, node, (place){.batched = true, .extra = true, .axis = axis});
+    move_input(p, node, 1, IN_FRONT);
+    batch_outputs(p, node, EXTRA_AXIS_AT(axis));
     return true;
-}
-
-static place at_the_back(const fact *f)
-{
-    return (place){.batched = true, .extra = true, .axis = f->rank};
 }
 
 /* Constant coordinates are numbers of rows, which all samples can share. Exporters write a mask's
@@ -170,43 +161,41 @@ static bool gather_fixed_rows(promoter *p, osg_node *node)
         dims[2 + i - depth] = data->dims[i];
     osg_value *x = reshape_to(p, in_front_of(p, node->inputs[0].value, 0), &from,
                               &(fact){.rank = 2 + data->rank - depth, .dims = dims});
-    osg_value *y = emit(p->rw, "Gather", x, emit_fact(p->rw, &numbers));
-    put_int(p->rw, node_of(y), "axis", 1);
-    replace_output(p, node, y, IN_FRONT);
+    replace_output(p, node, emit_gather(p->rw, x, emit_fact(p->rw, &numbers), 1), IN_FRONT);
     return true;
 }
 
-bool lift_gather_nd(promoter *p, osg_node *node)
+bool add_axis_gather_nd(promoter *p, osg_node *node)
 {
     int64_t batch_dims = attr_int(node, "batch_dims");
 
     if (!batch_dims && !is_batched(p, node, 1) && gather_fixed_rows(p, node))
         return true;
     if (!is_batched(p, node, 0) && !batch_dims) {
-        bring_input(p, node, 1, IN_FRONT);
+        move_input(p, node, 1, IN_FRONT);
     } else if (node->opset >= 12) {
-        bring_input(p, node, 0, IN_FRONT);
-        bring_input(p, node, 1, IN_FRONT);
+        move_input(p, node, 0, IN_FRONT);
+        move_input(p, node, 1, IN_FRONT);
         put_int(p->rw, node, "batch_dims", batch_dims + 1);
     } else {
         if (is_batched(p, node, 1))
             return index_by_coordinates(p, node);
-        bring_input(p, node, 0, at_the_back(input_was(p, node, 0)));
-        place_outputs(p, node, at_the_back(output_was(p, node, 0)));
+        move_input(p, node, 0, EXTRA_AXIS_AT(rank_of(p, node, 0)));
+        batch_outputs(p, node, EXTRA_AXIS_AT(output_was(p, node, 0)->rank));
         return true;
     }
-    place_outputs(p, node, IN_FRONT);
+    batch_outputs(p, node, IN_FRONT);
     return true;
 }
 
 /* Indices address the leading axes, so the batch goes behind them all. */
-bool lift_scatter_nd(promoter *p, osg_node *node)
+bool add_axis_scatter_nd(promoter *p, osg_node *node)
 {
     if (is_batched(p, node, 1))
         return index_by_coordinates(p, node);
-    place at = at_the_back(input_was(p, node, 0));
-    bring_input(p, node, 0, at);
-    bring_input(p, node, 2, at_the_back(input_was(p, node, 2)));
-    place_outputs(p, node, at);
+    batch_axis at = EXTRA_AXIS_AT(rank_of(p, node, 0));
+    move_input(p, node, 0, at);
+    move_input(p, node, 2, EXTRA_AXIS_AT(rank_of(p, node, 2)));
+    batch_outputs(p, node, at);
     return true;
 }

@@ -1,4 +1,4 @@
-/* Emitting what moves the batch to another place, or spreads a value over it. */
+/* Emits the nodes that move the batch to another axis, or repeat a shared value for each sample. */
 #include "batch.h"
 #include "rewrite/emit_dims.h"
 
@@ -25,8 +25,8 @@ osg_value *dim_list(promoter *p, const dim *dims, int count)
     emit_at(rw, top, last ? osg_node_next(last->producer) : top->first);
     dim_emitter *sources = dims_near(rw, &last, 1);
     if (sources && !dims_reach(sources, dims, count))
-        osg_refuse(rw, "a dim here does not follow from the inputs' shapes, and the batch's "
-                       "place depends on it: fix the other dims with set-input-shapes");
+        osg_refuse(rw, "batching it needs a dim that cannot be computed from the inputs' shapes. "
+                       "Fix the other dims with set-input-shapes");
     list = emit_dims(sources, dims, count);
     if (list && list->producer && list->id >= first_id)
         p->last_list = list;
@@ -67,17 +67,17 @@ bool entry_is_literal(const fact *from, int axis, dim d)
             (from->dims[axis] == d || dim_divides(&quotient, from->dims[axis], d)));
 }
 
-bool constant_target(int64_t *target, const fact *from, const fact *to)
+bool constant_shape(int64_t *shape, const fact *from, const fact *to)
 {
     int open = 0;
     bool all_positive = true;
 
     for (int i = 0; i < to->rank; i++) {
-        bool fixed = dim_as_int(&target[i], to->dims[i]) && target[i] > 0;
+        bool fixed = dim_as_int(&shape[i], to->dims[i]) && shape[i] > 0;
         if (!fixed)
-            target[i] = i < from->rank && from->dims[i] == to->dims[i] ? 0 : -1;
-        open += target[i] == -1;
-        all_positive = all_positive && (target[i] == -1 || dim_positive_given_batch(to->dims[i]));
+            shape[i] = i < from->rank && from->dims[i] == to->dims[i] ? 0 : -1;
+        open += shape[i] == -1;
+        all_positive = all_positive && (shape[i] == -1 || dim_positive_given_batch(to->dims[i]));
     }
     return to->rank >= 0 && (open == 0 || (open == 1 && all_positive));
 }
@@ -135,29 +135,30 @@ static osg_value *computed_reshape(promoter *p, osg_value *x, const fact *from, 
 
 osg_value *reshape_to(promoter *p, osg_value *x, const fact *from, const fact *to)
 {
-    int64_t target[OSG_MAX_RANK];
+    int64_t shape[OSG_MAX_RANK];
 
     if (fact_same_shape(from, to))
         return x;
     if (to->rank < 0) {
-        osg_refuse(p->rw, "the batch needs an axis beyond the limit of %d", OSG_MAX_RANK);
+        osg_refuse(p->rw, "batching it needs a tensor of more than %d axes, which is not supported",
+                   OSG_MAX_RANK);
         return NULL;
     }
     /* Two reshapes in a row are one, unless the second refers to what the first gives. */
     osg_value *source = x && node_is(x->producer, "Reshape") ? x->producer->inputs[0].value : NULL;
     if (source && note_of(p, source)->was) {
-        fact earlier = promoted(p, was(p, source), place_of(p, source));
+        fact earlier = promoted(p, was(p, source), batch_axis_of(p, source));
         if (fact_same_shape(&earlier, to))
             return source;
-        if (constant_target(target, &earlier, to))
-            return emit_reshape(p->rw, source, target, to->rank);
+        if (constant_shape(shape, &earlier, to))
+            return emit_reshape(p->rw, source, shape, to->rank);
     }
-    if (constant_target(target, from, to))
-        return emit_reshape(p->rw, x, target, to->rank);
+    if (constant_shape(shape, from, to))
+        return emit_reshape(p->rw, x, shape, to->rank);
     return computed_reshape(p, x, from, to);
 }
 
-/* A tensor on its way, with the shape that it has so far. */
+/* A tensor during a series of Reshapes and Transposes, with its current shape. */
 typedef struct moving {
     osg_value *value;
     fact shape;
@@ -169,7 +170,7 @@ static void reshape_step(promoter *p, moving *m, fact shape)
     m->shape = shape;
 }
 
-fact split_shape(promoter *p, const fact *f, place at, int *batch_axis)
+fact split_shape(promoter *p, const fact *f, batch_axis at, int *batch_index)
 {
     fact split = fact_of_type(f->type);
     dim *dims = NEW_ARRAY(&p->rw->scratch, dim, f->rank + 2);
@@ -179,7 +180,7 @@ fact split_shape(promoter *p, const fact *f, place at, int *batch_axis)
         if (i == at.axis) {
             if (!at.extra && !dim_is(at.outer, 1))
                 dims[rank++] = at.outer;
-            *batch_axis = rank;
+            *batch_index = rank;
             dims[rank++] = p->to;
             if (!at.extra && !dim_is(at.inner, 1))
                 dims[rank++] = at.inner;
@@ -212,28 +213,26 @@ static fact with_dim_moved_first(promoter *p, const fact *f, int axis)
 {
     fact result = padded(p, f, 0);
 
-    if (result.rank <= 0 || !f->dims)
-        return result;
-    for (int i = axis; i > 0; i--)
-        ((dim *)result.dims)[i] = f->dims[i - 1];
-    ((dim *)result.dims)[0] = f->dims[axis];
+    for (int i = 0; f->dims && i <= axis && i < result.rank; i++)
+        ((dim *)result.dims)[i] = f->dims[i ? i - 1 : axis];
     return result;
 }
 
-/* Places after different numbers of elements are reached by way of the front. */
-static osg_value *relocate(promoter *p, osg_value *value, const fact *as, place to)
+/* A Reshape is enough if as many elements come before the batch as did. Else it takes a
+ * Transpose. */
+static osg_value *relocate(promoter *p, osg_value *value, const fact *as, batch_axis to)
 {
     const fact *f = was(p, value);
-    place from = place_of(p, value);
+    batch_axis from = batch_axis_of(p, value);
     moving m = {value, promoted(p, f, from)};
     int from_axis = 0, to_axis = 0;
 
     if (elements_before(p, f, from) != elements_before(p, as, to)) {
         fact source = split_shape(p, f, from, &from_axis);
-        fact target = split_shape(p, as, to, &to_axis);
+        fact wanted = split_shape(p, as, to, &to_axis);
         fact source_first = with_dim_moved_first(p, &source, from_axis);
-        fact target_first = with_dim_moved_first(p, &target, to_axis);
-        if (fact_same_shape(&source_first, &target_first)) {
+        fact wanted_first = with_dim_moved_first(p, &wanted, to_axis);
+        if (fact_same_shape(&source_first, &wanted_first)) {
             reshape_step(p, &m, source);
             transpose_step(p, &m, from_axis, to_axis);
         } else {
@@ -242,7 +241,7 @@ static osg_value *relocate(promoter *p, osg_value *value, const fact *as, place 
                 transpose_step(p, &m, from_axis, 0);
             }
             if (!dim_is(elements_before(p, as, to), 1)) {
-                reshape_step(p, &m, target_first);
+                reshape_step(p, &m, wanted_first);
                 transpose_step(p, &m, 0, to_axis);
             }
         }
@@ -264,20 +263,20 @@ static void expand_step(promoter *p, moving *m, fact full)
     m->shape = full;
 }
 
-/* What has dim 1 for the batch (a shared value), or for outer and inner (a broadcast one). */
-static osg_value *spread(promoter *p, moving m, const fact *as, place to, bool shared)
+/* Broadcasts a shared value over the batch, or a batched one over outer and inner. */
+static osg_value *spread(promoter *p, moving m, const fact *as, batch_axis to, bool shared)
 {
-    int batch_axis = 0;
-    fact full = split_shape(p, as, to, &batch_axis), thin = padded(p, &full, 0);
+    int batch_index = 0;
+    fact full = split_shape(p, as, to, &batch_index), thin = padded(p, &full, 0);
     dim *dims = (dim *)thin.dims;
 
     if (thin.rank > 0 && shared)
-        dims[batch_axis] = p->one;
+        dims[batch_index] = p->one;
     if (thin.rank > 0 && !to.extra && dim_is(as->dims[to.axis], 1)) {
         if (!dim_is(to.outer, 1))
-            dims[batch_axis - 1] = p->one;
+            dims[batch_index - 1] = p->one;
         if (!dim_is(to.inner, 1))
-            dims[batch_axis + 1] = p->one;
+            dims[batch_index + 1] = p->one;
     }
     reshape_step(p, &m, thin);
     expand_step(p, &m, full);
@@ -285,35 +284,38 @@ static osg_value *spread(promoter *p, moving m, const fact *as, place to, bool s
     return m.value;
 }
 
-static osg_value *bring_anew(promoter *p, osg_value *value, const fact *as, place to)
+static osg_value *emit_move(promoter *p, osg_value *value, const fact *as, batch_axis to)
 {
-    if (!place_of(p, value).batched) {
+    if (!batch_axis_of(p, value).batched) {
         if (p->strict)
             return one_sample_of(p, value, to);
         return spread(p, (moving){value, *was(p, value)}, as, to, true);
     }
-    if (is_plain(to) || !dim_is(as->dims[to.axis], 1))
+    if (has_own_axis(to) || !dim_is(as->dims[to.axis], 1))
         return relocate(p, value, as, to);
-    place plain = place_on(p, as, to.axis, p->one);
+    batch_axis plain = batch_on(p, as, to.axis, p->one);
     return spread(p, (moving){relocate(p, value, as, plain), promoted(p, as, plain)}, as, to,
                   false);
 }
 
-osg_value *bring(promoter *p, osg_value *value, const fact *as, place to)
+osg_value *move_batch(promoter *p, osg_value *value, const fact *as, batch_axis to)
 {
     value_note note = *note_of(p, value);
     bool same_shape = as->rank == was(p, value)->rank;
 
-    if (same_shape && same_place(note.place, to))
+    if (same_shape && same_batch_axis(note.at, to))
         return value;
     if (as->rank < 0 || was(p, value)->rank < 0) {
-        osg_refuse(p->rw, "the rank of \"%s\" is unknown", value->name);
+        osg_refuse(p->rw,
+                   "the rank of \"%s\" is unknown, so it cannot get a batch axis. Declare its "
+                   "shape, or run set-input-shapes",
+                   value->name);
         return NULL;
     }
-    if (same_shape && note.moved && !note.moved->removed && same_place(note.moved_to, to) &&
+    if (same_shape && note.moved && !note.moved->removed && same_batch_axis(note.moved_to, to) &&
         graph_encloses(note.moved->graph, p->rw->graph))
         return note.moved;
-    osg_value *moved = bring_anew(p, value, as, to);
+    osg_value *moved = emit_move(p, value, as, to);
     if (same_shape) {
         note_of(p, value)->moved = moved;
         note_of(p, value)->moved_to = to;
@@ -324,23 +326,23 @@ osg_value *bring(promoter *p, osg_value *value, const fact *as, place to)
 osg_value *in_front_of(promoter *p, osg_value *value, int rank)
 {
     fact as = padded(p, was(p, value), rank);
-    return bring(p, value, &as, IN_FRONT);
+    return move_batch(p, value, &as, IN_FRONT);
 }
 
-void bring_input(promoter *p, osg_node *node, size_t index, place to)
+void move_input(promoter *p, osg_node *node, size_t index, batch_axis to)
 {
     osg_value *value = osg_node_input(node, index);
-    osg_value *brought = value ? bring(p, value, was(p, value), to) : NULL;
+    osg_value *moved = value ? move_batch(p, value, was(p, value), to) : NULL;
 
-    if (brought != value)
-        put_input(p->rw, node, index, brought);
+    if (moved != value)
+        put_input(p->rw, node, index, moved);
 }
 
-void replace_output(promoter *p, osg_node *node, osg_value *with, place at)
+void replace_output(promoter *p, osg_node *node, osg_value *with, batch_axis at)
 {
     const fact *f = output_was(p, node, 0);
 
-    /* A value has one place, and one that is there already keeps its own. */
+    /* A value has one batch axis, so an existing value needs an Identity to get another. */
     if (with && with->id < p->rw->first_new_value) {
         with = emit(p->rw, "Identity", with);
         if (with && !vec_push(&p->memory, &p->markers, with->producer))
@@ -349,10 +351,10 @@ void replace_output(promoter *p, osg_node *node, osg_value *with, place at)
     if (!with)
         return;
     value_note note = {.was = f,
-                       .place = at,
+                       .at = at,
                        .varies = true,
                        .chosen = note_of(p, node->outputs[0])->chosen,
-                       .numbering = note_of(p, node->outputs[0])->numbering};
+                       .offset = note_of(p, node->outputs[0])->offset};
     *note_of(p, with) = note;
     if (osg_replace(p->rw, node, with) == OSG_OK)
         redeclare(p, with);

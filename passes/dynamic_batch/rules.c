@@ -9,49 +9,51 @@ const char shared_weights[] =
 /* clang-format off */
 static const batch_rule rules[] = {
     {"Reshape Flatten", .promote = promote_reshape},
-    {"Squeeze", squeeze_lane, .promote = promote_reshape},
-    {"Unsqueeze", unsqueeze_lane, .promote = promote_reshape},
+    {"Squeeze", free_in_squeeze, .promote = promote_reshape},
+    {"Unsqueeze", free_in_unsqueeze, .promote = promote_reshape},
     {"Shape Size", .promote = promote_shape},
-    {"Transpose", transpose_lane, .lift = lift_transpose},
+    {"Transpose", free_in_transpose, .add_axis = add_axis_transpose},
     {"Conv ConvTranspose ConvInteger QLinearConv", first_axis, .inputs = INPUT(0),
      .why = shared_weights},
-    {"MatMul MatMulInteger QLinearMatMul", matmul_lane, .lift = lift_matmul},
-    {"Gemm", gemm_lane, .lift = lift_gemm},
-    {"Einsum", einsum_lane, .lift = lift_einsum},
-    {"Concat", other_axis, .lift = lift_axis, .along = concat_blocks, .inputs = ALL_INPUTS},
-    {"Split", other_axis, .lift = lift_split, .along = split_blocks, .inputs = INPUT(0)},
-    {"GatherElements ScatterElements Scatter", other_axis, .lift = lift_axis,
+    {"MatMul MatMulInteger QLinearMatMul", free_in_matmul, .add_axis = add_axis_matmul},
+    {"Gemm", free_in_gemm, .add_axis = add_axis_gemm},
+    {"Einsum", free_in_einsum, .add_axis = add_axis_einsum},
+    {"Concat", other_axis, .add_axis = shift_axis, .along = concat_blocks, .inputs = ALL_INPUTS},
+    {"Split", other_axis, .add_axis = add_axis_split, .along = split_blocks, .inputs = INPUT(0)},
+    {"GatherElements ScatterElements Scatter", other_axis, .add_axis = shift_axis,
      .inputs = ALL_INPUTS},
-    {"TopK CumSum CumProd LpNormalization", other_axis, .lift = lift_axis, .inputs = INPUT(0)},
-    {"Compress", other_axis, .lift = lift_axis, .inputs = INPUT(0), .why = shapes_by_data},
-    {"Softmax LogSoftmax Hardmax", softmax_lane, .lift = lift_axis, .inputs = INPUT(0)},
-    {"LayerNormalization RMSNormalization", earlier_axis, .lift = lift_axis, .inputs = INPUT(0)},
-    {"QuantizeLinear DequantizeLinear", quantize_lane, .lift = lift_axis, .inputs = INPUT(0),
+    {"TopK CumSum CumProd LpNormalization", other_axis, .add_axis = shift_axis, .inputs = INPUT(0)},
+    {"Compress", other_axis, .add_axis = shift_axis, .inputs = INPUT(0), .why = shapes_by_data},
+    {"Softmax LogSoftmax Hardmax", free_in_softmax, .add_axis = shift_axis, .inputs = INPUT(0)},
+    {"LayerNormalization RMSNormalization", earlier_axis, .add_axis = shift_axis,
+     .inputs = INPUT(0)},
+    {"QuantizeLinear DequantizeLinear", free_in_quantize, .add_axis = shift_axis,
+     .inputs = INPUT(0),
      .why = "its scale comes from a sample's data, and it takes one for the whole batch"},
-    {"ArgMax ArgMin", reduce_lane, .lift = lift_axis, .inputs = INPUT(0)},
-    {"MeanVarianceNormalization", reduce_lane, .lift = lift_reduce},
-    {"Slice", slice_lane, repair_slice, lift_slice, slice_blocks, .inputs = INPUT(0)},
-    {"Pad", pad_lane, .lift = lift_pad, .inputs = INPUT(0)},
-    {"Tile", any_axis, .lift = lift_tile, .along = tile_blocks, .inputs = INPUT(0)},
-    {"Expand", expand_lane, repair_expand, lift_expand},
-    {"Resize Upsample", resize_lane, repair_resize, .inputs = INPUT(0),
+    {"ArgMax ArgMin", free_in_reduce, .add_axis = shift_axis, .inputs = INPUT(0)},
+    {"MeanVarianceNormalization", free_in_reduce, .add_axis = add_axis_reduce},
+    {"Slice", free_in_slice, repair_slice, add_axis_slice, slice_blocks, .inputs = INPUT(0)},
+    {"Pad", free_in_pad, .add_axis = add_axis_pad, .inputs = INPUT(0)},
+    {"Tile", any_axis, .add_axis = add_axis_tile, .along = tile_blocks, .inputs = INPUT(0)},
+    {"Expand", free_in_expand, repair_expand, add_axis_expand},
+    {"Resize Upsample", free_in_resize, repair_resize, .inputs = INPUT(0),
      .why = "it may resize every axis, so none is free for the batch"},
     {"CenterCropPad", any_axis, repair_size, .inputs = INPUT(0),
      .why = "it crops or pads every axis, so none is free for the batch"},
     {"AffineGrid", first_axis, repair_size, .inputs = INPUT(0)},
-    {"Gather", gather_lane, .lift = lift_gather, .along = decode_gather,
-     .why = "each sample picks from its own data, which needs opset 11"},
-    {"GatherND", gather_nd_lane, .lift = lift_gather_nd, .along = decode_gather_nd,
-     .why = "each sample picks from its own data, which needs the number of coordinates"},
-    {"ScatterND", scatter_nd_lane, .lift = lift_scatter_nd, .along = decode_scatter_nd,
-     .why = "each sample writes to places of its own, which needs the number of coordinates"},
-    {"OneHot", one_hot_lane, .lift = lift_axis, .inputs = INPUT(0)},
-    {"Trilu Det", before_matrices, .lift = lift_front, .inputs = INPUT(0)},
-    {"ReverseSequence", reverse_lane, .inputs = INPUT(0)},
-    {"DFT", dft_lane, .inputs = INPUT(0), .why = "it transforms its only free axis"},
-    {"TfIdfVectorizer", ngram_lane, .lift = lift_front, .inputs = INPUT(0)},
-    {"RNN GRU LSTM", recurrent_lane, .why = shared_weights},
-    {"BatchNormalization", batch_norm_lane, .inputs = INPUT(0),
+    {"Gather", free_in_gather, .add_axis = add_axis_gather, .along = decode_gather,
+     .why = "its data and indices both differ by sample, which needs opset 11 or later"},
+    {"GatherND", free_in_gather_nd, .add_axis = add_axis_gather_nd, .along = decode_gather_nd,
+     .why = "its indices differ by sample, and their last dim is not fixed"},
+    {"ScatterND", free_in_scatter_nd, .add_axis = add_axis_scatter_nd, .along = decode_scatter_nd,
+     .why = "its indices differ by sample, and their last dim is not fixed"},
+    {"OneHot", free_in_one_hot, .add_axis = shift_axis, .inputs = INPUT(0)},
+    {"Trilu Det", before_matrices, .add_axis = prepend_axis, .inputs = INPUT(0)},
+    {"ReverseSequence", free_in_reverse, .inputs = INPUT(0)},
+    {"DFT", free_in_dft, .inputs = INPUT(0), .why = "it transforms its only free axis"},
+    {"TfIdfVectorizer", free_in_ngram, .add_axis = prepend_axis, .inputs = INPUT(0)},
+    {"RNN GRU LSTM", free_in_recurrent, .why = shared_weights},
+    {"BatchNormalization", free_in_batch_norm, .inputs = INPUT(0),
      .why = "in training mode it takes statistics over the batch: export the model in eval mode"},
     {"MaxPool", first_axis, .promote = promote_max_pool, .inputs = INPUT(0)},
     {"MaxUnpool", first_axis, repair_size, .inputs = INPUT(0) | INPUT(1)},
@@ -61,19 +63,19 @@ static const batch_rule rules[] = {
     {"GridSample", first_axis, .inputs = INPUT(0) | INPUT(1)},
     {"DeformConv", first_axis, .inputs = INPUT(0) | INPUT(2) | INPUT(4), .why = shared_weights},
     {"TensorScatter", first_axis, .inputs = ALL_INPUTS},
-    {"Attention RotaryEmbedding", attention_lane, .inputs = ALL_INPUTS},
-    {"NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss", loss_lane, .inputs = INPUT(0) | INPUT(1),
-     .why = "it reduces the loss over the batch"},
-    {"CastLike Dropout Bernoulli RandomNormalLike RandomUniformLike", broadcast_lane,
-     .lift = lift_broadcast, .why = "its ratio or mode comes from a sample's data"},
-    {"Clip", broadcast_lane, .lift = lift_clip},
-    {"RandomNormal RandomUniform", .lift = lift_random},
+    {"Attention RotaryEmbedding", free_in_attention, .inputs = ALL_INPUTS},
+    {"NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss", free_in_loss,
+     .inputs = INPUT(0) | INPUT(1), .why = "it reduces the loss over the batch"},
+    {"CastLike Dropout Bernoulli RandomNormalLike RandomUniformLike", free_in_broadcast,
+     .add_axis = add_axis_broadcast, .why = "its ratio or mode comes from a sample's data"},
+    {"Clip", free_in_broadcast, .add_axis = add_axis_clip},
+    {"RandomNormal RandomUniform", .add_axis = add_axis_random},
     {"If", .promote = promote_if},
     {"Loop", .promote = promote_loop},
     {"Scan", .promote = promote_scan},
     {"NonZero Unique NonMaxSuppression Range ConstantOfShape StringSplit StringNormalizer "
      "ImageDecoder HannWindow HammingWindow BlackmanWindow MelWeightMatrix", .why = shapes_by_data},
-    {"RoiAlign MaxRoiPool", .why = "its regions name their samples by number, in one list"},
+    {"RoiAlign MaxRoiPool", .why = "its rois are one list for all samples"},
     {"EyeLike", .why = "it takes its shape from a matrix of symbolic size, which has no room for "
                        "a batch"},
     {"Constant SequenceEmpty", .why = "it has no input that could hold samples"},
@@ -87,8 +89,8 @@ static const batch_rule rules[] = {
 
 const batch_rule *batch_rule_of(const op_def *op)
 {
-    static const batch_rule elementwise = {"", broadcast_lane, .lift = lift_broadcast};
-    static const batch_rule reducing = {"", reduce_lane, .lift = lift_reduce};
+    static const batch_rule elementwise = {"", free_in_broadcast, .add_axis = add_axis_broadcast};
+    static const batch_rule reducing = {"", free_in_reduce, .add_axis = add_axis_reduce};
 
     for (const batch_rule *rule = op->domain ? contrib_batch_rules : rules; rule->ops; rule++)
         if (has_word(rule->ops, op->name))
@@ -98,7 +100,7 @@ const batch_rule *batch_rule_of(const op_def *op)
 
 const batch_rule *batch_rule_for(const osg_node *node)
 {
-    static const batch_rule none = {"", .why = "we have no rule for batching the operator"};
+    static const batch_rule none = {"", .why = "dynamic-batch has no rule for this operator"};
     const batch_rule *rule = batch_rule_of(node->op);
 
     return rule ? rule : &none;

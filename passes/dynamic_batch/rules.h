@@ -8,34 +8,35 @@
 #define INPUT(i) (1U << MIN(i, 31))
 #define ALL_INPUTS (~0U)
 
-/* An axis that an operator treats position by position, as each operand has it, or -1. */
-typedef struct lane {
+/* An axis along which an operator treats each position alone, so that it can hold the batch. `in`
+ * and `out` give its number in each input and output, or -1 if that has no such axis. */
+typedef struct free_axis {
     int *in, *out;
     unsigned broadcasts; /* the inputs that may have dim 1 there */
-} lane;
+} free_axis;
 
-/* Fills in the lane of the first output's `axis`, which `out` has for every output already. The
- * walk checks that its dim is the same in all operands. */
-typedef bool lane_finder(promoter *p, const osg_node *node, int axis, lane *l);
+/* Whether the first output's `axis` is free, and if so where the other operands have it. `out`
+ * starts as `axis` for every output. The walk checks that its dim is the same in all operands. */
+typedef bool axis_finder(promoter *p, const osg_node *node, int axis, free_axis *found);
 
-/* Edits the operands that spell out the dim of `axis`, which becomes `dim`. */
-typedef void lane_repair(promoter *p, osg_node *node, int axis, dim size);
+/* Edits the operands that spell out the dim of `axis`, which becomes `size`. */
+typedef void size_repair(promoter *p, osg_node *node, int axis, dim size);
 
 /* Promotes the node, or edits nothing and returns false. */
 typedef bool attempt(promoter *p, osg_node *node);
 
 typedef struct batch_rule {
     const char *ops;
-    lane_finder *lane;
-    lane_repair *repair;
-    attempt *lift;  /* 1 -> N where no lane will do: gives the node an extra axis */
-    attempt *along; /* else: it works along the batch's axis, but may keep samples apart */
+    axis_finder *free_axis;
+    size_repair *repair;
+    attempt *add_axis; /* 1 -> N: gives the operands an extra axis for the batch */
+    attempt *along;    /* B -> 1, N -> N: along the batch axis, yet keeps samples apart */
 
     /* For operators that have a walk of their own. */
     osg_status (*promote)(promoter *p, osg_node *node);
 
-    unsigned inputs; /* for `lane`: those that have the axis */
-    const char *why; /* there is no rule, or what the rule cannot do */
+    unsigned inputs; /* the inputs that have the free axis */
+    const char *why; /* the reason to give when the rule fails, or there is none */
 } batch_rule;
 
 /* rules.c. The first is never NULL; the second is if the operator has neither rule nor reason. */
@@ -46,15 +47,15 @@ extern const char shared_weights[];
 /* contrib.c: the rules of other domains, up to one without `ops`. */
 extern const batch_rule contrib_batch_rules[];
 
-/* promote.c */
-bool find_lane(promoter *p, const osg_node *node, int axis, lane *l);
+/* walk.c */
+bool find_free_axis(promoter *p, const osg_node *node, int axis, free_axis *found);
 
-/* lanes.c */
-lane_finder any_axis, first_axis, other_axis, earlier_axis, before_matrices, broadcast_lane,
-    batch_norm_lane, loss_lane, attention_lane, softmax_lane, quantize_lane, reduce_lane,
-    squeeze_lane, unsqueeze_lane, transpose_lane, gather_lane, gather_nd_lane, scatter_nd_lane,
-    one_hot_lane, reverse_lane, matmul_lane, gemm_lane, einsum_lane, recurrent_lane, dft_lane,
-    ngram_lane;
+/* free_axes.c */
+axis_finder any_axis, first_axis, other_axis, earlier_axis, before_matrices, free_in_broadcast,
+    free_in_batch_norm, free_in_loss, free_in_attention, free_in_softmax, free_in_quantize,
+    free_in_reduce, free_in_squeeze, free_in_unsqueeze, free_in_transpose, free_in_gather,
+    free_in_gather_nd, free_in_scatter_nd, free_in_one_hot, free_in_reverse, free_in_matmul,
+    free_in_gemm, free_in_einsum, free_in_recurrent, free_in_dft, free_in_ngram;
 
 /* The node's `axis`, counted from the front of a tensor of that rank. */
 int axis_of(const osg_node *node, int rank);
@@ -69,24 +70,25 @@ int entry_in(int_list axes, int axis, int rank);
 int_list axes_of(promoter *p, const osg_node *node);
 
 /* sizes.c */
-lane_finder slice_lane, pad_lane, expand_lane, resize_lane;
-lane_repair repair_slice, repair_expand, repair_resize, repair_size;
-attempt lift_split, slice_blocks, concat_blocks, split_blocks, tile_blocks;
+axis_finder free_in_slice, free_in_pad, free_in_expand, free_in_resize;
+size_repair repair_slice, repair_expand, repair_resize, repair_size;
+attempt add_axis_split, slice_blocks, concat_blocks, split_blocks, tile_blocks;
 
-/* uniform.c */
+/* shared_values.c */
 attempt decode_gather, decode_gather_nd, decode_scatter_nd;
 
-/* lift.c */
-attempt lift_broadcast, lift_clip, lift_transpose, lift_axis, lift_reduce, lift_slice, lift_pad,
-    lift_tile, lift_expand, lift_front, lift_matmul, lift_gemm, lift_einsum, lift_random;
+/* add_axis.c */
+attempt add_axis_broadcast, add_axis_clip, add_axis_transpose, shift_axis, add_axis_reduce,
+    add_axis_slice, add_axis_pad, add_axis_tile, add_axis_expand, prepend_axis, add_axis_matmul,
+    add_axis_gemm, add_axis_einsum, add_axis_random;
 
 /* Moves `count` axes at `from` to before those at `to`, which is further to the front. */
 osg_value *move_axes(promoter *p, osg_value *x, int rank, int from, int count, int to);
 
 /* indexing.c */
-attempt lift_gather, lift_gather_nd, lift_scatter_nd;
+attempt add_axis_gather, add_axis_gather_nd, add_axis_scatter_nd;
 
-/* numbered.c */
+/* offsets.c */
 osg_status promote_max_pool(promoter *p, osg_node *node);
 
 /* shapes.c */

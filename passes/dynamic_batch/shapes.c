@@ -2,7 +2,7 @@
  * shape, which must go on seeing the original's. */
 #include "rules.h"
 
-/* Whether entry `axis` of the Reshape's target gives the promoted dim as it stands. */
+/* Whether entry `axis` of the Reshape's shape gives the batched dim without an edit. */
 static bool entry_holds(promoter *p, const osg_node *node, const fact *from, const fact *to,
                         int axis, bool is_batch)
 {
@@ -19,18 +19,19 @@ static bool entry_holds(promoter *p, const osg_node *node, const fact *from, con
     return !is_batch || (entry && (dim_is(entry, -1) || entry == to->dims[axis]));
 }
 
-static void retarget(promoter *p, osg_node *node, const fact *from, const fact *to, int batch_axis)
+static void edit_shape(promoter *p, osg_node *node, const fact *from, const fact *to,
+                       int batch_index)
 {
     osg_value *list = node->inputs[1].value;
-    int64_t target[OSG_MAX_RANK];
+    int64_t new_shape[OSG_MAX_RANK];
     bool holds = true;
 
     for (int i = 0; i < to->rank; i++)
-        holds = holds && entry_holds(p, node, from, to, i, i == batch_axis);
-    if (holds && (is_constant(list) || !constant_target(target, from, to)))
+        holds = holds && entry_holds(p, node, from, to, i, i == batch_index);
+    if (holds && (is_constant(list) || !constant_shape(new_shape, from, to)))
         return;
-    if (constant_target(target, from, to)) {
-        put_ints(p->rw, node, "shape", target, to->rank);
+    if (constant_shape(new_shape, from, to)) {
+        put_ints(p->rw, node, "shape", new_shape, to->rank);
         if (attr_def(node, "allowzero"))
             put_int(p->rw, node, "allowzero", 0);
         return;
@@ -38,7 +39,7 @@ static void retarget(promoter *p, osg_node *node, const fact *from, const fact *
     dim entries[OSG_MAX_RANK];
     const fact *old = was(p, list);
     for (int i = 0; i < to->rank; i++) {
-        bool stays = entry_holds(p, node, from, to, i, i == batch_axis);
+        bool stays = entry_holds(p, node, from, to, i, i == batch_index);
         entries[i] = stays ? fact_element(p->rw->pool, old, i) : to->dims[i];
         if (!stays && !old->data)
             list = with_entry(p, list, i, entries[i]);
@@ -46,9 +47,9 @@ static void retarget(promoter *p, osg_node *node, const fact *from, const fact *
     put_input(p->rw, node, 1, old->data ? dim_list(p, entries, to->rank) : list);
 }
 
-/* Where the original gives an empty dim, its input has one on that axis or the entry is a -1. That
- * still holds unless the batch has shifted the input's axes. */
-static bool can_retarget(const osg_node *node, place at, const fact *from, const fact *to)
+/* A 0 in the shape copies a dim of the input, and an extra batch axis shifts those. So the shape
+ * can be edited only if no entry may then be 0. */
+static bool can_edit_shape(const osg_node *node, batch_axis at, const fact *from, const fact *to)
 {
     for (int i = 0; at.extra && !attr_int(node, "allowzero") && i < to->rank; i++)
         if (!entry_is_literal(from, i, to->dims[i]))
@@ -57,69 +58,69 @@ static bool can_retarget(const osg_node *node, place at, const fact *from, const
 }
 
 /* Flatten has no operand to edit: it gives the promoted shape by itself, or not at all. */
-static bool flatten_holds(promoter *p, const osg_node *node, place from, place to)
+static bool flatten_holds(promoter *p, const osg_node *node, batch_axis from, batch_axis to)
 {
     return node_is(node, "Flatten") && !from.extra && !to.extra &&
            to.axis == (from.axis >= axis_of(node, input_was(p, node, 0)->rank));
 }
 
-/* Whether the batch would leave an axis of its own, only to be transposed away from the front with
- * the one that it joins. Parting them again would cost more than an extra axis does. */
-static bool is_carried_off(promoter *p, const osg_node *node, place from, place to)
+/* Whether the Reshape merges the batch into an axis that a Transpose then moves off the front.
+ * Separating them again would cost more than an extra axis does. */
+static bool is_transposed_away(promoter *p, const osg_node *node, batch_axis from, batch_axis to)
 {
     const osg_node *user = sole_user(node->outputs[0]);
     int_list perm = node_is(user, "Transpose") ? operand_ints(p->rw, user, "perm") : (int_list){0};
 
-    return is_plain(from) && to.batched && !is_plain(to) && !to.axis && dim_is(to.outer, 1) &&
-           perm.count && perm.at[0];
+    return has_own_axis(from) && to.batched && !has_own_axis(to) && !to.axis &&
+           dim_is(to.outer, 1) && perm.count && perm.at[0];
 }
 
 osg_status promote_reshape(promoter *p, osg_node *node)
 {
     osg_value *x = node->inputs[0].value;
     const fact *before = was(p, x), *after = output_was(p, node, 0);
-    place from = place_of(p, x);
-    lane l;
+    batch_axis from = batch_axis_of(p, x);
+    free_axis found;
 
-    if (!from.batched || input_place(p, node, 1).batched || after->rank < 0)
+    if (!from.batched || is_batched(p, node, 1) || after->rank < 0)
         return refuse_node(
             p, node, after->rank < 0 && from.batched ? "the shape of its result is unknown" : NULL);
     for (int axis = 0; !from.extra && axis < after->rank; axis++)
-        if (find_lane(p, node, axis, &l) && l.in[0] == from.axis && promote_by_rule(p, node))
+        if (find_free_axis(p, node, axis, &found) && found.in[0] == from.axis &&
+            promote_by_rule(p, node))
             return OSG_OK;
 
-    place to = locate(p, after, elements_before(p, before, from));
+    batch_axis to = batch_after(p, after, elements_before(p, before, from));
     if (!to.batched && p->strict)
-        return refuse_node(p, node,
-                           "it regroups samples, so that no axis of its result counts them");
+        return refuse_node(p, node, "it regroups samples, so that its result has no batch axis");
     if (!to.batched) {
         if (!dim_is(elements_before(p, before, from), 1)) {
             from = IN_FRONT;
-            x = bring(p, x, before, from);
+            x = move_batch(p, x, before, from);
         }
-        to = locate(p, after, p->one);
+        to = batch_after(p, after, p->one);
         to = to.batched ? to : IN_FRONT;
     }
-    if (!p->strict && is_carried_off(p, node, from, to))
+    if (!p->strict && is_transposed_away(p, node, from, to))
         to = IN_FRONT;
-    fact source = promoted(p, before, from), target = promoted(p, after, to);
-    set_place(p, node->outputs[0], to);
+    fact source = promoted(p, before, from), new_shape = promoted(p, after, to);
+    set_batch_axis(p, node->outputs[0], to);
     note_of(p, node->outputs[0])->chosen |=
         to.axis + 1 < after->rank && dim_is(after->dims[to.axis + 1], 1);
     if (p->checking)
         return OSG_OK;
-    if (node_is(node, "Reshape") && !to.extra && can_retarget(node, from, &source, &target)) {
-        retarget(p, node, &source, &target, to.axis);
+    if (node_is(node, "Reshape") && !to.extra && can_edit_shape(node, from, &source, &new_shape)) {
+        edit_shape(p, node, &source, &new_shape, to.axis);
         if (x != node->inputs[0].value)
             put_input(p->rw, node, 0, x);
     } else if (!flatten_holds(p, node, from, to)) {
-        replace_output(p, node, reshape_to(p, x, &source, &target), to);
+        replace_output(p, node, reshape_to(p, x, &source, &new_shape), to);
     }
     return OSG_OK;
 }
 
-/* Whether a use of the Shape may read `entry`. One that picks only other entries has no constant
- * among its elements, as that entry is one. */
+/* Whether a use of the Shape may read `entry`. A Gather or a Slice does not, if the elements that
+ * it gives are known and none of them is `entry`. */
 static bool may_read(promoter *p, const osg_use *use, dim entry)
 {
     const osg_node *user = use->node;
@@ -165,13 +166,13 @@ osg_status promote_shape(promoter *p, osg_node *node)
     int64_t start = is_size ? 0 : attr_int(node, "start");
 
     if (p->checking) {
-        note_of(p, node->outputs[0])->counted = may_hold_count(p, output_was(p, node, 0));
+        note_of(p, node->outputs[0])->uses_size = may_hold_batch_size(p, output_was(p, node, 0));
         return OSG_OK;
     }
-    place at = place_of(p, x);
+    batch_axis at = batch_axis_of(p, x);
     if (at.extra && !is_size) {
-        at = place_on(p, f, 0, p->one);
-        bring_input(p, node, 0, at);
+        at = batch_on(p, f, 0, p->one);
+        move_input(p, node, 0, at);
     }
     int index =
         is_size ? 0 : at.axis - (int)MAX(0, MIN(start < 0 ? start + f->rank : start, f->rank));
@@ -183,6 +184,6 @@ osg_status promote_shape(promoter *p, osg_node *node)
     put_attrs_of(rw, node_of(seen), node);
     seen = p->strict ? emit(rw, "Mul", seen, factors(p, count, index, p->from))
                      : emit(rw, "Div", seen, factors(p, count, index, p->to));
-    replace_output(p, node, seen, (place){0});
+    replace_output(p, node, seen, NOT_BATCHED);
     return OSG_OK;
 }

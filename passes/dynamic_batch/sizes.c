@@ -1,4 +1,4 @@
-/* Operators that are told sizes or positions, among which the export's batch may be. */
+/* Operators that take sizes or positions as operands, which may include the exported batch size. */
 #include "rules.h"
 
 /* The entry for `axis` in an operand that has one for each of `axes`, or for each axis. */
@@ -19,7 +19,10 @@ static void put_entry(promoter *p, osg_node *node, const char *name, int entry, 
         if (known.known && dim_as_int(&known.at[entry], to))
             put_ints(p->rw, node, name, known.at, known.count);
         else
-            osg_refuse(p->rw, "its %s would be symbolic, which needs a newer opset", name);
+            osg_refuse(p->rw,
+                       "its %s would depend on the batch size, but is an attribute at this opset. "
+                       "Run set-opset first",
+                       name);
         return;
     }
     if (f->type != OSG_INT64) {
@@ -58,11 +61,11 @@ static bool steps_by_one(promoter *p, const osg_node *node, int entry)
 }
 
 /* A slice that keeps the dim and goes forwards takes the whole axis. */
-bool slice_lane(promoter *p, const osg_node *node, int axis, lane *l)
+bool free_in_slice(promoter *p, const osg_node *node, int axis, free_axis *found)
 {
     int entry = slice_entry(p, node, axis);
 
-    (void)l;
+    (void)found;
     return entry == -1 || (entry >= 0 && steps_by_one(p, node, entry));
 }
 
@@ -80,11 +83,11 @@ void repair_slice(promoter *p, osg_node *node, int axis, dim size)
         put_entry(p, node, "ends", entry, dim_const(p->rw->pool, INT32_MAX));
 }
 
-bool pad_lane(promoter *p, const osg_node *node, int axis, lane *l)
+bool free_in_pad(promoter *p, const osg_node *node, int axis, free_axis *found)
 {
     int entry = entry_for(p, node, axis);
 
-    (void)l;
+    (void)found;
     if (entry < 0)
         return entry == -1;
     /* The dim stays, so nothing is added behind if nothing is in front. */
@@ -92,10 +95,10 @@ bool pad_lane(promoter *p, const osg_node *node, int axis, lane *l)
     return in_front && dim_is(in_front, 0);
 }
 
-bool expand_lane(promoter *p, const osg_node *node, int axis, lane *l)
+bool free_in_expand(promoter *p, const osg_node *node, int axis, free_axis *found)
 {
-    l->in[0] = aligned(p, node, 0, axis);
-    l->broadcasts = ALL_INPUTS;
+    found->in[0] = aligned(p, node, 0, axis);
+    found->broadcasts = ALL_INPUTS;
     return true;
 }
 
@@ -117,13 +120,13 @@ static osg_value *sizes_of(promoter *p, const osg_node *node)
     return was(p, sizes)->count > 0 ? sizes : NULL;
 }
 
-bool resize_lane(promoter *p, const osg_node *node, int axis, lane *l)
+bool free_in_resize(promoter *p, const osg_node *node, int axis, free_axis *found)
 {
     const osg_attr *listed = osg_node_attr(node, "scales");
     const fact *scales = was(p, named_input(node, "scales"));
     int entry = entry_for(p, node, axis);
 
-    (void)l;
+    (void)found;
     if (entry < 0)
         return entry == -1;
     /* These move positions even at a scale of 1. */
@@ -162,89 +165,89 @@ void repair_size(promoter *p, osg_node *node, int axis, dim size)
 /* Blocks. An axis of outer * batch * inner is `outer` blocks that each hold the whole batch, and
  * joining or cutting it between blocks keeps samples apart: a siamese network stacks two images. */
 
-/* The place in `f` on the same axis and with the same inner factor as `like`. */
-static place in_blocks(promoter *p, const fact *f, place like)
+/* The batch in `f` on the same axis and with the same inner factor as `like`. */
+static batch_axis in_blocks(promoter *p, const fact *f, batch_axis like)
 {
     dim outer;
 
     if (!like.batched || like.axis >= f->rank ||
         !dim_divides(&outer, f->dims[like.axis], dim_mul(p->from, like.inner)) ||
-        may_count(p, outer))
-        return (place){0};
-    return place_on(p, f, like.axis, outer);
+        may_use_batch_size(p, outer))
+        return NOT_BATCHED;
+    return batch_on(p, f, like.axis, outer);
 }
 
-static bool is_along_batch(promoter *p, const osg_node *node, place at)
+static bool is_along_batch(promoter *p, const osg_node *node, batch_axis at)
 {
     return at.batched && at.axis == axis_of(node, output_was(p, node, 0)->rank);
 }
 
 bool concat_blocks(promoter *p, osg_node *node)
 {
-    place like = {0};
+    batch_axis like = {0};
 
     for (size_t i = 0; i < node->input_count && !like.batched; i++)
-        like = input_place(p, node, i);
-    place at = in_blocks(p, output_was(p, node, 0), like);
-    if (!is_along_batch(p, node, at) || reads_count(p, node))
+        like = input_batch(p, node, i);
+    batch_axis at = in_blocks(p, output_was(p, node, 0), like);
+    if (!is_along_batch(p, node, at) || reads_batch_size(p, node))
         return false;
     for (size_t i = 0; i < node->input_count; i++)
         if (!is_at(p, node->inputs[i].value, in_blocks(p, input_was(p, node, i), like)))
             return false;
     for (size_t i = 0; i < node->input_count; i++)
-        bring_input(p, node, i, in_blocks(p, input_was(p, node, i), like));
-    place_outputs(p, node, at);
+        move_input(p, node, i, in_blocks(p, input_was(p, node, i), like));
+    batch_outputs(p, node, at);
     return true;
 }
 
 bool tile_blocks(promoter *p, osg_node *node)
 {
-    place at = in_blocks(p, output_was(p, node, 0), input_place(p, node, 0));
+    batch_axis at = in_blocks(p, output_was(p, node, 0), input_batch(p, node, 0));
 
-    if (!at.batched || is_batched(p, node, 1) || reads_count(p, node))
+    if (!at.batched || is_batched(p, node, 1) || reads_batch_size(p, node))
         return false;
-    place_outputs(p, node, at);
+    batch_outputs(p, node, at);
     return true;
 }
 
 bool split_blocks(promoter *p, osg_node *node)
 {
-    place like = input_place(p, node, 0);
+    batch_axis like = input_batch(p, node, 0);
     int_list sizes = operand_ints(p->rw, node, "split");
     bool edits = !p->checking && sizes.given;
 
     if (!is_along_batch(p, node, like) || is_batched(p, node, 1) || (edits && !sizes.known))
         return false;
     for (size_t i = 0; i < node->output_count; i++) {
-        place at = in_blocks(p, output_was(p, node, i), like);
+        batch_axis at = in_blocks(p, output_was(p, node, i), like);
         if (!at.batched || (edits && !dim_as_int(&sizes.at[i], dim_mul(at.outer, at.inner))))
             return false;
     }
     for (size_t i = 0; i < node->output_count; i++)
-        set_place(p, node->outputs[i], in_blocks(p, output_was(p, node, i), like));
+        set_batch_axis(p, node->outputs[i], in_blocks(p, output_was(p, node, i), like));
     if (edits)
         put_ints(p->rw, node, "split", sizes.at, sizes.count);
     return true;
 }
 
 /* 1 -> N: equal parts of whole blocks need no sizes, and so no extra axis. */
-bool lift_split(promoter *p, osg_node *node)
+bool add_axis_split(promoter *p, osg_node *node)
 {
-    place like = input_place(p, node, 0),
-          at = like.extra ? (place){0} : in_blocks(p, output_was(p, node, 0), like);
+    batch_axis like = input_batch(p, node, 0),
+               at = like.extra ? NOT_BATCHED : in_blocks(p, output_was(p, node, 0), like);
     bool even = is_along_batch(p, node, at) && !is_batched(p, node, 1);
 
     for (size_t i = 1; i < node->output_count; i++)
         even = even && fact_same_shape(output_was(p, node, i), output_was(p, node, 0));
     if (!even)
-        return lift_axis(p, node);
+        return shift_axis(p, node);
     osg_node *split = emit_node(p->rw, "Split", &node->inputs[0].value, 1, node->output_count);
     put_int(p->rw, split, "axis", at.axis);
     if (attr_def(node, "num_outputs"))
         put_int(p->rw, split, "num_outputs", node->output_count);
     for (size_t i = 0; split && i < node->output_count; i++)
         *note_of(p, split->outputs[i]) =
-            (value_note){.was = output_was(p, node, i), .place = at, .varies = true};
+            (value_note){.was = output_was(p, node, i), .at = at, .varies = true};
     if (split && osg_replace_all(p->rw, node, split->outputs) == OSG_OK)
         for (size_t i = 0; i < node->output_count; i++)
             redeclare(p, split->outputs[i]);
@@ -252,12 +255,12 @@ bool lift_split(promoter *p, osg_node *node)
 }
 
 /* Whether the size of the batch is in no entry of the Slice's lists but that one. */
-static bool counts_only_at(promoter *p, const osg_node *node, int entry)
+static bool batch_size_only_at(promoter *p, const osg_node *node, int entry)
 {
     for (size_t i = 1; i < node->input_count; i++) {
         const fact *list = input_was(p, node, i);
-        for (int k = 0; note_of(p, node->inputs[i].value)->counted && k < list->count; k++)
-            if (k != entry && (!list->elems || may_count(p, list->elems[k])))
+        for (int k = 0; note_of(p, node->inputs[i].value)->uses_size && k < list->count; k++)
+            if (k != entry && (!list->elems || may_use_batch_size(p, list->elems[k])))
                 return false;
         if (is_batched(p, node, i))
             return false;
@@ -267,22 +270,22 @@ static bool counts_only_at(promoter *p, const osg_node *node, int entry)
 
 bool slice_blocks(promoter *p, osg_node *node)
 {
-    place like = input_place(p, node, 0), at = in_blocks(p, output_was(p, node, 0), like);
+    batch_axis like = input_batch(p, node, 0), at = in_blocks(p, output_was(p, node, 0), like);
     int entry = at.batched ? slice_entry(p, node, at.axis) : -1;
     dim start = entry >= 0 ? entry_of(p, node, "starts", entry) : NULL, skipped;
 
-    if (!start || !steps_by_one(p, node, entry) || !counts_only_at(p, node, entry))
+    if (!start || !steps_by_one(p, node, entry) || !batch_size_only_at(p, node, entry))
         return false;
     if (dim_bounds(start).high < 0 || (dim_bounds(start).high == 0 && !dim_is(start, 0) &&
                                        dim_positive_given_batch(dim_times(start, -1))))
         start = dim_add(start, input_was(p, node, 0)->dims[at.axis]);
     if (!dim_divides(&skipped, start, dim_mul(p->from, at.inner)) || dim_bounds(skipped).low < 0 ||
-        may_count(p, skipped))
+        may_use_batch_size(p, skipped))
         return false;
     if (!p->checking) {
         put_entry(p, node, "starts", entry, dim_mul(skipped, at.inner));
         put_entry(p, node, "ends", entry, dim_mul(dim_add(skipped, at.outer), at.inner));
     }
-    place_outputs(p, node, at);
+    batch_outputs(p, node, at);
     return true;
 }

@@ -16,7 +16,7 @@ static demand demand_for(const narrower *n, const osg_value *value)
     demand d = {.wide = value->pinned};
 
     EACH_USE (use, value) {
-        tie *reader = reader_of(n, use);
+        type_group *reader = reader_of(n, use);
         *(reader == &n->either ? &d.either : narrows(reader) ? &d.narrow : &d.wide) = true;
     }
     return d;
@@ -28,15 +28,15 @@ static void note_idle(applier *a, osg_node *cast)
     (void)(cast && vec_push(&a->n->memory, &a->idle_casts, cast));
 }
 
-/* Hands each use the form that it reads. One of the two is `value` itself. */
-static osg_status hand_out(applier *a, osg_value *value, osg_value *narrow, osg_value *wide)
+/* Gives each use the type that it needs. One of `narrow` and `wide` is `value` itself. */
+static osg_status redirect_uses(applier *a, osg_value *value, osg_value *narrow, osg_value *wide)
 {
     narrower *n = a->n;
 
     if (!narrow || !wide)
         return rewriter_status(n->rw);
     for (osg_use *use = value->uses, *next; use; use = next) {
-        tie *reader = reader_of(n, use);
+        type_group *reader = reader_of(n, use);
         next = use->next;
         if (use->node && use->node->id >= n->rw->first_new_node)
             continue;
@@ -59,7 +59,7 @@ static osg_status narrow_constant(applier *a, osg_value *constant, demand d)
     osg_rewriter *rw = a->n->rw;
     osg_value *copy = emit_narrow_copy(rw, constant);
 
-    TRY(hand_out(a, constant, copy, constant));
+    TRY(redirect_uses(a, constant, copy, constant));
     pass_name_on(constant, copy);
     return osg_changed(rw, d.wide ? "copied a constant as INT32, and kept it for readers of INT64"
                                   : "narrowed a constant");
@@ -87,11 +87,11 @@ static osg_status narrow_result(applier *a, osg_value *value, demand d)
         TRY(narrow_fill(rw, node));
     if (node_is(node, "Cast")) {
         put_int(rw, node, "to", OSG_INT32);
-        note_idle(a, plan->was_narrow || plan->maker ? node : NULL);
+        note_idle(a, plan->was_narrow || plan->producer_group ? node : NULL);
     }
-    TRY(hand_out(a, value, value, wide));
+    TRY(redirect_uses(a, value, value, wide));
     if (!d.wide)
-        return plan->retargets && !plan->was_narrow ? osg_changed(rw, "made a Cast give INT32")
+        return plan->from_cast && !plan->was_narrow ? osg_changed(rw, "made a Cast give INT32")
                                                     : rewriter_status(rw);
     if (wide->output_count)
         value_swap_names(value, wide);
@@ -103,11 +103,11 @@ static osg_status add_narrow_form(applier *a, osg_value *value)
 {
     osg_rewriter *rw = a->n->rw;
     const value_plan *plan = &a->n->plans[value->id];
-    osg_value *from = plan->retargets ? value->producer->inputs[0].value : value;
+    osg_value *from = plan->from_cast ? value->producer->inputs[0].value : value;
     osg_value *narrow = emit_cast(rw, from, OSG_INT32);
 
     note_idle(a, plan->was_narrow ? node_of(narrow) : NULL);
-    TRY(hand_out(a, value, narrow, value));
+    TRY(redirect_uses(a, value, narrow, value));
     return plan->was_narrow ? rewriter_status(rw) : osg_changed(rw, "added a Cast to INT32");
 }
 
@@ -116,8 +116,8 @@ static osg_status narrow_value(applier *a, osg_value *value)
     const value_plan *plan = &a->n->plans[value->id];
     demand d = demand_for(a->n, value);
     bool is_fixed = plan->source == FROM_CONSTANTS;
-    bool is_free = plan->fits && !d.wide && (d.narrow || d.either) && (is_fixed || plan->retargets);
-    bool made_narrow = !is_fixed && narrows(plan->maker);
+    bool is_free = plan->fits && !d.wide && (d.narrow || d.either) && (is_fixed || plan->from_cast);
+    bool made_narrow = !is_fixed && narrows(plan->producer_group);
 
     if (!is_free && !made_narrow && !d.narrow)
         return OSG_OK;
@@ -127,10 +127,10 @@ static osg_status narrow_value(applier *a, osg_value *value)
     return is_free || made_narrow ? narrow_result(a, value, d) : add_narrow_form(a, value);
 }
 
-static osg_status report_ties(narrower *n, osg_node *node)
+static osg_status report_groups(narrower *n, osg_node *node)
 {
-    for (tie *t = n->ties[node->id]; t; t = t->next) {
-        if (!narrows(t) || node_is(node, "Cast"))
+    for (type_group *group = n->groups[node->id]; group; group = group->next) {
+        if (!narrows(group) || node_is(node, "Cast"))
             continue;
         TRY(rewriter_focus(n->rw, node));
         return osg_changed(n->rw, "narrowed %s", node->op_type);
@@ -147,7 +147,7 @@ static osg_status remove_idle_cast(osg_rewriter *rw, osg_node *cast)
         return OSG_OK;
     TRY(rewriter_focus(rw, cast));
     TRY(osg_replace(rw, cast, cast->inputs[0].value));
-    /* One that this pass added is no news. */
+    /* Do not report the removal of a Cast that this pass added. */
     rw->unreported = !is_ours;
     return osg_changed(rw, "removed a Cast");
 }
@@ -157,7 +157,7 @@ static osg_status apply(narrower *n)
     applier a = {n};
 
     for (size_t i = 0; i < n->nodes.count; i++)
-        TRY(report_ties(n, n->nodes.at[i]));
+        TRY(report_groups(n, n->nodes.at[i]));
     for (size_t i = 0; i < n->values.count; i++) {
         TRY(rewriter_focus(n->rw, NULL));
         TRY(n->values.at[i]->removed ? OSG_OK : narrow_value(&a, n->values.at[i]));
@@ -172,7 +172,7 @@ osg_status narrow_regions(narrower *n)
     uint64_t edits = n->rw->model->edits;
     osg_status status = apply(n);
 
-    /* All of it is one edit, whatever was reported on the way: half of it spoils the model. */
+    /* A half-narrowed model is invalid, so after a failure no edit counts as complete. */
     if (status != OSG_OK)
         n->rw->accounted_edits = edits;
     return status;

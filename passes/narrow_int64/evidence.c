@@ -1,7 +1,7 @@
 /* Looks for signs that an input holds numbers beyond INT32.
  *
- * Integers that are computed from each other, or compared, form a group. What shows of one member,
- * such as a timestamp subtracted from it, speaks for all. Constants and shapes join no group, or a
+ * Integers that are computed from each other, or compared, form a group. A sign in one member,
+ * such as a timestamp subtracted from it, counts for all. Constants and shapes join no group, or a
  * shared 1 would join them all. */
 #include "narrow.h"
 
@@ -21,12 +21,12 @@ typedef struct member {
     int steps;
 } member;
 
-typedef struct inquest {
+typedef struct search {
     narrower *n;
     member *members; /* by value */
-} inquest;
+} search;
 
-static member *group_of(const inquest *q, const osg_value *value)
+static member *group_of(const search *q, const osg_value *value)
 {
     member *m = &q->members[value->id];
 
@@ -43,7 +43,7 @@ static void note(member *group, evidence e)
 }
 
 /* The types in a function's body are not known. */
-static bool may_join(const inquest *q, const osg_value *value)
+static bool may_join(const search *q, const osg_value *value)
 {
     osg_dtype type = fact_of(value)->type;
 
@@ -55,7 +55,7 @@ static bool may_join(const inquest *q, const osg_value *value)
 
 /* Whether the value is a constant with an element whose magnitude is above `least` and below
  * `most`. */
-static bool holds(const inquest *q, const osg_value *value, double least, double most)
+static bool holds(const search *q, const osg_value *value, double least, double most)
 {
     osg_rewriter *rw = q->n->rw;
     osg_tensor *tensor = value ? osg_value_constant(value) : NULL;
@@ -73,10 +73,10 @@ static bool holds(const inquest *q, const osg_value *value, double least, double
     return false;
 }
 
-/* As a limit or a filler, the ends of INT64 only mean "none". */
-static bool holds_wide(const inquest *q, const osg_node *node, const osg_value *value)
+/* As a limit or a fill value, INT64_MIN and INT64_MAX only mean "no limit". */
+static bool holds_wide(const search *q, const osg_node *node, const osg_value *value)
 {
-    bool is_limit = node_has(node, MOVES) || has_word("Clip Max Min Where", node->op_type);
+    bool is_limit = node_has(node, MOVES) || is_named_like(node, SELECTS);
 
     if (value && !is_constant(value) && value->producer &&
         node_is(value->producer, "ConstantOfShape"))
@@ -84,7 +84,7 @@ static bool holds_wide(const inquest *q, const osg_node *node, const osg_value *
     return holds(q, value, 0x1p31, is_limit ? 0x1p63 : 0x1p65);
 }
 
-static void join(const inquest *q, const osg_node *node, const osg_value *a, const osg_value *b)
+static void join(const search *q, const osg_node *node, const osg_value *a, const osg_value *b)
 {
     if (may_join(q, a) && may_join(q, b)) {
         member *into = group_of(q, a), *from = group_of(q, b);
@@ -108,7 +108,7 @@ static bool is_number_operand(const osg_node *node, size_t index)
     return def->role == DATA || node_is(node, "Range") || node_is(node, "Clip");
 }
 
-static bool has_wide_table(const inquest *q, const osg_node *node)
+static bool has_wide_table(const search *q, const osg_node *node)
 {
     for (size_t i = 0; i < node->attrs.count && !node_is(node, "Slice"); i++) {
         const osg_attr *attr = node->attrs.at[i];
@@ -124,7 +124,7 @@ static bool has_wide_table(const inquest *q, const osg_node *node)
     return false;
 }
 
-static evidence evidence_at(const inquest *q, const osg_node *node)
+static evidence evidence_at(const search *q, const osg_node *node)
 {
     if (has_wide_table(q, node))
         return (evidence){node, meets_wide};
@@ -136,12 +136,12 @@ static evidence evidence_at(const inquest *q, const osg_node *node)
     return (evidence){0};
 }
 
-/* A float is followed only a little way, and not through a large factor, which makes it a mask. */
-static void follow_floats(const inquest *q, const osg_node *node)
+/* Follows an integer for a few nodes after a Cast to float. A huge factor makes a mask, so it stops
+ * there. */
+static void follow_floats(const search *q, const osg_node *node)
 {
     const osg_value *result = osg_node_output(node, 0), *first = osg_node_input(node, 0);
-    bool measures =
-        has_word("Add Div Equal Greater GreaterOrEqual Less LessOrEqual Mod Sub", node->op_type);
+    bool measures = is_named_like(node, COMPARISON) || has_word("Add Div Mod Sub", node->op_type);
 
     if (!result || !first)
         return;
@@ -163,7 +163,7 @@ static void follow_floats(const inquest *q, const osg_node *node)
 }
 
 /* A body's last inputs and outputs are those of its node; a Loop carries some round. */
-static void join_body(const inquest *q, const osg_node *node, const osg_graph *body, bool is_call)
+static void join_body(const search *q, const osg_node *node, const osg_graph *body, bool is_call)
 {
     size_t inputs = osg_graph_input_count(body), outputs = osg_graph_output_count(body);
     size_t is_loop = node_is(node, "Loop");
@@ -178,7 +178,7 @@ static void join_body(const inquest *q, const osg_node *node, const osg_graph *b
     }
 }
 
-static void examine_node(const inquest *q, const osg_node *node)
+static void examine_node(const search *q, const osg_node *node)
 {
     const osg_value *first = NULL;
 
@@ -202,7 +202,7 @@ static void examine_node(const inquest *q, const osg_node *node)
             join(q, node, first, node->outputs[i]);
 }
 
-static void examine_graph(const inquest *q, const osg_graph *graph)
+static void examine_graph(const search *q, const osg_graph *graph)
 {
     EACH_NODE (node, graph) {
         const ir_function *callee = node_function(node);
@@ -222,7 +222,7 @@ static void examine_graph(const inquest *q, const osg_graph *graph)
     }
 }
 
-/* The model itself then rejects a large number. */
+/* Whether the value is used as an index, where the original model rejects a large number too. */
 static bool is_index(const osg_value *value, int depth)
 {
     EACH_USE (use, value) {
@@ -237,7 +237,7 @@ static bool is_index(const osg_value *value, int depth)
     return false;
 }
 
-osg_status weigh_inputs(evidence **out, narrower *n)
+osg_status find_wide_inputs(evidence **out, narrower *n)
 {
     osg_rewriter *rw = n->rw;
     const osg_model *model = rw->model;
@@ -246,7 +246,7 @@ osg_status weigh_inputs(evidence **out, narrower *n)
     *out = NEW_ARRAY(&rw->arena, evidence, osg_graph_input_count(model->graph));
     if (!*out || (!osg_setting_bool(chosen) && !osg_setting_count(chosen)))
         return rewriter_status(rw);
-    const inquest q = {n, NEW_ARRAY(&rw->arena, member, model->value_ids)};
+    const search q = {n, NEW_ARRAY(&rw->arena, member, model->value_ids)};
     if (!q.members)
         return OSG_ERR_MEMORY;
     examine_graph(&q, model->graph);

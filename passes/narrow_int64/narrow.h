@@ -2,6 +2,7 @@
 #ifndef NARROW_INT64_NARROW_H
 #define NARROW_INT64_NARROW_H
 
+#include "../surgery/find.h"
 #include "rewrite/emit.h"
 #include "rewrite/match.h"
 
@@ -11,7 +12,7 @@ typedef enum source {
     FROM_CONSTANTS, /* a constant, or a small result of constants alone */
 } source;
 
-/* Why a tie stays INT64. */
+/* Why a type group stays INT64. */
 typedef enum obstacle {
     NO_OBSTACLE,
     LEFT_OUT, /* by `only` or `except` */
@@ -25,57 +26,56 @@ typedef enum obstacle {
     WIDE_INSIDE,
 } obstacle;
 
-/* The INT64 operands of one node that must have one type. Ties without an obstacle that share a
+/* The INT64 operands of one node that must have one type. Groups without an obstacle that share a
  * computed value form a region, which narrows as a whole or not at all. */
-typedef struct tie {
+typedef struct type_group {
     osg_node *node;
-    const char *operand; /* the name of its first input, or NULL */
-    struct tie *next;    /* of the same node */
+    const char *operand;     /* the name of its first input, or NULL */
+    struct type_group *next; /* of the same node */
     obstacle obstacle;
     bool on_data, has_output;
 
-    /* The rest counts only in the tie that stands for its region, which has no parent. */
-    struct tie *parent;
+    /* The rest is valid only in the region's root, the group without a parent. */
+    struct type_group *parent;
     int64_t casts;  /* that narrowing adds, less those that it removes */
     int64_t gained; /* data tensors that would exist as INT32 alone */
     bool computes;  /* does more than move elements */
     bool feeds_data;
-} tie;
+} type_group;
 
 typedef struct value_plan {
-    tie *maker;
+    type_group *producer_group;
     source source;
     bool fits;
-    bool retargets;  /* comes from a Cast that could give INT32 instead, */
+    bool from_cast;  /* comes from a Cast that could give INT32 instead, */
     bool was_narrow; /* and whose input is INT32 */
 } value_plan;
 
 /* A sign that an input holds numbers beyond INT32. */
 typedef struct evidence {
     const osg_node *node; /* where it shows; NULL for none */
-    const char *what;     /* the input does there: "meets a number beyond INT32" */
-    bool is_hint;         /* the user's word or the model's own use of the input outweighs it */
+    const char *what;     /* what the input does there: "meets a number beyond INT32" */
+    bool is_hint;         /* ignored if the user names the input, or it is used as an index */
 } evidence;
 
 typedef struct narrower {
     osg_rewriter *rw;
     bool *left_out; /* by node, for those that the model came with */
     uint32_t old_nodes;
-    uint64_t surveyed_at; /* the model's edits + 1 */
 
-    /* Each survey starts these afresh. */
+    /* scan_values starts these afresh. */
     arena memory;
     VEC(osg_node *) nodes;   /* in order, each after its subgraphs */
     VEC(osg_value *) values; /* the INT64 tensors, in order */
     value_plan *plans;       /* by value */
-    tie **ties;              /* by node */
-    map readers;             /* ties by use */
-    tie either;              /* stands for the tie of a use that takes both types */
+    type_group **groups;     /* by node */
+    map readers;             /* type groups by use */
+    type_group either;       /* stands for the group of a use that takes both types */
 } narrower;
 
-/* survey.c: analyses the model, and fills in all but the ties. */
-osg_status survey(narrower *n);
-void forget_survey(narrower *n);
+/* values.c: analyses the model, and fills in all but the type groups. */
+osg_status scan_values(narrower *n);
+void forget_values(void *state);
 bool may_touch(const narrower *n, const osg_node *node);
 bool is_wide(const osg_value *value);
 bool fits_int32(interval range);
@@ -103,23 +103,23 @@ osg_value *fit_for_output(osg_rewriter *rw, osg_value *value);
 void pass_name_on(osg_value *constant, osg_value *copy);
 
 /* evidence.c: `*out` has an entry for each input of the model, in the pass's arena. */
-osg_status weigh_inputs(evidence **out, narrower *n);
+osg_status find_wide_inputs(evidence **out, narrower *n);
 
-/* edges.c */
-osg_status check_edge_names(osg_rewriter *rw);
+/* interface.c */
+osg_status check_option_names(osg_rewriter *rw);
 osg_status retype_inputs(narrower *n);
 osg_status retype_outputs(narrower *n);
 
 /* saturate.c */
 osg_status saturate_bounds(narrower *n);
 
-/* ties.c */
-osg_status find_ties(narrower *n);
-tie *reader_of(const narrower *n, const osg_use *use); /* NULL if it needs INT64 */
+/* type_groups.c */
+osg_status find_type_groups(narrower *n);
+type_group *reader_of(const narrower *n, const osg_use *use); /* NULL if it needs INT64 */
 
 /* regions.c */
 void weigh_regions(narrower *n);
-bool narrows(tie *t); /* takes NULL */
+bool narrows(type_group *group); /* takes NULL */
 
 /* apply.c */
 osg_status narrow_regions(narrower *n);

@@ -8,7 +8,7 @@
 
 enum {
     FEW_NUMBERS = 8,
-    COMMON_FACTOR = 8, /* up to here, numbers abound in activations and as strides */
+    COMMON_FACTOR = 8, /* smaller numbers are common in activations and as strides */
     LARGE_SIZE = 16,
 };
 
@@ -24,7 +24,7 @@ static bool is_or_inverts(double x, osg_dtype type, double n)
     return x == round_to(type, n) || x == round_to(type, 1 / n) || fabs(x * n - 1) < 1e-4;
 }
 
-/* A norm or an attention scales by the root of a count. A whole root is too common to tell. */
+/* Norms and attention scale by the square root of a size. Whole roots are too common to report. */
 static bool is_root_of(double x, osg_dtype type, double size)
 {
     return sqrt(size) != floor(sqrt(size)) && is_or_inverts(x, type, sqrt(size));
@@ -42,8 +42,8 @@ static bool follows_from(double x, osg_dtype type, double size)
     return size > 2 && (is_or_inverts(x, type, size) || is_root_of(x, type, size));
 }
 
-/* The old size that one of the numbers stands for, or 0. Of the sizes inside the model, those up to
- * `least` are taken for chance. */
+/* The old size that one of the numbers stands for, or 0. A match with an inner tensor's size counts
+ * only above `least`, since small numbers match by chance. */
 static int64_t size_among(const tracer *t, const fact *f, int64_t least)
 {
     for (int64_t i = 0; i < MIN(f->count, FEW_NUMBERS); i++) {
@@ -60,22 +60,23 @@ static int64_t size_among(const tracer *t, const fact *f, int64_t least)
     return 0;
 }
 
-static suspect check_value(const tracer *t, const osg_node *node, const osg_value *value,
-                           int64_t least)
+static stale check_value(const tracer *t, const osg_node *node, const osg_value *value,
+                         int64_t least)
 {
     const fact *f = fact_of(value);
     double number;
 
     if (!f->data || !(dtype_is_float(f->type) || dtype_is_integer(f->type)) ||
         (f->count > FEW_NUMBERS && !is_uniform(&number, value)))
-        return (suspect){0};
+        return (stale){0};
     int64_t size = size_among(t, f, least);
     if (!size)
-        return (suspect){0};
-    return accuse(t, node, value, "holds a number that may stand for the old size %" PRId64, size);
+        return (stale){0};
+    return stale_operand(t, node, value, "holds a number that may stand for the old size %" PRId64,
+                         size);
 }
 
-/* Joining a shape or dividing it by a stride is judged where the shape is used. */
+/* Shape arithmetic is checked at the node that uses the shape. */
 static bool computes_shape(const osg_node *node)
 {
     const fact *f = output_fact(node, 0);
@@ -86,20 +87,21 @@ static bool computes_shape(const osg_node *node)
 }
 
 /* Arithmetic that the exporter left unfolded shows what a constant was derived from. */
-static suspect check_formula(const tracer *t, const osg_node *node)
+static stale check_formula(const tracer *t, const osg_node *node)
 {
-    suspect found = {0};
+    stale found = {0};
 
     if (!dtype_is_float(output_fact(node, 0)->type) ||
         !has_word("Add Div Log Mul Pow Reciprocal Sqrt Sub", node->op_type))
         return found;
     for (size_t i = 0; i < node->input_count && !found.why; i++)
-        if (trail_of(t, node->inputs[i].value)->from == CONSTANTS)
+        if (trace_of(t, node->inputs[i].value)->from == CONSTANTS)
             found = check_value(t, node, node->inputs[i].value, INT64_MAX);
     return found;
 }
 
-/* Even a small number is no chance if a tensor is divided by its own dim, except in HardSwish. */
+/* Dividing a tensor by its own dim is a mean, however small the dim. But 3 and 6 are
+ * HardSwish's. */
 static bool divides_by_own_dim(const tracer *t, const osg_node *node)
 {
     const osg_value *x = osg_node_input(node, 0);
@@ -115,24 +117,24 @@ static bool divides_by_own_dim(const tracer *t, const osg_node *node)
     return false;
 }
 
-suspect check_numbers(const tracer *t, const osg_node *node)
+stale check_numbers(const tracer *t, const osg_node *node)
 {
     int64_t least = dtype_is_integer(output_fact(node, 0)->type) ? 2 : COMMON_FACTOR;
-    bool counts = divides_by_own_dim(t, node), is_live = node->has_graphs;
-    suspect found = {0};
+    bool grows_with_size = divides_by_own_dim(t, node), has_variable_input = node->has_graphs;
+    stale found = {0};
 
     for (size_t i = 0; i < node->input_count; i++) {
-        counts |= trail_of(t, node->inputs[i].value)->counts;
-        is_live |= node->inputs[i].value && !is_baked(t, node->inputs[i].value);
+        grows_with_size |= trace_of(t, node->inputs[i].value)->grows_with_size;
+        has_variable_input |= node->inputs[i].value && !is_invariant(t, node->inputs[i].value);
     }
-    if (!is_live)
+    if (!has_variable_input)
         return check_formula(t, node);
     if (has_word(layers, node->op_type) || computes_shape(node))
         return found;
     for (size_t i = 0; i < node->input_count && !found.why; i++) {
         op_role role = node->op ? input_def(node, i)->role : DATA;
         if (role == DATA || (role == CONTROL && !node_is(node, "Slice")))
-            found = check_value(t, node, node->inputs[i].value, counts ? 1 : least);
+            found = check_value(t, node, node->inputs[i].value, grows_with_size ? 1 : least);
     }
     for (size_t i = 0; i < node->attrs.count && !found.why; i++) {
         const osg_attr *attr = node->attrs.at[i];
@@ -141,23 +143,23 @@ suspect check_numbers(const tracer *t, const osg_node *node)
         bool is_operand = !node->op || has_word("Clip Gemm", node->op_type);
         int64_t size = f.data && is_operand ? size_among(t, &f, COMMON_FACTOR) : 0;
         if (size)
-            found =
-                accuse(t, node, NULL, "%s may stand for the old size %" PRId64, attr->name, size);
+            found = stale_operand(t, node, NULL, "%s may stand for the old size %" PRId64,
+                                  attr->name, size);
     }
     return found;
 }
 
-suspect check_output(const tracer *t, const osg_value *output)
+stale check_output(const tracer *t, const osg_value *output)
 {
     const fact *f = fact_of(output);
     bool has_old_dim = false;
 
-    if (trail_of(t, output)->from != CONSTANTS)
-        return (suspect){0};
+    if (trace_of(t, output)->from != CONSTANTS)
+        return (stale){0};
     for (int i = 0; f->shape && i < f->rank; i++)
         has_old_dim |= is_old_size(t, f->shape[i]);
     if (has_old_dim || f->count > FEW_NUMBERS)
-        return accuse(t, NULL, output,
-                      "is an output that may have been computed from the old size");
+        return stale_operand(t, NULL, output,
+                             "is an output that may have been computed from the old size");
     return check_value(t, NULL, output, 2);
 }

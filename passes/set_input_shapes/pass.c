@@ -4,23 +4,23 @@
  *   image [1, 3, 720, 1280], mask [1, 720, 1280] -> y [1, 10]
  *
  * A fixed dim changes only if no constant may hold its old size: see trace.h. The analysis believes
- * declarations behind unknown operators, so what may have gone stale is struck out first. */
+ * declarations behind unknown operators, so what may have gone stale is removed first. */
 #include "trace.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-#define VOUCHED "keep-constants"
+#define KEEP_CONSTANTS "keep-constants"
 
 extern const osg_pass pass_inline_functions;
 
 static const osg_dim open_dim = {-1, NULL};
 
-/* What has become of a name that the inputs' dims had. */
-typedef struct fate {
+/* What a dim's name in the old input shapes stands for in the new ones. */
+typedef struct dim_change {
     osg_dim now;
     bool is_split; /* it was given two different things */
-} fate;
+} dim_change;
 
 typedef struct declaration {
     osg_value *value;
@@ -30,7 +30,7 @@ typedef struct declaration {
 typedef struct reshaper {
     osg_rewriter *rw;
     map wanted;  /* by input: its new type */
-    map fates;   /* by name */
+    map changes; /* by name */
     map names;   /* that the inputs' dims have now */
     map resized; /* the values that follow from an input that takes shapes which it did not take */
     VEC(declaration) undo;
@@ -75,18 +75,6 @@ static const ir_type *with_dims(const reshaper *r, const ir_type *old, const osg
 
 /* Reading the options */
 
-static osg_status refuse_unknown(osg_rewriter *rw, const char *name)
-{
-    nearest meant = {.wanted = name};
-
-    for (size_t i = 0; i < osg_graph_input_count(rw->model->graph); i++)
-        if (!osg_value_constant(osg_graph_input(rw->model->graph, i)))
-            nearest_offer(&meant, osg_graph_input(rw->model->graph, i)->name);
-    if (!meant.best)
-        return osg_refuse(rw, "the model has no input \"%s\", nor any other", name);
-    return osg_refuse(rw, "the model has no input \"%s\". Did you mean \"%s\"?", name, meant.best);
-}
-
 /* -1 keeps a dim that is symbolic as it is. */
 static osg_dim read_dim(const reshaper *r, const osg_setting *item, osg_dim old)
 {
@@ -95,35 +83,35 @@ static osg_dim read_dim(const reshaper *r, const osg_setting *item, osg_dim old)
     return osg_setting_int(item) < 0 && old.size < 0 ? old : (osg_dim){osg_setting_int(item), NULL};
 }
 
-static osg_status note_fate(reshaper *r, osg_dim old, osg_dim now)
+static osg_status note_change(reshaper *r, osg_dim old, osg_dim now)
 {
     if (!has_name(old))
         return OSG_OK;
-    fate *known = map_get(&r->fates, name_key(NULL, old.name));
+    dim_change *known = map_get(&r->changes, name_key(NULL, old.name));
     if (known) {
         known->is_split |= !same_declared_dim(known->now, now);
         return OSG_OK;
     }
-    map_put(&r->fates, name_key(NULL, old.name),
-            arena_copy(&r->rw->arena, &(fate){now}, sizeof(fate)));
+    map_put(&r->changes, name_key(NULL, old.name),
+            arena_copy(&r->rw->arena, &(dim_change){now}, sizeof(dim_change)));
     return rewriter_status(r->rw);
 }
 
 static osg_status read_shape(reshaper *r, const char *name, const osg_setting *shape)
 {
     osg_rewriter *rw = r->rw;
-    osg_value *input = value_find(rw->model->graph, name);
+    osg_value *input;
     int rank = (int)osg_setting_count(shape);
     osg_dim dims[OSG_MAX_RANK];
 
-    if (!input || !input->input || osg_value_constant(input))
-        return refuse_unknown(rw, name);
+    TRY(find_tensor(&input, rw, name, AN_INPUT));
     const ir_type *old = value_type(input);
     if (!old || old->kind != KIND_TENSOR)
         return osg_refuse(rw, "input \"%s\" is not a tensor, so it has no shape to set", name);
     if (old->rank >= 0 && old->rank != rank)
-        return osg_refuse(rw, "input \"%s\" has %d dims, %s, but %d were given", name, old->rank,
-                          fact_shape_text(&rw->scratch, fact_of(input)), rank);
+        return osg_refuse(rw,
+                          "input \"%s\" has %d dims, %s, but %d were given. Give one for each axis",
+                          name, old->rank, fact_shape_text(&rw->scratch, fact_of(input)), rank);
     for (int i = 0; i < rank; i++) {
         osg_dim was = old->rank < 0 ? open_dim : old->dims[i];
         dims[i] = read_dim(r, osg_setting_at(shape, i), was);
@@ -131,7 +119,7 @@ static osg_status read_shape(reshaper *r, const char *name, const osg_setting *s
             return osg_refuse(rw, "input \"%s\": %" PRId64 " is past the limit of %d for a dim",
                               name, dims[i].size, DIM_MAX);
         r->changes_size |= is_changed_size(was, dims[i]);
-        TRY(note_fate(r, was, dims[i]));
+        TRY(note_change(r, was, dims[i]));
     }
     map_put(&r->wanted, pointer_key(input), (void *)with_dims(r, old, dims, rank));
     return rewriter_status(rw);
@@ -139,9 +127,9 @@ static osg_status read_shape(reshaper *r, const char *name, const osg_setting *s
 
 /* The inputs */
 
-static const fate *fate_of(const reshaper *r, osg_dim d)
+static const dim_change *change_of(const reshaper *r, osg_dim d)
 {
-    return has_name(d) ? map_get(&r->fates, name_key(NULL, d.name)) : NULL;
+    return has_name(d) ? map_get(&r->changes, name_key(NULL, d.name)) : NULL;
 }
 
 /* For an input that was given no shape. */
@@ -153,7 +141,7 @@ static osg_status follow(reshaper *r, osg_value *input)
     if (!old || old->kind != KIND_TENSOR || map_get(&r->wanted, pointer_key(input)))
         return OSG_OK;
     for (int i = 0; i < old->rank; i++) {
-        const fate *f = fate_of(r, old->dims[i]);
+        const dim_change *f = change_of(r, old->dims[i]);
         if (f && f->is_split)
             return osg_refuse(r->rw,
                               "the dim \"%s\" was given two different sizes or names, and input "
@@ -181,18 +169,20 @@ static osg_status change_input(reshaper *r, osg_value *input)
         if (has_name(type->dims[i]))
             map_put(&r->names, name_key(NULL, type->dims[i].name), input);
     for (int i = 0; type && i < old->rank; i++) {
-        const fate *f = fate_of(r, old->dims[i]);
+        const dim_change *f = change_of(r, old->dims[i]);
         bool same = same_declared_dim(old->dims[i], type->dims[i]);
         r->changes_batch |= i == 0 && !same;
         if ((old->dims[i].size >= 0 && !same) || (f && f->is_split))
             map_put(&r->resized, pointer_key(input), input);
-        /* The names that stay must not pass for new ones. */
-        TRY(note_fate(r, old->dims[i], type->dims[i]));
+        /* Unchanged names are recorded too, or they would be taken for new ones and removed. */
+        TRY(note_change(r, old->dims[i], type->dims[i]));
     }
     if (!type || type == old)
         return rewriter_status(r->rw);
     if (input->tensor && !fits_default(type, input->tensor))
-        return osg_refuse(r->rw, "input \"%s\" has a default, which that shape does not fit",
+        return osg_refuse(r->rw,
+                          "input \"%s\" has a default value, which that shape does not fit. Keep "
+                          "the default's shape",
                           input->name);
     r->changed_inputs++;
     return declare(r, input, type);
@@ -202,7 +192,7 @@ static osg_status change_input(reshaper *r, osg_value *input)
 
 static osg_dim surviving_dim(const reshaper *r, osg_dim d, bool is_resized)
 {
-    const fate *f = fate_of(r, d);
+    const dim_change *f = change_of(r, d);
 
     if (f)
         return f->is_split ? open_dim : f->now;
@@ -227,7 +217,7 @@ static const ir_type *surviving_type(const reshaper *r, const ir_type *old, bool
     return with_dims(r, old, dims, old->rank);
 }
 
-static osg_status strike_value(reshaper *r, osg_value *value, bool is_resized)
+static osg_status loosen_value(reshaper *r, osg_value *value, bool is_resized)
 {
     const ir_type *old = value ? value_type(value) : NULL;
 
@@ -237,23 +227,17 @@ static osg_status strike_value(reshaper *r, osg_value *value, bool is_resized)
     return type == old ? OSG_OK : declare(r, value, type);
 }
 
-static bool is_not_resized(osg_value *value, void *payload)
-{
-    const reshaper *r = payload;
-    return !map_get(&r->resized, pointer_key(value));
-}
-
-static osg_status strike_stale(reshaper *r, osg_graph *graph)
+static osg_status loosen_graph(reshaper *r, osg_graph *graph)
 {
     EACH_NODE (node, graph) {
-        bool is_resized = !node_each_read(node, is_not_resized, r);
+        bool is_resized = !node_each_read(node, is_not_in_map, &r->resized);
         EACH_SUBGRAPH (body, node) {
             for (size_t i = 0; i < osg_graph_input_count(body); i++)
-                TRY(strike_value(r, osg_graph_input(body, i), is_resized));
-            TRY(strike_stale(r, body));
+                TRY(loosen_value(r, osg_graph_input(body, i), is_resized));
+            TRY(loosen_graph(r, body));
         }
         for (size_t i = 0; i < node->output_count; i++)
-            TRY(strike_value(r, node->outputs[i], is_resized));
+            TRY(loosen_value(r, node->outputs[i], is_resized));
     }
     return OSG_OK;
 }
@@ -297,8 +281,8 @@ static osg_status refuse_failing_node(const reshaper *r)
                       node_label(&r->rw->scratch, node), node->problem,
                       node->graph->owner ? " of its subgraph" : "",
                       r->changes_batch
-                          ? "If the export's batch is baked into the graph, give that batch here "
-                            "and then run dynamic-batch"
+                          ? "If the exported batch size is a constant in the graph, keep that "
+                            "batch size here and then run dynamic-batch"
                           : "Give sizes that the model can take, or export it again with these");
 }
 
@@ -326,7 +310,7 @@ static osg_status declare_symbols(reshaper *r, osg_value *input, const ir_type *
     return old->rank < 0 ? OSG_OK : declare(r, input, with_dims(r, type, dims, type->rank));
 }
 
-static osg_status refuse_suspect(const reshaper *r, suspect s)
+static osg_status refuse_stale(const reshaper *r, stale s)
 {
     osg_rewriter *rw = r->rw;
     const char *label = s.node ? node_label(&rw->scratch, s.node) : "the model";
@@ -334,18 +318,19 @@ static osg_status refuse_suspect(const reshaper *r, suspect s)
     if (s.value && s.value->input && !s.value->tensor && !s.value->graph->owner)
         return osg_refuse(rw, "%s: the input \"%s\" %s. Give that input a new shape too", label,
                           s.value->name, s.why);
-    text culprit = {.arena = &rw->scratch};
+    text blamed = {.arena = &rw->scratch};
     if (s.value)
-        text_add(&culprit, "the %s \"%s\" ", is_baked(&r->tracer, s.value) ? "constant" : "tensor",
-                 s.value->name);
-    return osg_refuse(rw,
-                      "%s: %s%s. %sExport the model again at the new size or with these dims "
-                      "dynamic. If you know that it is right at the new size, add \"%s\" to `%s`",
-                      label, text_string(&culprit), s.why,
-                      r->changes_batch ? "To change the batch, keep the export's here and then run "
-                                         "dynamic-batch. "
-                                       : "",
-                      s.value ? s.value->name : selection_name(s.node), VOUCHED);
+        text_add(&blamed, "the %s \"%s\" ",
+                 is_invariant(&r->tracer, s.value) ? "constant" : "tensor", s.value->name);
+    return osg_refuse(
+        rw,
+        "%s: %s%s. %sExport the model again at the new size or with these dims "
+        "dynamic. If you know that it is right at the new size, add \"%s\" to `%s`",
+        label, text_string(&blamed), s.why,
+        r->changes_batch
+            ? "To change the batch, keep the exported size here and then run dynamic-batch. "
+            : "",
+        s.value ? s.value->name : selection_name(s.node), KEEP_CONSTANTS);
 }
 
 static void undo_since(reshaper *r, size_t count)
@@ -359,15 +344,15 @@ static void undo_since(reshaper *r, size_t count)
 static osg_status refuse_old_sizes(reshaper *r)
 {
     size_t declared = r->undo.count;
-    suspect found;
+    stale found;
 
     /* The inputs were declared first. */
     for (size_t i = 0; i < r->changed_inputs; i++)
         TRY(declare_symbols(r, r->undo.at[i].value, r->undo.at[i].type));
     TRY(rewriter_assume_dims(r->rw, 1));
-    TRY(find_suspect(&found, &r->tracer));
+    TRY(find_stale_constant(&found, &r->tracer));
     if (found.why)
-        return refuse_suspect(r, found);
+        return refuse_stale(r, found);
     undo_since(r, declared);
     return rewriter_status(r->rw);
 }
@@ -379,7 +364,7 @@ static osg_status prepare_trace(reshaper *r)
         TRY(rewriter_run(r->rw, &pass_inline_functions));
         TRY(analyse_model(r->rw->model));
     }
-    r->tracer = (tracer){r->rw, .vouched = osg_rewriter_option(r->rw, VOUCHED)};
+    r->tracer = (tracer){r->rw, .kept = osg_rewriter_option(r->rw, KEEP_CONSTANTS)};
     return remember_old_facts(&r->tracer);
 }
 
@@ -390,7 +375,7 @@ static osg_status reshape_inputs(reshaper *r)
     size_t inputs = osg_graph_input_count(model->graph), declared = 0;
 
     for (size_t i = 0; i < osg_setting_count(shapes); i++)
-        if (strcmp(osg_setting_key(shapes, i), VOUCHED))
+        if (strcmp(osg_setting_key(shapes, i), KEEP_CONSTANTS))
             TRY(read_shape(r, osg_setting_key(shapes, i), osg_setting_at(shapes, i)));
     for (size_t i = 0; i < inputs; i++)
         TRY(follow(r, osg_graph_input(model->graph, i)));
@@ -400,7 +385,7 @@ static osg_status reshape_inputs(reshaper *r)
         TRY(change_input(r, osg_graph_input(model->graph, i)));
     if (!r->changed_inputs)
         return OSG_OK;
-    TRY(strike_stale(r, model->graph));
+    TRY(loosen_graph(r, model->graph));
     TRY(rewriter_status(r->rw)); /* before the analysis clears it */
     TRY(r->changes_size ? refuse_old_sizes(r) : OSG_OK);
     discard_analysis(model);
@@ -414,24 +399,20 @@ static osg_status reshape_inputs(reshaper *r)
     return OSG_OK;
 }
 
-/* A caller of the library can try other shapes on the same model. */
-static void take_back(reshaper *r)
-{
-    undo_since(r, 0);
-    discard_analysis(r->rw->model);
-    r->rw->accounted_edits = r->rw->model->edits;
-}
-
 static osg_status set_input_shapes(osg_rewriter *rw)
 {
     const map empty = {.ctx = rw->model->ctx};
     reshaper r = {rw, empty, empty, empty, empty};
     osg_status status = reshape_inputs(&r);
 
-    if (status != OSG_OK && r.undo.count)
-        take_back(&r);
+    /* Restore the declarations, so that the caller can try other shapes on the same model. */
+    if (status != OSG_OK && r.undo.count) {
+        undo_since(&r, 0);
+        discard_analysis(rw->model);
+        rw->accounted_edits = rw->model->edits;
+    }
     map_free(&r.wanted);
-    map_free(&r.fates);
+    map_free(&r.changes);
     map_free(&r.names);
     map_free(&r.resized);
     return status;
@@ -440,14 +421,15 @@ static osg_status set_input_shapes(osg_rewriter *rw)
 const osg_pass pass_set_input_shapes = {
     .version = OSG_PASS_VERSION,
     .name = "set-input-shapes",
-    .summary = "Give inputs other sizes or names of dims, and correct all other declared shapes.",
+    .summary =
+        "Change the sizes or names of the inputs' dims, and update all other declared shapes.",
     .effect = OSG_INTERFACE,
     .options =
         (const osg_option[]){
             {"*", OSG_OPTION_SHAPE, NULL, "An input's name, with its shape: [N, 3, 224, 224]."},
-            {VOUCHED, OSG_OPTION_NAMES, "false",
-             "Constants, or nodes for their attributes, that you know to be right at the new "
-             "size."},
+            {KEEP_CONSTANTS, OSG_OPTION_NAMES, "false",
+             "Constants, or nodes with attributes, that look tied to the old size but are right at "
+             "the new one."},
             {0},
         },
     .run = set_input_shapes,

@@ -9,8 +9,8 @@ static dim product(const tracer *t, const fact *f, int from, int to)
     return dim_product(t->rw->pool, f->dims + from, to - from);
 }
 
-/* Whether a cut after `before` elements lies between the dims of x, or within a run of dims that do
- * not vary, or takes a whole factor of one that does. */
+/* Whether an axis boundary after `before` elements suits every size: it lies between the dims of x,
+ * or within a run of fixed dims, or splits off a whole factor of a varying one. */
 static bool is_clean_cut(const tracer *t, const osg_value *x, dim before)
 {
     const fact *f = fact_of(x);
@@ -34,8 +34,8 @@ static bool regroups_cleanly(const tracer *t, const osg_value *x, const fact *y)
     return dim_equal(product(t, fact_of(x), 0, fact_of(x)->rank), product(t, y, 0, y->rank)) == YES;
 }
 
-/* Whether a 1 at `place` of the result stands where x has a varying dim that was 1. */
-static bool replaces_dim(const tracer *t, const osg_value *x, const osg_value *result, int place)
+/* Whether a 1 at `axis` of the result stands where x has a varying dim that was 1. */
+static bool replaces_dim(const tracer *t, const osg_value *x, const osg_value *result, int axis)
 {
     const fact *f = fact_of(x), *y = fact_of(result);
 
@@ -45,8 +45,8 @@ static bool replaces_dim(const tracer *t, const osg_value *x, const osg_value *r
         bool is_kept = false;
         for (int k = 0; k < y->rank; k++)
             is_kept |= varies(t, result, k) && old_dim(t, result, k) == 1;
-        if (product(t, y, 0, place) == product(t, f, 0, i) ||
-            (!is_kept && product(t, y, place + 1, y->rank) == product(t, f, i + 1, f->rank)))
+        if (product(t, y, 0, axis) == product(t, f, 0, i) ||
+            (!is_kept && product(t, y, axis + 1, y->rank) == product(t, f, i + 1, f->rank)))
             return true;
     }
     return false;
@@ -60,16 +60,16 @@ static bool has_old_factor(const tracer *t, const osg_value *x, int64_t n)
     return is_old_size(t, n);
 }
 
-suspect check_reshape(const tracer *t, const osg_node *node)
+stale check_reshape(const tracer *t, const osg_node *node)
 {
     const osg_value *x = node->inputs[0].value, *shape = node->inputs[1].value;
     const fact *y = output_fact(node, 0);
 
     if (!varying_axes(t, x) || y->rank < 0)
-        return (suspect){0};
+        return (stale){0};
     bool is_clean = regroups_cleanly(t, x, y);
     /* A computed shape may cut windows out of a dim, so there only its numbers can be wrong. */
-    bool is_stale = !is_clean && is_baked(t, shape);
+    bool is_stale = !is_clean && is_invariant(t, shape);
     int64_t n;
     for (int i = 0; i < y->rank && !is_stale; i++) {
         dim entry = fact_element(t->rw->pool, fact_of(shape), i);
@@ -78,7 +78,7 @@ suspect check_reshape(const tracer *t, const osg_node *node)
                               : !is_clean && has_old_factor(t, x, n);
     }
     if (!is_stale)
-        return (suspect){0};
-    return accuse(t, node, shape, "is a shape made for the old size of \"%s\", %s", x->name,
-                  fact_shape_text(&t->rw->scratch, trail_of(t, x)->old));
+        return (stale){0};
+    return stale_operand(t, node, shape, "is a shape made for the old size of \"%s\", %s", x->name,
+                         fact_shape_text(&t->rw->scratch, trace_of(t, x)->old));
 }

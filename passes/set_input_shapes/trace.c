@@ -3,21 +3,18 @@
 
 #include "ir/dtype.h"
 
-static const char summing[] = "CumSum ReduceL1 ReduceL2 ReduceLogSum ReduceSum ReduceSumSquare";
-static const char locating[] = "ArgMax ArgMin NonMaxSuppression NonZero TopK";
-
-const trail *trail_of(const tracer *t, const osg_value *value)
+const value_trace *trace_of(const tracer *t, const osg_value *value)
 {
-    static const trail none = {&unknown_fact};
-    return value && t->trails[value->id].old ? &t->trails[value->id] : &none;
+    static const value_trace none = {&unknown_fact};
+    return value && t->values[value->id].old ? &t->values[value->id] : &none;
 }
 
-bool is_baked(const tracer *t, const osg_value *value)
+bool is_invariant(const tracer *t, const osg_value *value)
 {
-    return value && (trail_of(t, value)->from == CONSTANTS || fact_of(value)->data);
+    return value && (trace_of(t, value)->from == CONSTANTS || fact_of(value)->data);
 }
 
-bool formula_varies(const tracer *t, dim d)
+static bool formula_varies(const tracer *t, dim d)
 {
     for (size_t i = 0; i < t->changed.count; i++)
         if (dim_mentions(d, t->changed.at[i].symbol))
@@ -32,7 +29,7 @@ static dim dim_at(const fact *f, int64_t axis)
 
 int64_t old_dim(const tracer *t, const osg_value *value, int64_t axis)
 {
-    dim d = dim_at(trail_of(t, value)->old, axis);
+    dim d = dim_at(trace_of(t, value)->old, axis);
     int64_t n;
 
     return d && dim_as_int(&n, d) ? n : -1;
@@ -44,7 +41,7 @@ bool varies(const tracer *t, const osg_value *value, int64_t axis)
     int64_t n;
 
     /* What a Slice of one element leaves is 1 unless the tensor is empty. */
-    if (!d || trail_of(t, value)->from < RESIZED || dim_as_int(&n, d) || dim_bounds(d).high <= 1)
+    if (!d || trace_of(t, value)->from < RESIZED || dim_as_int(&n, d) || dim_bounds(d).high <= 1)
         return false;
     return old_dim(t, value, axis) >= 0 || formula_varies(t, d);
 }
@@ -66,43 +63,38 @@ bool is_old_size(const tracer *t, int64_t n)
     return false;
 }
 
-suspect accuse(const tracer *t, const osg_node *node, const osg_value *value, const char *format,
-               ...)
+stale stale_operand(const tracer *t, const osg_node *node, const osg_value *value,
+                    const char *format, ...)
 {
     va_list args;
 
-    if (osg_setting_selects(t->vouched, value ? value->name : selection_name(node)))
-        return (suspect){0};
+    if (osg_setting_selects(t->kept, value ? value->name : selection_name(node)))
+        return (stale){0};
     va_start(args, format);
     const char *why = arena_vprintf(&t->rw->arena, format, args);
     va_end(args);
-    return (suspect){node, value, why};
-}
-
-static void remember(tracer *t, const osg_value *value)
-{
-    if (value)
-        t->trails[value->id].old = fact_of(value);
+    return (stale){node, value, why};
 }
 
 static void remember_graph(tracer *t, const osg_graph *graph)
 {
     for (size_t i = 0; i < osg_graph_input_count(graph); i++)
-        remember(t, osg_graph_input(graph, i));
+        t->values[osg_graph_input(graph, i)->id].old = fact_of(osg_graph_input(graph, i));
     EACH_INITIALIZER (value, graph)
-        remember(t, value);
+        t->values[value->id].old = fact_of(value);
     EACH_NODE (node, graph) {
         EACH_SUBGRAPH (body, node)
             remember_graph(t, body);
         for (size_t i = 0; i < node->output_count; i++)
-            remember(t, node->outputs[i]);
+            if (node->outputs[i])
+                t->values[node->outputs[i]->id].old = fact_of(node->outputs[i]);
     }
 }
 
 osg_status remember_old_facts(tracer *t)
 {
-    t->trails = NEW_ARRAY(&t->rw->arena, trail, t->rw->model->value_ids);
-    if (t->trails)
+    t->values = NEW_ARRAY(&t->rw->arena, value_trace, t->rw->model->value_ids);
+    if (t->values)
         remember_graph(t, t->rw->model->graph);
     return rewriter_status(t->rw);
 }
@@ -113,8 +105,7 @@ static void note_size(tracer *t, int64_t n)
     (void)(n > 1 && !is_old_size(t, n) && vec_push(&t->rw->arena, &t->sizes, n));
 }
 
-/* With a batch that was 1, a dim such as 12*N had the size of something else: here, of the heads.
- */
+/* Whether only dims that were 1 vary in `d`. Then its old value, 12 for 12*N, is no old size. */
 static bool was_factor(const tracer *t, dim d)
 {
     for (size_t i = 0; i < t->changed.count; i++)
@@ -123,13 +114,13 @@ static bool was_factor(const tracer *t, dim d)
     return formula_varies(t, d);
 }
 
-static void trace_value(tracer *t, const osg_value *value, trail read)
+static void trace_value(tracer *t, const osg_value *value, value_trace read)
 {
     const fact *f = fact_of(value);
-    trail *own = &t->trails[value->id];
+    value_trace *own = &t->values[value->id];
     int64_t product = 1;
 
-    own->counts = read.counts;
+    own->grows_with_size = read.grows_with_size;
     own->from = read.from;
     if (read.from >= RESIZED && f->kind == KIND_TENSOR && (f->rank < 0 || f->shape))
         own->from = f->shape ? RESIZED : UNTRACED;
@@ -144,40 +135,40 @@ static void trace_value(tracer *t, const osg_value *value, trail read)
 
 typedef struct reading {
     const tracer *t;
-    trail most;
+    value_trace most;
 } reading;
 
-static bool read_trail(osg_value *value, void *payload)
+static bool merge_trace(osg_value *value, void *payload)
 {
     reading *r = payload;
 
-    r->most.from = MAX(r->most.from, trail_of(r->t, value)->from);
-    r->most.counts |= trail_of(r->t, value)->counts;
+    r->most.from = MAX(r->most.from, trace_of(r->t, value)->from);
+    r->most.grows_with_size |= trace_of(r->t, value)->grows_with_size;
     return true;
 }
 
-/* Whether the results count, given whether an operand does. */
-static bool gives_counts(const tracer *t, const osg_node *node, bool reads_counts)
+/* Whether the outputs hold sums over a varying axis or positions along one. */
+static bool output_grows(const tracer *t, const osg_node *node, bool input_grows)
 {
     int before = varying_axes(t, osg_node_input(node, 0));
 
-    if (has_word(summing, node->op_type))
-        return reads_counts || before > varying_axes(t, osg_node_output(node, 0));
-    if (has_word(locating, node->op_type))
+    if (is_named_like(node, SUMS))
+        return input_grows || before > varying_axes(t, osg_node_output(node, 0));
+    if (is_named_like(node, LOCATES))
         return before > 0;
-    return reads_counts && (node_has(node, RESHAPES) || node_is(node, "Cast") ||
-                            dtype_is_integer(output_fact(node, 0)->type));
+    return input_grows && (node_has(node, RESHAPES) || node_is(node, "Cast") ||
+                           dtype_is_integer(output_fact(node, 0)->type));
 }
 
 static void trace_graph(tracer *t, const osg_graph *graph)
 {
     EACH_NODE (node, graph) {
         reading r = {t};
-        node_each_read(node, read_trail, &r);
+        node_each_read(node, merge_trace, &r);
         if (!node->op && r.most.from == RESIZED)
             r.most.from = UNTRACED;
         EACH_SUBGRAPH (body, node) {
-            trail given = {.from = MAX(r.most.from, OTHER_INPUTS)};
+            value_trace given = {.from = MAX(r.most.from, OTHER_INPUTS)};
             for (size_t i = 0; i < osg_graph_input_count(body); i++)
                 trace_value(t, osg_graph_input(body, i), given);
             trace_graph(t, body);
@@ -185,36 +176,36 @@ static void trace_graph(tracer *t, const osg_graph *graph)
         for (size_t i = 0; i < node->output_count; i++)
             if (node->outputs[i])
                 trace_value(t, node->outputs[i], r.most);
-        bool counts = gives_counts(t, node, r.most.counts);
+        bool grows_with_size = output_grows(t, node, r.most.grows_with_size);
         for (size_t i = 0; i < node->output_count; i++)
             if (node->outputs[i])
-                t->trails[node->outputs[i]->id].counts = counts;
+                t->values[node->outputs[i]->id].grows_with_size = grows_with_size;
     }
 }
 
 static bool is_traced(const tracer *t, const osg_node *node)
 {
     for (size_t i = 0; i < node->input_count; i++)
-        if (trail_of(t, node->inputs[i].value)->from == UNTRACED)
+        if (trace_of(t, node->inputs[i].value)->from == UNTRACED)
             return false;
     return node->op != NULL;
 }
 
-static suspect check_node(const tracer *t, const osg_node *node)
+static stale check_node(const tracer *t, const osg_node *node)
 {
-    suspect found = is_traced(t, node) ? check_operator(t, node) : check_untraced(t, node);
+    stale found = is_traced(t, node) ? check_operator(t, node) : check_untraced(t, node);
 
     if (!found.why && is_traced(t, node))
         found = check_fit(t, node);
     return found.why ? found : check_numbers(t, node);
 }
 
-static suspect check_graph(const tracer *t, const osg_graph *graph)
+static stale check_graph(const tracer *t, const osg_graph *graph)
 {
-    suspect found = {0};
+    stale found = {0};
 
     for (osg_node *node = graph->first; node && !found.why; node = node->next) {
-        /* Such a node fails at every size, which is not for a constant to explain. */
+        /* Such a node fails at every size, and is reported as that later. */
         if (node->problem)
             continue;
         arena mark = t->rw->scratch;
@@ -226,7 +217,7 @@ static suspect check_graph(const tracer *t, const osg_graph *graph)
     return found;
 }
 
-osg_status find_suspect(suspect *out, tracer *t)
+osg_status find_stale_constant(stale *out, tracer *t)
 {
     const osg_model *model = t->rw->model;
 
@@ -235,7 +226,7 @@ osg_status find_suspect(suspect *out, tracer *t)
     TRY(rewriter_status(t->rw));
     for (size_t i = 0; i < osg_graph_input_count(model->graph); i++) {
         const osg_value *input = osg_graph_input(model->graph, i);
-        trail given = {.from = input->tensor ? CONSTANTS : OTHER_INPUTS};
+        value_trace given = {.from = input->tensor ? CONSTANTS : OTHER_INPUTS};
         for (int k = 0; k < fact_of(input)->rank; k++)
             if (formula_varies(t, fact_of(input)->dims[k]))
                 given.from = RESIZED;

@@ -1,11 +1,5 @@
 #include "append.h"
 
-osg_status require_new_output(osg_rewriter *rw, const char *name)
-{
-    return require_free_name(
-        rw, name, "If this entry has not run on it before, give the new output another name");
-}
-
 osg_status append_outputs(osg_rewriter *rw, const value_list *sources, const value_list *added)
 {
     bool keeps = osg_setting_bool(osg_rewriter_option(rw, "keep-outputs"));

@@ -9,8 +9,8 @@
     {"keep-outputs", OSG_OPTION_BOOL, "false", "Keep the outputs that the new nodes read."}
 /* clang-format on */
 
-/* Refuses a name that is taken, which is how a second run shows. */
-osg_status require_new_output(osg_rewriter *rw, const char *name);
+/* The advice for a name that is taken, which most often means that the pass ran before. */
+#define NAME_TAKEN "If this pass has not run on it before, give the new output another name"
 
 /* Makes outputs of `added`, in the place of the first of `sources` that is one. Those stop being
  * outputs, unless that option keeps them: then the new ones come last. */

@@ -8,7 +8,7 @@
 
 #include <inttypes.h>
 
-/* Up to which every whole number has a value of the type; 0 for a type that we do not offer. */
+/* The largest index that the type holds exactly; 0 for a type that is not offered. */
 static int64_t highest_index(osg_dtype type)
 {
     if (dtype_is_integer(type) && dtype_bits(type) >= 8)
@@ -24,10 +24,8 @@ static osg_status read_axis(int64_t *axis, osg_rewriter *rw, const osg_value *sc
 
     *axis = osg_setting_int(osg_rewriter_option(rw, "axis"));
     if (f->kind != KIND_TENSOR || f->rank < 0)
-        return osg_refuse(
-            rw,
-            "\"%s\" is not known to be a tensor of some rank. Declare it with add-outputs first",
-            scores->name);
+        return osg_refuse(rw, "\"%s\" has an unknown rank. Declare it with add-outputs first",
+                          scores->name);
     if (*axis < -f->rank || *axis >= f->rank)
         return osg_refuse(rw, "\"%s\" has the shape %s, so it has no axis %" PRId64, scores->name,
                           shape, *axis);
@@ -53,7 +51,7 @@ static osg_status append_argmax(osg_rewriter *rw)
     osg_value *scores = NULL;
     int64_t axis = 0;
 
-    TRY(require_new_output(rw, name));
+    TRY(require_free_name(rw, name, NAME_TAKEN));
     TRY(find_sole(&scores, rw, "scores", ANY_TENSOR));
     TRY(read_axis(&axis, rw, scores, type));
     double keeps_axis = osg_setting_bool(osg_rewriter_option(rw, "keepdims"));
@@ -85,16 +83,18 @@ static osg_status check(osg_context *ctx, const osg_setting *options)
 const osg_pass pass_append_argmax = {
     .version = OSG_PASS_VERSION,
     .name = "append-argmax",
-    .summary = "Give the index of the best class in the place of the scores.",
+    .summary =
+        "Append ArgMax, so that the model gives the index of the best class instead of the scores.",
     .effect = OSG_INTERFACE,
     .options =
         (const osg_option[]){
             {"scores", OSG_OPTION_TEXT, NULL,
              "The tensor of scores; by default the model's only output."},
             {"output", OSG_OPTION_TEXT, "labels", "The new output's name."},
-            {"axis", OSG_OPTION_INT, "1", "The axis of the classes."},
-            {"keepdims", OSG_OPTION_BOOL, "false", "Keep that axis, with a size of 1."},
-            {"type", OSG_OPTION_TYPE, "INT64", "The new output's element type."},
+            {"axis", OSG_OPTION_INT, "1", "The axis of the classes. Its size must not be 1."},
+            {"keepdims", OSG_OPTION_BOOL, "false",
+             "Keep the axis of the classes, with a size of 1."},
+            {"type", OSG_OPTION_TYPE, "INT64", "The output's type. It must hold every index."},
             KEEP_OUTPUTS_OPTION,
             {0},
         },

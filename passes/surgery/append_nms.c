@@ -54,7 +54,8 @@ static osg_status check_sources(detector *d)
                           osg_dtype_name(d->type), osg_dtype_name(scores->type));
     if (!d->is_plugin && rw->opset < FIRST_OPSET)
         return osg_refuse(
-            rw, "the standard form needs opset %d, and the model has %d. Run set-opset first",
+            rw,
+            "NMS in standard operators needs opset %d, and the model has %d. Run set-opset first",
             FIRST_OPSET, rw->opset);
     d->may_be_empty = dim_bounds(boxes->dims[1]).low < 1;
     d->batch = declared_form(boxes->dims[0]);
@@ -87,23 +88,10 @@ static osg_status emit_plugin(detector *d)
 
 /* The standard form */
 
-static osg_value *list_of(osg_rewriter *rw, int64_t n)
-{
-    return osg_emit_i64s(rw, &n, 1);
-}
-
-static osg_value *pick(osg_rewriter *rw, osg_value *x, int64_t axis, osg_value *indices)
-{
-    osg_value *y = emit(rw, "Gather", x, indices);
-
-    put_int(rw, node_of(y), "axis", axis);
-    return y;
-}
-
 static osg_value *emit_corners(osg_rewriter *rw, osg_value *boxes)
 {
-    osg_value *centres = pick(rw, boxes, 2, osg_emit_i64s(rw, (int64_t[]){0, 1}, 2));
-    osg_value *sizes = pick(rw, boxes, 2, osg_emit_i64s(rw, (int64_t[]){2, 3}, 2));
+    osg_value *centres = emit_gather(rw, boxes, osg_emit_i64s(rw, (int64_t[]){0, 1}, 2), 2);
+    osg_value *sizes = emit_gather(rw, boxes, osg_emit_i64s(rw, (int64_t[]){2, 3}, 2), 2);
     osg_value *halves = emit(rw, "Mul", sizes, emit_real(rw, OSG_FLOAT, 0.5));
     osg_value *low = emit(rw, "Sub", centres, halves), *high = emit(rw, "Add", centres, halves);
 
@@ -119,7 +107,7 @@ static osg_value *emit_selection(const detector *d, osg_value *boxes, osg_value 
 
     for (int64_t i = 0; rows && i < d->most; i++)
         rows[i * COLUMNS + IMAGE_COLUMN] = -1;
-    osg_value *most = list_of(rw, d->most), *iou = emit_real(rw, OSG_FLOAT, d->iou);
+    osg_value *most = osg_emit_i64s(rw, &d->most, 1), *iou = emit_real(rw, OSG_FLOAT, d->iou);
     osg_value *selected = emit(rw, "NonMaxSuppression", boxes, by_class, most, iou,
                                emit_real(rw, OSG_FLOAT, d->threshold));
     fact spare = {
@@ -140,11 +128,12 @@ static osg_value *emit_spare_box(const detector *d, osg_value *x, int axis)
 static osg_value *emit_ownership(osg_rewriter *rw, osg_value *boxes, osg_value *rows)
 {
     osg_value *zero = emit_int(rw, OSG_INT64, 0);
-    osg_value *batch = pick(rw, emit(rw, "Shape", boxes), 0, zero);
+    osg_value *batch = emit_gather(rw, emit(rw, "Shape", boxes), zero, 0);
     osg_value *images = emit(rw, "Range", zero, batch, emit_int(rw, OSG_INT64, 1));
     osg_value *column = emit_unsqueeze(rw, images, &(int64_t){1}, 1);
 
-    return emit(rw, "Equal", column, pick(rw, rows, 1, emit_int(rw, OSG_INT64, IMAGE_COLUMN)));
+    return emit(rw, "Equal", column,
+                emit_gather(rw, rows, emit_int(rw, OSG_INT64, IMAGE_COLUMN), 1));
 }
 
 /* `best` is [B, M]: the scores, or `none` past an image's last box. `chosen` has their rows. */
@@ -157,13 +146,13 @@ static void emit_results(detector *d, osg_value *boxes, osg_value *best, osg_val
 
     d->results[COUNTS] = emit(rw, "ReduceSum", ones);
     put_ints(rw, node_of(d->results[COUNTS]), "axes", &(int64_t){1}, 1);
-    osg_value *places =
-        pick(rw, chosen, 2, osg_emit_i64s(rw, (int64_t[]){IMAGE_COLUMN, BOX_COLUMN}, 2));
-    osg_value *found = emit(rw, "GatherND", emit_spare_box(d, boxes, 1), places);
+    osg_value *positions =
+        emit_gather(rw, chosen, osg_emit_i64s(rw, (int64_t[]){IMAGE_COLUMN, BOX_COLUMN}, 2), 2);
+    osg_value *found = emit(rw, "GatherND", emit_spare_box(d, boxes, 1), positions);
     d->results[BOXES] =
         emit(rw, "Where", emit_unsqueeze(rw, is_box, &(int64_t){2}, 1), found, zero);
     d->results[SCORES] = emit(rw, "Where", is_box, best, zero);
-    osg_value *classes = pick(rw, chosen, 2, emit_int(rw, OSG_INT64, CLASS_COLUMN));
+    osg_value *classes = emit_gather(rw, chosen, emit_int(rw, OSG_INT64, CLASS_COLUMN), 2);
     d->results[CLASSES] = emit(rw, "Mul", emit_cast(rw, classes, OSG_INT32), ones);
     for (size_t i = BOXES; d->type != OSG_FLOAT && i <= SCORES; i++)
         d->results[i] = emit_cast(rw, d->results[i], d->type);
@@ -184,9 +173,10 @@ static osg_status emit_standard(detector *d)
     osg_value *owns = emit_ownership(rw, boxes, rows), *none = emit_real(rw, OSG_FLOAT, -FLT_MAX);
     osg_value *found = emit(rw, "GatherND", emit_spare_box(d, by_class, 2), rows);
     osg_value *ranked = emit(rw, "Where", owns, found, none);
-    osg_node *top = emit_node(rw, "TopK", (osg_value *[]){ranked, list_of(rw, d->most)}, 2, 2);
+    osg_node *top =
+        emit_node(rw, "TopK", (osg_value *[]){ranked, osg_emit_i64s(rw, &d->most, 1)}, 2, 2);
     TRY(rewriter_status(rw));
-    emit_results(d, boxes, top->outputs[0], pick(rw, rows, 0, top->outputs[1]), none);
+    emit_results(d, boxes, top->outputs[0], emit_gather(rw, rows, top->outputs[1], 0), none);
     return rewriter_status(rw);
 }
 
@@ -228,7 +218,7 @@ static osg_status append_nms(osg_rewriter *rw)
     };
 
     for (size_t i = 0; i < RESULTS; i++)
-        TRY(require_new_output(rw, names->items[i]->text));
+        TRY(require_free_name(rw, names->items[i]->text, NAME_TAKEN));
     TRY(find_sole(&d.boxes, rw, "boxes", ANY_TENSOR));
     TRY(find_sole(&d.scores, rw, "scores", ANY_TENSOR));
     TRY(check_sources(&d));
@@ -275,12 +265,13 @@ const osg_pass pass_append_nms = {
              "[num_detections, detection_boxes, detection_scores, detection_classes]",
              "The four new outputs' names."},
             {"plugin", OSG_OPTION_BOOL, "false",
-             "Use TensorRT's EfficientNMS_TRT rather than standard operators."},
+             "Use TensorRT's EfficientNMS_TRT, which also takes boxes [B, N, C, 4]."},
             {"max-boxes", OSG_OPTION_INT, "100", "How many boxes each image gets at most."},
             {"iou-threshold", OSG_OPTION_NUMBER, "0.5",
-             "Drop a box that overlaps a better one of its class by more."},
-            {"score-threshold", OSG_OPTION_NUMBER, "0.25", "Drop a box that scores less."},
-            {"box-format", OSG_OPTION_TEXT, "corners", "Two corners, or the centre and the size.",
+             "Drop a box whose IoU with a better box of its class is above this."},
+            {"score-threshold", OSG_OPTION_NUMBER, "0.25", "Drop a box whose score is below this."},
+            {"box-format", OSG_OPTION_TEXT, "corners",
+             "How a box is written: as two corners, or as centre and size.",
              .choices = "corners center"},
             {"sigmoid", OSG_OPTION_BOOL, "false", "The scores are logits: apply Sigmoid first."},
             KEEP_OUTPUTS_OPTION,

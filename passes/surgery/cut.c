@@ -3,7 +3,7 @@
 enum {
     GIVEN = 1 << 0,   /* is one of the inputs */
     FED = 1 << 1,     /* is one, or depends on one */
-    STARVED = 1 << 2, /* depends on an input of the model that is not given */
+    UNGIVEN = 1 << 2, /* depends on an input of the model that is not given */
     NEEDED = 1 << 3,
     PROVEN = 1 << 4,
     MISSING = 1 << 5,
@@ -50,7 +50,7 @@ static void mark_forwards(tracer *t, const osg_graph *graph)
     for (size_t i = 0; i < osg_graph_input_count(graph); i++) {
         const osg_value *input = osg_graph_input(graph, i);
         if (!input->tensor && !has(t->cut, input, GIVEN))
-            marks[input->id] = STARVED;
+            marks[input->id] = UNGIVEN;
     }
     EACH_NODE (node, graph) {
         t->read = 0;
@@ -60,19 +60,20 @@ static void mark_forwards(tracer *t, const osg_graph *graph)
             if (!value || has(t->cut, value, GIVEN))
                 continue;
             /* Such as the Shape of an input of fixed size. */
-            bool is_proven = (t->read & STARVED) && fact_of(value)->kind == KIND_TENSOR &&
+            bool is_proven = (t->read & UNGIVEN) && fact_of(value)->kind == KIND_TENSOR &&
                              fact_is_known(fact_of(value)) && !value->pinned;
-            marks[value->id] = is_proven ? PROVEN : t->read & (FED | STARVED);
+            marks[value->id] = is_proven ? PROVEN : t->read & (FED | UNGIVEN);
         }
     }
 }
 
-/* The cut is open where what the inputs feed meets what they do not, or else at an input. */
+/* A tensor is missing if it comes only from inputs that were not given, and either joins the given
+ * inputs' data or is itself an input of the model. */
 static bool need(osg_value *value, void *payload)
 {
     tracer *t = payload;
     cut *c = t->cut;
-    bool is_open = has(c, value, STARVED) && !has(c, value, FED) && (t->is_fed || !value->producer);
+    bool is_open = has(c, value, UNGIVEN) && !has(c, value, FED) && (t->is_fed || !value->producer);
 
     if (is_open) {
         if (!has(c, value, MISSING) && !vec_push(&c->rw->arena, &t->missing, value))

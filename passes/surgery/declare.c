@@ -29,14 +29,16 @@ osg_status check_declarations(osg_context *ctx, const osg_setting *options, cons
     return OSG_OK;
 }
 
+osg_status check_tensor_options(osg_context *ctx, const osg_setting *options)
+{
+    TRY(check_some(ctx, options, "inputs"));
+    TRY(check_some(ctx, options, "outputs"));
+    return check_declarations(ctx, options, "inputs", "outputs");
+}
+
 static const osg_setting *given(const osg_rewriter *rw, const char *option, const osg_value *value)
 {
     return setting_get(osg_rewriter_option(rw, option), value->name);
-}
-
-static bool recipe_declares(const osg_rewriter *rw, const osg_value *value)
-{
-    return given(rw, "types", value) || given(rw, "shapes", value);
 }
 
 /* NULL if memory ran out. */
@@ -174,7 +176,8 @@ osg_status make_input(osg_rewriter *rw, osg_value *value, const ir_type *type)
 bool is_loosened_as_input(const osg_rewriter *rw, const osg_value *value)
 {
     const fact *f = fact_of(value);
-    return recipe_declares(rw, value) || (!is_model_input(value) && (f->data || f->elems));
+    return given(rw, "types", value) || given(rw, "shapes", value) ||
+           (!is_model_input(value) && (f->data || f->elems));
 }
 
 osg_status add_declared(osg_value **out, osg_rewriter *rw, const char *name)
@@ -257,15 +260,15 @@ static osg_status redeclare_value(osg_rewriter *rw, osg_value *value)
 
     if (!old || f->kind != KIND_TENSOR || !f->type)
         return OSG_OK;
-    bool is_edge = value->output_count && !value->graph->owner;
+    bool is_output = value->output_count && !value->graph->owner;
     ir_type type = proven_type(dims, f);
-    if (is_edge && type.rank < 0) {
+    if (is_output && type.rank < 0) {
         type.rank = old->rank;
         for (int i = 0; i < type.rank; i++)
             dims[i] = (osg_dim){-1, NULL};
     }
     /* An output's own name for a dim stays, unless it would claim to be an input's. */
-    for (int i = 0; is_edge && type.rank == old->rank && i < type.rank; i++) {
+    for (int i = 0; is_output && type.rank == old->rank && i < type.rank; i++) {
         const char *name = old->dims[i].name;
         if (dims[i].size < 0 && name &&
             !map_get(&rw->model->analysis->symbols, name_key(NULL, name)))
@@ -274,11 +277,6 @@ static osg_status redeclare_value(osg_rewriter *rw, osg_value *value)
     if (same_type(old, &type))
         return OSG_OK;
     return osg_value_declare(value, type.dtype, type.rank, dims);
-}
-
-static bool is_unaffected(osg_value *value, void *affected)
-{
-    return !map_get(affected, pointer_key(value));
 }
 
 static osg_status affect(osg_rewriter *rw, map *affected, osg_value *value)
@@ -297,7 +295,7 @@ static osg_status redeclare_body(osg_rewriter *rw, map *affected, osg_graph *bod
     if (!*reached) {
         TRY(redeclare_graph(rw, affected, body));
         for (size_t i = 0; i < body->outputs.count; i++)
-            *reached |= !is_unaffected(osg_graph_output(body, i), affected);
+            *reached |= !is_not_in_map(osg_graph_output(body, i), affected);
         if (!*reached || !osg_graph_input_count(body))
             return OSG_OK;
     }
@@ -309,11 +307,11 @@ static osg_status redeclare_body(osg_rewriter *rw, map *affected, osg_graph *bod
 static osg_status redeclare_graph(osg_rewriter *rw, map *affected, osg_graph *graph)
 {
     EACH_NODE (node, graph) {
-        bool reached = !node_each_read(node, is_unaffected, affected);
+        bool reached = !node_each_read(node, is_not_in_map, affected);
         EACH_SUBGRAPH (body, node)
             TRY(redeclare_body(rw, affected, body, &reached));
         for (size_t i = 0; i < node->output_count; i++)
-            if (node->op && (reached || !is_unaffected(node->outputs[i], affected)))
+            if (node->op && (reached || !is_not_in_map(node->outputs[i], affected)))
                 TRY(affect(rw, affected, node->outputs[i]));
             else if (reached && node->outputs[i])
                 map_put(affected, pointer_key(node->outputs[i]), node);
@@ -321,7 +319,7 @@ static osg_status redeclare_graph(osg_rewriter *rw, map *affected, osg_graph *gr
     return rewriter_status(rw);
 }
 
-/* A fault from before the edit may be a later entry's to repair. */
+/* Refuses only for nodes that this edit broke, since a later pass may repair an older fault. */
 static osg_status analyse_edit(osg_rewriter *rw)
 {
     osg_model *model = rw->model;
@@ -370,7 +368,7 @@ osg_status edit_nodes(osg_rewriter *rw, node_edit *edit)
 
     TRY(find_nodes(&nodes, rw, "nodes"));
     for (size_t i = 0; i < nodes.count; i++) {
-        /* An earlier edit may have taken it along. */
+        /* An earlier edit may have removed it as unused. */
         if (nodes.at[i]->removed)
             continue;
         TRY(rewriter_focus(rw, nodes.at[i]));

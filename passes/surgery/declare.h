@@ -14,6 +14,7 @@
 /* For a pass's `check`: those options speak only of tensors of the options `first` and `second`. */
 osg_status check_declarations(osg_context *ctx, const osg_setting *options, const char *first,
                               const char *second);
+osg_status check_tensor_options(osg_context *ctx, const osg_setting *options); /* both lists too */
 
 /* The tensor of that name. If there is none and those options give both its type and its shape, a
  * new one, which the caller defines. */
@@ -32,8 +33,8 @@ osg_status declare_retyped(osg_value *value, const ir_type *like, osg_dtype dtyp
 /* Makes a value that a node computed, or a constant, an input. It keeps its name and its uses. */
 osg_status make_input(osg_rewriter *rw, osg_value *value, const ir_type *type);
 
-/* Whether that could change the shapes after it: it had proven elements, or the recipe declares it.
- */
+/* Whether making it an input may change later shapes: its elements were known, or the recipe gives
+ * it a type or shape. */
 bool is_loosened_as_input(const osg_rewriter *rw, const osg_value *value);
 
 /* Takes a value from its producer, which gets an unused output in its place. */

@@ -16,7 +16,7 @@ typedef struct extraction {
     value_list loosened; /* inputs of which less is known than before */
 } extraction;
 
-static osg_status read_edges(extraction *e)
+static osg_status read_interface(extraction *e)
 {
     osg_rewriter *rw = e->rw;
     const osg_graph *graph = rw->model->graph;
@@ -38,10 +38,11 @@ static osg_status refuse_pinned(const extraction *e)
         for (size_t i = 0; i < node->output_count && !cut_contains(&e->cut, node); i++) {
             const osg_value *value = node->outputs[i];
             if (value && value->pinned && !list_has(&e->inputs, value))
-                return osg_refuse(e->rw,
-                                  "\"%s\" would go, but the model's training or quantisation "
-                                  "annotations refer to it. Export the model without them",
-                                  value->name);
+                return osg_refuse(
+                    e->rw,
+                    "\"%s\" would be removed, but the model's training or quantisation annotations "
+                    "refer to it. Export the model without them",
+                    value->name);
         }
     }
     return OSG_OK;
@@ -75,7 +76,7 @@ static osg_status store_proven(extraction *e)
     return OSG_OK;
 }
 
-static osg_status move_edges(extraction *e)
+static osg_status set_interface(extraction *e)
 {
     osg_rewriter *rw = e->rw;
     const ir_type **input_types = NULL, **output_types = NULL;
@@ -127,10 +128,10 @@ static osg_status extract(osg_rewriter *rw)
     extraction e = {rw};
     uint64_t edits = rw->model->edits;
 
-    TRY(read_edges(&e));
+    TRY(read_interface(&e));
     TRY(trace_cut(&e.cut, rw, &e.inputs, &e.outputs));
     TRY(refuse_pinned(&e));
-    TRY(move_edges(&e));
+    TRY(set_interface(&e));
     TRY(remove_rest(&e));
     if (rw->model->edits == edits)
         return OSG_OK;

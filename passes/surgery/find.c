@@ -4,8 +4,10 @@
 
 enum { MOST_SUGGESTED = 3, MOST_LISTED = 12 };
 
-static const char *const nouns[] = {
-    [ANY_TENSOR] = "tensor", [AN_INPUT] = "input", [AN_OUTPUT] = "output"};
+static const char *const nouns[] = {[ANY_TENSOR] = "tensor",
+                                    [AN_INPUT] = "input",
+                                    [AN_OUTPUT] = "output",
+                                    [AN_INPUT_OR_OUTPUT] = "input or output"};
 
 /* The nearest names so far, best first. */
 typedef struct suggestions {
@@ -47,6 +49,8 @@ static bool is_in_scope(const osg_value *value, tensor_scope scope)
 {
     if (!value || !value_is_defined(value))
         return false;
+    if (scope == AN_INPUT_OR_OUTPUT)
+        return value->input || value->output_count;
     return scope == AN_INPUT ? is_model_input(value) : scope == ANY_TENSOR || value->output_count;
 }
 
@@ -197,6 +201,18 @@ osg_status require_free_name(osg_rewriter *rw, const char *name, const char *adv
     if (!*name)
         return osg_refuse(rw, "a tensor's name cannot be empty");
     return osg_refuse(rw, "the model has a tensor \"%s\" already. %s", name, advice);
+}
+
+bool is_named_like(const osg_node *node, op_traits traits)
+{
+    const op_def *op =
+        node->op && !node->op->domain ? node->op : op_find("", node->op_type, NEWEST_OPSET);
+    return op && op->traits & traits;
+}
+
+bool is_not_in_map(osg_value *value, void *values)
+{
+    return !map_get(values, pointer_key(value));
 }
 
 bool list_has(const value_list *list, const osg_value *value)

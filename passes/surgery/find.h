@@ -8,7 +8,7 @@
 typedef VEC(osg_value *) value_list;
 typedef VEC(osg_node *) node_list;
 
-typedef enum tensor_scope { ANY_TENSOR, AN_INPUT, AN_OUTPUT } tensor_scope;
+typedef enum tensor_scope { ANY_TENSOR, AN_INPUT, AN_OUTPUT, AN_INPUT_OR_OUTPUT } tensor_scope;
 
 /* Whether a caller of the model can give the value. */
 bool is_model_input(const osg_value *value);
@@ -36,7 +36,11 @@ const char *recipe_name(const osg_node *node);
 /* Refuses a name for a new tensor that the main graph has already. */
 osg_status require_free_name(osg_rewriter *rw, const char *name, const char *advice);
 
+/* As node_has, but by the operator's name, for nodes that are broken or in a function's body. */
+bool is_named_like(const osg_node *node, op_traits traits);
+
 bool list_has(const value_list *list, const osg_value *value);
+bool is_not_in_map(osg_value *value, void *values); /* a callback for node_each_read */
 
 /* As `"a", "b" and "c"`; the end of a long list is only counted. */
 const char *quoted_names(osg_rewriter *rw, const value_list *list);

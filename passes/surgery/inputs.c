@@ -16,8 +16,9 @@ static osg_status add_input(osg_rewriter *rw, const char *name, value_list *loos
     TRY(add_declared(&value, rw, name));
     bool is_new = !value_is_defined(value);
     if (value->pinned && !value->input)
-        return osg_refuse(rw, "\"%s\" cannot become an input: the model refers to it by name",
-                          name);
+        return osg_refuse(
+            rw, "\"%s\" cannot become an input: training or quantisation annotations refer to it",
+            name);
     TRY(settle_type(&type, rw, value));
     if (is_loosened_as_input(rw, value) && !vec_push(&rw->arena, loosened, value))
         return OSG_ERR_MEMORY;
@@ -45,8 +46,9 @@ static osg_status add_inputs(osg_rewriter *rw)
 static osg_status require_removable(osg_rewriter *rw, const osg_value *input)
 {
     if (input->pinned)
-        return osg_refuse(rw, "the input \"%s\" must stay: the model refers to it by name",
-                          input->name);
+        return osg_refuse(
+            rw, "the input \"%s\" must stay: training or quantisation annotations refer to it",
+            input->name);
     if (!input->uses || input->tensor)
         return OSG_OK;
     const osg_node *reader = input->uses->node;
@@ -145,12 +147,6 @@ static osg_status reorder_inputs(osg_rewriter *rw)
     return rw->model->edits == edits ? OSG_OK : osg_changed(rw, "reordered the inputs");
 }
 
-static osg_status check(osg_context *ctx, const osg_setting *options)
-{
-    TRY(check_some(ctx, options, "inputs"));
-    return check_declarations(ctx, options, "inputs", NULL);
-}
-
 const osg_pass pass_add_inputs = {
     .version = OSG_PASS_VERSION,
     .name = "add-inputs",
@@ -159,12 +155,13 @@ const osg_pass pass_add_inputs = {
     .options =
         (const osg_option[]){
             {"inputs", OSG_OPTION_TENSORS, NULL,
-             "The tensors. A new one needs its type and its shape.", .required = true},
+             "The tensors to make inputs. A new one needs its type and its shape.",
+             .required = true},
             DECLARATION_OPTIONS,
             {0},
         },
     .run = add_inputs,
-    .check = check,
+    .check = check_tensor_options,
 };
 
 const osg_pass pass_remove_inputs = {
@@ -178,7 +175,7 @@ const osg_pass pass_remove_inputs = {
             {0},
         },
     .run = remove_inputs,
-    .check = check,
+    .check = check_tensor_options,
 };
 
 const osg_pass pass_freeze_inputs = {
@@ -207,5 +204,5 @@ const osg_pass pass_reorder_inputs = {
             {0},
         },
     .run = reorder_inputs,
-    .check = check,
+    .check = check_tensor_options,
 };

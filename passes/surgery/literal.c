@@ -78,7 +78,7 @@ osg_status literal_tensor(osg_tensor **out, osg_rewriter *rw, const osg_setting 
                           osg_dtype type, int rank, const int64_t *dims, const char *what)
 {
     if (!dtype_is_float(type) && !dtype_is_integer(type) && type != OSG_BOOL)
-        return osg_refuse(rw, "\"%s\" is %s, which a recipe cannot spell", what,
+        return osg_refuse(rw, "\"%s\" is %s, which cannot be written in a recipe", what,
                           osg_dtype_name(type));
     TRY(tensor_describe(out, rw->model, type, rank, dims));
     fact f = {.type = type, .rank = rank, .shape = dims, .count = (*out)->count};
@@ -153,7 +153,8 @@ static osg_status read_items(osg_attr *attr, osg_rewriter *rw, const osg_setting
     int item = (int)attr->type - (is_list ? TO_LIST : 0);
 
     if ((size_t)attr->type >= COUNT(wanted) || !wanted[attr->type])
-        return osg_refuse(rw, "a recipe cannot spell the attribute \"%s\"", attr->name);
+        return osg_refuse(rw, "the attribute \"%s\" has a type that a recipe cannot give",
+                          attr->name);
     if (value->kind != (is_list                   ? SETTING_LIST
                         : item == OSG_ATTR_TENSOR ? SETTING_MAP
                                                   : SETTING_SCALAR))

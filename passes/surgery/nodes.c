@@ -30,8 +30,9 @@ static osg_status bypass(osg_rewriter *rw, osg_node *node, value_list *changed)
                               "Remove what reads it first",
                               node->outputs[i]->name);
     if (!with)
-        return osg_refuse(rw, "it has no input %lld to put in the place of its output",
-                          (long long)index);
+        return osg_refuse(
+            rw, "it has no input %lld to replace its output with. Choose another \"operand\"",
+            (long long)index);
     if (may_reshape(old, with) && !vec_push(&rw->arena, changed, with))
         return OSG_ERR_MEMORY;
     /* What an unknown operator gives is known only from its declaration. */
@@ -75,7 +76,7 @@ static osg_status check_operand(osg_context *ctx, const osg_setting *options)
 const osg_pass pass_remove_nodes = {
     .version = OSG_PASS_VERSION,
     .name = "remove-nodes",
-    .summary = "Remove nodes, so that what read their output reads their input.",
+    .summary = "Remove nodes, and connect the readers of each node's output to its input.",
     .effect = OSG_INTERFACE,
     .options =
         (const osg_option[]){
@@ -96,8 +97,8 @@ const osg_pass pass_set_attributes = {
     .options =
         (const osg_option[]){
             NODES_OPTION,
-            {"attributes", OSG_OPTION_ATTRIBUTES, NULL, "Names with values; null removes one.",
-             .required = true},
+            {"attributes", OSG_OPTION_ATTRIBUTES, NULL,
+             "Attribute names with values; null removes one.", .required = true},
             {0},
         },
     .run = set_attributes,

@@ -55,12 +55,6 @@ static osg_status reorder_outputs(osg_rewriter *rw)
     return rw->model->edits == edits ? OSG_OK : osg_changed(rw, "reordered the outputs");
 }
 
-static osg_status check(osg_context *ctx, const osg_setting *options)
-{
-    TRY(check_some(ctx, options, "outputs"));
-    return check_declarations(ctx, options, "outputs", NULL);
-}
-
 const osg_pass pass_add_outputs = {
     .version = OSG_PASS_VERSION,
     .name = "add-outputs",
@@ -74,7 +68,7 @@ const osg_pass pass_add_outputs = {
             {0},
         },
     .run = add_outputs,
-    .check = check,
+    .check = check_tensor_options,
 };
 
 const osg_pass pass_remove_outputs = {
@@ -88,7 +82,7 @@ const osg_pass pass_remove_outputs = {
             {0},
         },
     .run = remove_outputs,
-    .check = check,
+    .check = check_tensor_options,
 };
 
 const osg_pass pass_reorder_outputs = {
@@ -103,5 +97,5 @@ const osg_pass pass_reorder_outputs = {
             {0},
         },
     .run = reorder_outputs,
-    .check = check,
+    .check = check_tensor_options,
 };

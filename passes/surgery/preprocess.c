@@ -35,11 +35,6 @@ typedef struct front {
     bool computes;
 } front;
 
-static const char *text_option(const front *f, const char *name)
-{
-    return osg_setting_text(osg_rewriter_option(f->rw, name));
-}
-
 static bool reverses(const front *f)
 {
     return osg_setting_bool(osg_rewriter_option(f->rw, "reverse-channels"));
@@ -104,8 +99,7 @@ static osg_status read_input(front *f)
     if (!f->model_type)
         return osg_refuse(rw, "the input \"%s\" is not a tensor", input->name);
     if (input->tensor || input->output_count || input->pinned)
-        return osg_refuse(rw, "the input \"%s\" %s, which would change its meaning too",
-                          input->name,
+        return osg_refuse(rw, "the input \"%s\" %s, so it cannot be preprocessed", input->name,
                           input->tensor   ? "has a default"
                           : input->pinned ? "is named in the model's annotations"
                                           : "is also an output");
@@ -133,7 +127,7 @@ static osg_status read_steps(front *f)
     return f->layout ? require_layout(f) : OSG_OK;
 }
 
-/* Where the caller has the model's axis. */
+/* The position of the model's `axis` in the layout that the caller gives. */
 static int given_axis(const front *f, int axis)
 {
     return f->layout ? (int)(strchr(f->layout, f->model_layout[axis]) - f->layout) : axis;
@@ -159,9 +153,7 @@ static osg_value *emit_reversal(const front *f, osg_value *x)
         return NULL;
     for (size_t i = 0; i < count; i++)
         order[i] = (int64_t)(count - 1 - i);
-    osg_value *y = emit(f->rw, "Gather", x, osg_emit_i64s(f->rw, order, count));
-    put_int(f->rw, node_of(y), "axis", f->channel_axis);
-    return y;
+    return emit_gather(f->rw, x, osg_emit_i64s(f->rw, order, count), f->channel_axis);
 }
 
 static osg_value *emit_step(const front *f, osg_value *x, const struct step *step)
@@ -201,7 +193,7 @@ static osg_status relate_step(const front *f, osg_operation operation, const dou
                                              .axis = f->channel_axis, numbers, count});
 }
 
-/* Says what the options ask for, whatever nodes were emitted for it. */
+/* Tells verify what the options ask for, independently of the nodes that were emitted. */
 static osg_status relate_input(const front *f)
 {
     osg_rewriter *rw = f->rw;
@@ -273,8 +265,8 @@ static osg_status preprocess(osg_rewriter *rw)
 {
     front f = {rw, .channel_axis = -1};
 
-    f.model_layout = text_option(&f, "model-layout");
-    f.layout = text_option(&f, "layout");
+    f.model_layout = osg_setting_text(osg_rewriter_option(rw, "model-layout"));
+    f.layout = osg_setting_text(osg_rewriter_option(rw, "layout"));
     TRY(find_sole(&f.input, rw, "input", AN_INPUT));
     const char *key = arena_printf(&rw->scratch, PREPROCESS_KEY "%s", f.input->name);
     if (!key)
@@ -362,12 +354,14 @@ const osg_pass pass_preprocess = {
             {"layout", OSG_OPTION_TEXT, NULL,
              "The order of axes that the caller will give, such as NHWC."},
             {"model-layout", OSG_OPTION_TEXT, "NCHW",
-             "The order that the model takes; C is the channels."},
+             "The order of axes that the model takes; C is the channels."},
             {"reverse-channels", OSG_OPTION_BOOL, "false", "Turn BGR into RGB, or the reverse."},
             {"scale", OSG_OPTION_NUMBERS, NULL,
              "Multiply by this: one number, or one for each of the model's channels."},
-            {"mean", OSG_OPTION_NUMBERS, NULL, "Then subtract this."},
-            {"std", OSG_OPTION_NUMBERS, NULL, "Then divide by this."},
+            {"mean", OSG_OPTION_NUMBERS, NULL,
+             "Subtract this after scaling: one number, or one for each channel."},
+            {"std", OSG_OPTION_NUMBERS, NULL,
+             "Divide by this after subtracting the mean: one number, or one for each channel."},
             {0},
         },
     .run = preprocess,

@@ -30,7 +30,9 @@ static osg_status rename_tensor(osg_rewriter *rw, const char *from, const char *
         return OSG_OK;
     TRY(require_free_name(rw, to, "Rename that one first"));
     if (value->pinned)
-        return osg_refuse(rw, "\"%s\" must keep its name: the model refers to it by that", from);
+        return osg_refuse(
+            rw, "\"%s\" must keep its name: training or quantisation annotations refer to it",
+            from);
     rw->node_name = value->name;
     TRY(osg_value_rename(value, to));
     TRY(value->input ? move_record(rw, from, to) : OSG_OK);
@@ -45,7 +47,7 @@ static const char *final_name(const osg_setting *names, const char *name)
     return name;
 }
 
-static osg_status relate_edges(osg_rewriter *rw, const osg_setting *names)
+static osg_status relate_interface(osg_rewriter *rw, const osg_setting *names)
 {
     const osg_graph *graph = rw->model->graph;
 
@@ -67,7 +69,7 @@ static osg_status rename_tensors(osg_rewriter *rw)
 {
     const osg_setting *names = osg_rewriter_option(rw, NULL);
 
-    TRY(relate_edges(rw, names));
+    TRY(relate_interface(rw, names));
     for (size_t i = 0; i < names->count; i++)
         TRY(rename_tensor(rw, osg_setting_key(names, i), names->items[i]->text));
     return OSG_OK;

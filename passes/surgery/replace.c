@@ -154,7 +154,7 @@ static osg_node *sole_node(const region *r)
     return same ? node : NULL;
 }
 
-/* The analysis sorts it into place. */
+/* The node goes at the end of the graph. The next analysis sorts it. */
 static osg_status add_node(osg_node **out, const region *r)
 {
     osg_rewriter *rw = r->rw;
@@ -249,9 +249,9 @@ static osg_status check_region(osg_context *ctx, const osg_setting *options)
 /* clang-format off */
 #define OPERATOR_OPTIONS                                                                          \
     {"op", OSG_OPTION_TEXT, NULL, "The new operator.", .required = true},                         \
-    {"domain", OSG_OPTION_TEXT, NULL, "Its domain, which is imported; none for a standard one."}, \
+    {"domain", OSG_OPTION_TEXT, NULL, "The new operator's domain; none for a standard one."},     \
     {"version", OSG_OPTION_INT, NULL, "The domain's version; by default the model's, or 1."},     \
-    {"attributes", OSG_OPTION_ATTRIBUTES, NULL, "Its attributes."}
+    {"attributes", OSG_OPTION_ATTRIBUTES, NULL, "The new operator's attributes."}
 /* clang-format on */
 
 const osg_pass pass_replace_nodes = {
@@ -280,7 +280,8 @@ const osg_pass pass_replace_region = {
             {"inputs", OSG_OPTION_TENSORS, NULL, "The new node's inputs, in order.",
              .required = true},
             {"outputs", OSG_OPTION_TENSORS, NULL,
-             "Its outputs, in order. A new one needs its type and its shape.", .required = true},
+             "The new node's outputs, in order. A new one needs its type and its shape.",
+             .required = true},
             OPERATOR_OPTIONS,
             DECLARATION_OPTIONS,
             {0},

@@ -11,7 +11,7 @@
 static bool is_covered(const op_def *op)
 {
     const batch_rule *rule = batch_rule_of(op);
-    return rule && (rule->lane || rule->lift || rule->promote || rule->why);
+    return rule && (rule->free_axis || rule->add_axis || rule->promote || rule->why);
 }
 
 static void each_operator_has_a_rule_or_a_reason(void **state)

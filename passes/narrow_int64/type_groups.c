@@ -11,58 +11,54 @@ static const char kernels[] =
     "LessOrEqual MatMul Max MelWeightMatrix Min Mod Mul Neg NonZero Pad Pow Range ReduceL1 "
     "ReduceMax ReduceMin ReduceProd ReduceSum Reshape ReverseSequence STFT Scatter ScatterElements "
     "ScatterND SequenceAt SequenceErase SequenceInsert Sign Slice Split SplitToSequence Squeeze "
-    "Sub "
-    "TfIdfVectorizer Tile TopK Transpose Unsqueeze Where";
+    "Sub TfIdfVectorizer Tile TopK Transpose Unsqueeze Where";
 
-/* Their result is smaller than the sum that it is computed from. */
-static const char summing[] = "ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMean ReduceSumSquare";
-
-tie *reader_of(const narrower *n, const osg_use *use)
+type_group *reader_of(const narrower *n, const osg_use *use)
 {
     return map_get(&n->readers, pointer_key(use));
 }
 
-static tie *new_tie(narrower *n, osg_node *node, const char *operand, obstacle why)
+static type_group *new_group(narrower *n, osg_node *node, const char *operand, obstacle why)
 {
-    tie *t = NEW(&n->memory, tie);
+    type_group *group = NEW(&n->memory, type_group);
 
-    if (!t)
+    if (!group)
         return NULL;
-    *t = (tie){.node = node,
-               .operand = operand,
-               .next = n->ties[node->id],
-               .obstacle = may_touch(n, node) ? why : LEFT_OUT};
-    n->ties[node->id] = t;
-    return t;
+    *group = (type_group){.node = node,
+                          .operand = operand,
+                          .next = n->groups[node->id],
+                          .obstacle = may_touch(n, node) ? why : LEFT_OUT};
+    n->groups[node->id] = group;
+    return group;
 }
 
-static void add_operand(narrower *n, tie *t, const osg_value *value)
+static void add_operand(narrower *n, type_group *group, const osg_value *value)
 {
     const value_plan *plan = &n->plans[value->id];
 
-    t->on_data |= plan->source == FROM_DATA;
-    if (plan->fits || (t->obstacle && t->obstacle != UNPROVEN))
+    group->on_data |= plan->source == FROM_DATA;
+    if (plan->fits || (group->obstacle && group->obstacle != UNPROVEN))
         return;
-    t->obstacle = plan->source == FROM_CONSTANTS ? WIDE_CONSTANT : UNPROVEN;
+    group->obstacle = plan->source == FROM_CONSTANTS ? WIDE_CONSTANT : UNPROVEN;
 }
 
-static void add_use(narrower *n, tie *t, osg_use *use)
+static void add_use(narrower *n, type_group *group, osg_use *use)
 {
-    if (!t || !use->value)
+    if (!group || !use->value)
         return;
-    add_operand(n, t, use->value);
-    map_put(&n->readers, pointer_key(use), t);
+    add_operand(n, group, use->value);
+    map_put(&n->readers, pointer_key(use), group);
 }
 
-static void add_result(narrower *n, tie *t, const osg_value *value)
+static void add_result(narrower *n, type_group *group, const osg_value *value)
 {
-    if (!t || !value)
+    if (!group || !value)
         return;
-    add_operand(n, t, value);
-    if (value->pinned && !t->obstacle)
-        t->obstacle = PINNED;
-    t->has_output = true;
-    n->plans[value->id].maker = t;
+    add_operand(n, group, value);
+    if (value->pinned && !group->obstacle)
+        group->obstacle = PINNED;
+    group->has_output = true;
+    n->plans[value->id].producer_group = group;
 }
 
 /* Whether a step inside the operator could overflow although operands and result fit. */
@@ -74,20 +70,16 @@ static bool overflows_inside(const osg_node *node)
         return !fits_int32(interval_sub(b, a));
     if (node_is(node, "Mod") || node_is(node, "Div"))
         return a.low == INT32_MIN && b.low <= -1 && b.high >= -1;
-    return has_word(summing, node->op_type);
+    /* The other reductions go through a sum that may be larger than their result. */
+    return node_has(node, REDUCES) && !has_word(kernels, node->op_type);
 }
 
-static bool gives_container(const osg_node *node)
-{
-    return output_fact(node, 0)->kind > KIND_TENSOR;
-}
-
-/* `def` is the first operand of a tie. */
+/* `def` is the first operand of a type group. */
 static obstacle obstacle_of(const osg_node *node, const op_operand *def, bool is_output)
 {
     if (!(allowed_types(node->op, node->opset, def, TENSOR) & ONLY(OSG_INT32)))
         return STANDARD;
-    if ((def->role == DATA && gives_container(node)) ||
+    if ((def->role == DATA && output_fact(node, 0)->kind > KIND_TENSOR) ||
         (is_output && input_fact(node, 0)->kind > KIND_TENSOR))
         return CONTAINER;
     if (overflows_inside(node))
@@ -100,79 +92,82 @@ static bool takes_either(const narrower *n, const osg_node *node, size_t index)
     return index == 0 && may_touch(n, node) && has_word("Cast CastLike Shape Size", node->op_type);
 }
 
-/* The tie of an operand's type variable, which an INT64 operand opens. */
-static tie *tie_of(narrower *n, tie **open, osg_node *node, size_t index, bool is_output)
+/* The group of an operand's type variable. The first INT64 operand creates it. */
+static type_group *group_for(narrower *n, type_group **open, osg_node *node, size_t index,
+                             bool is_output)
 {
     const op_operand *def = is_output ? output_def(node, index) : input_def(node, index);
     const osg_value *value = is_output ? node->outputs[index] : node->inputs[index].value;
-    tie *own = NULL;
+    type_group *own = NULL;
 
     if (!def)
         return NULL;
-    tie **t = def->type >= T ? &open[def->type - T] : &own;
-    if (!*t && is_wide(value)) {
-        *t = new_tie(n, node, is_output ? NULL : def->name, obstacle_of(node, def, is_output));
-        if (*t)
-            (*t)->computes = !node_has(node, MOVES | RESHAPES) && def->role != INDICES;
+    type_group **group = def->type >= T ? &open[def->type - T] : &own;
+    if (!*group && is_wide(value)) {
+        *group =
+            new_group(n, node, is_output ? NULL : def->name, obstacle_of(node, def, is_output));
+        if (*group)
+            (*group)->computes = !node_has(node, MOVES | RESHAPES) && def->role != INDICES;
     }
-    return *t;
+    return *group;
 }
 
-static void tie_by_signature(narrower *n, osg_node *node)
+static void group_by_signature(narrower *n, osg_node *node)
 {
-    tie *open[TYPE_VARIABLES_END - T] = {NULL};
+    type_group *open[TYPE_VARIABLES_END - T] = {NULL};
 
-    /* Opened first, so that an earlier operand of unknown type is counted in. */
+    /* Create the groups first, so that an earlier operand of unknown type joins its group too. */
     for (size_t i = 0; i < node->input_count; i++)
         if (input_def(node, i)->type >= T && is_wide(node->inputs[i].value) &&
             !takes_either(n, node, i))
-            tie_of(n, open, node, i, false);
+            group_for(n, open, node, i, false);
     for (size_t i = 0; i < node->input_count; i++) {
         if (is_wide(node->inputs[i].value) && takes_either(n, node, i))
             map_put(&n->readers, pointer_key(&node->inputs[i]), &n->either);
         else
-            add_use(n, tie_of(n, open, node, i, false), &node->inputs[i]);
+            add_use(n, group_for(n, open, node, i, false), &node->inputs[i]);
     }
-    /* A Cast follows its readers. */
+    /* A Cast can give either type, so its readers decide. */
     for (size_t i = 0; i < node->output_count && !node_is(node, "Cast"); i++)
-        add_result(n, tie_of(n, open, node, i, true), node->outputs[i]);
+        add_result(n, group_for(n, open, node, i, true), node->outputs[i]);
 }
 
 /* A Cast from INT64 to INT64 is an Identity. */
-static void tie_through(narrower *n, osg_node *cast)
+static void group_cast(narrower *n, osg_node *cast)
 {
-    tie *t = new_tie(n, cast, "input", NO_OBSTACLE);
+    type_group *group = new_group(n, cast, "input", NO_OBSTACLE);
 
-    add_use(n, t, &cast->inputs[0]);
-    add_result(n, t, cast->outputs[0]);
+    add_use(n, group, &cast->inputs[0]);
+    add_result(n, group, cast->outputs[0]);
 }
 
-static void tie_if(narrower *n, osg_node *node)
+static void group_if(narrower *n, osg_node *node)
 {
     for (size_t i = 0; i < node->output_count; i++) {
-        tie *t = is_wide(node->outputs[i]) ? new_tie(n, node, NULL, NO_OBSTACLE) : NULL;
-        add_result(n, t, node->outputs[i]);
+        type_group *group =
+            is_wide(node->outputs[i]) ? new_group(n, node, NULL, NO_OBSTACLE) : NULL;
+        add_result(n, group, node->outputs[i]);
         EACH_SUBGRAPH (branch, node)
             if (i < branch->outputs.count)
-                add_use(n, t, &branch->outputs.at[i]->use);
+                add_use(n, group, &branch->outputs.at[i]->use);
     }
 }
 
 /* A Loop's first two inputs and its body's first output are the count and the condition. */
-static void tie_loop(narrower *n, osg_node *node)
+static void group_loop(narrower *n, osg_node *node)
 {
     osg_graph *body = node_next_graph(node, NULL);
 
     if (osg_node_input(node, 0))
-        add_use(n, new_tie(n, node, "M", STANDARD), &node->inputs[0]);
+        add_use(n, new_group(n, node, "M", STANDARD), &node->inputs[0]);
     for (size_t i = 1; i < body->outputs.count; i++) {
         osg_use *result = &body->outputs.at[i]->use;
-        tie *t = is_wide(result->value) ? new_tie(n, node, NULL, NO_OBSTACLE) : NULL;
-        add_use(n, t, result);
-        add_result(n, t, osg_node_output(node, i - 1));
+        type_group *group = is_wide(result->value) ? new_group(n, node, NULL, NO_OBSTACLE) : NULL;
+        add_use(n, group, result);
+        add_result(n, group, osg_node_output(node, i - 1));
         if (i + 1 < node->input_count) {
-            add_use(n, t, &node->inputs[i + 1]);
-            add_result(n, t, osg_graph_input(body, i + 1));
+            add_use(n, group, &node->inputs[i + 1]);
+            add_result(n, group, osg_graph_input(body, i + 1));
         }
     }
 }
@@ -197,28 +192,28 @@ static bool gives_constants(const narrower *n, const osg_node *node)
     return true;
 }
 
-static void tie_node(narrower *n, osg_node *node)
+static void group_node(narrower *n, osg_node *node)
 {
     if (!node->op || node->op->domain || node->problem)
-        new_tie(n, node, NULL, UNKNOWN_OPERATOR);
+        new_group(n, node, NULL, UNKNOWN_OPERATOR);
     else if (node_is(node, "If"))
-        tie_if(n, node);
+        group_if(n, node);
     else if (node_is(node, "Loop"))
-        tie_loop(n, node);
+        group_loop(n, node);
     else if (node->has_graphs)
-        new_tie(n, node, NULL, CONTAINER);
+        new_group(n, node, NULL, CONTAINER);
     else if (is_cast_to(node, OSG_INT64) && is_wide(node->inputs[0].value))
-        tie_through(n, node);
+        group_cast(n, node);
     else
-        tie_by_signature(n, node);
+        group_by_signature(n, node);
 }
 
-osg_status find_ties(narrower *n)
+osg_status find_type_groups(narrower *n)
 {
     for (size_t i = 0; i < n->nodes.count; i++) {
         osg_node *node = n->nodes.at[i];
         if (has_wide_operand(node) && !gives_constants(n, node))
-            tie_node(n, node);
+            group_node(n, node);
     }
     return rewriter_status(n->rw);
 }

@@ -1,4 +1,4 @@
-/* Promoting a node that has no axis free for the batch, by giving its operands one more. */
+/* Batches a node that has no free axis, by giving its operands an extra axis for the batch. */
 #include "rules.h"
 
 #include <string.h>
@@ -11,16 +11,16 @@ static bool only_first_is_batched(promoter *p, const osg_node *node)
     return true;
 }
 
-bool lift_front(promoter *p, osg_node *node)
+bool prepend_axis(promoter *p, osg_node *node)
 {
     if (!only_first_is_batched(p, node))
         return false;
-    bring_input(p, node, 0, IN_FRONT);
-    place_outputs(p, node, IN_FRONT);
+    move_input(p, node, 0, IN_FRONT);
+    batch_outputs(p, node, IN_FRONT);
     return true;
 }
 
-bool lift_broadcast(promoter *p, osg_node *node)
+bool add_axis_broadcast(promoter *p, osg_node *node)
 {
     for (size_t i = 1; i < node->input_count; i++)
         if (is_batched(p, node, i) && input_def(node, i)->role == CONTROL &&
@@ -34,15 +34,15 @@ bool lift_broadcast(promoter *p, osg_node *node)
             put_input(p->rw, node, i,
                       in_front_of(p, node->inputs[i].value, output_was(p, node, 0)->rank));
     }
-    place_outputs(p, node, IN_FRONT);
+    batch_outputs(p, node, IN_FRONT);
     return true;
 }
 
 /* Its bounds are scalars, so those of each sample need Max and Min. */
-bool lift_clip(promoter *p, osg_node *node)
+bool add_axis_clip(promoter *p, osg_node *node)
 {
     if (only_first_is_batched(p, node))
-        return lift_front(p, node);
+        return prepend_axis(p, node);
     int rank = rank_of(p, node, 0);
     osg_value *y = node->inputs[0].value;
     y = is_batched(p, node, 0) ? in_front_of(p, y, rank) : y;
@@ -59,20 +59,20 @@ bool lift_clip(promoter *p, osg_node *node)
     return true;
 }
 
-bool lift_transpose(promoter *p, osg_node *node)
+bool add_axis_transpose(promoter *p, osg_node *node)
 {
     int_list perm = operand_ints(p->rw, node, "perm");
     int rank = rank_of(p, node, 0);
-    int64_t lifted[OSG_MAX_RANK + 1] = {0};
+    int64_t shifted[OSG_MAX_RANK + 1] = {0};
 
     for (int i = 0; i < rank; i++)
-        lifted[i + 1] = 1 + ((size_t)i < perm.count ? perm.at[i] : rank - 1 - i);
-    put_ints(p->rw, node, "perm", lifted, rank + 1);
-    return lift_front(p, node);
+        shifted[i + 1] = 1 + ((size_t)i < perm.count ? perm.at[i] : rank - 1 - i);
+    put_ints(p->rw, node, "perm", shifted, rank + 1);
+    return prepend_axis(p, node);
 }
 
 /* For operators that work along `axis`, or from it on. */
-bool lift_axis(promoter *p, osg_node *node)
+bool shift_axis(promoter *p, osg_node *node)
 {
     osg_value *axis_input = named_input(node, "axis");
     int_list listed = operand_ints(p->rw, node, "axis");
@@ -94,8 +94,8 @@ bool lift_axis(promoter *p, osg_node *node)
         put_int(p->rw, node, "axis", axis_of(node, rank) + 1);
     for (size_t i = 0; i < node->input_count; i++)
         if (inputs & INPUT(i))
-            bring_input(p, node, i, IN_FRONT);
-    place_outputs(p, node, IN_FRONT);
+            move_input(p, node, i, IN_FRONT);
+    batch_outputs(p, node, IN_FRONT);
     return true;
 }
 
@@ -116,13 +116,13 @@ static int_list shifted_axes(promoter *p, const osg_node *node, size_t count)
     return axes;
 }
 
-bool lift_reduce(promoter *p, osg_node *node)
+bool add_axis_reduce(promoter *p, osg_node *node)
 {
     int_list given = operand_ints(p->rw, node, "axes");
     int_list axes = shifted_axes(p, node, rank_of(p, node, 0));
 
     if (attr_int(node, "noop_with_empty_axes") && (!given.given || (given.known && !given.count)))
-        return lift_front(p, node);
+        return prepend_axis(p, node);
     if (!axes.known || !only_first_is_batched(p, node))
         return false;
     /* No axes would mean all, so a scalar gets one to be reduced along. */
@@ -130,14 +130,14 @@ bool lift_reduce(promoter *p, osg_node *node)
         put_input(p->rw, node, 0, in_front_of(p, node->inputs[0].value, 1));
         put_ints(p->rw, node, "axes", (const int64_t[]){1}, 1);
         put_int(p->rw, node, "keepdims", 0);
-        place_outputs(p, node, IN_FRONT);
+        batch_outputs(p, node, IN_FRONT);
         return true;
     }
     put_ints(p->rw, node, "axes", axes.at, axes.count);
-    return lift_front(p, node);
+    return prepend_axis(p, node);
 }
 
-bool lift_slice(promoter *p, osg_node *node)
+bool add_axis_slice(promoter *p, osg_node *node)
 {
     osg_value *starts = named_input(node, "starts");
     int64_t count =
@@ -151,7 +151,7 @@ bool lift_slice(promoter *p, osg_node *node)
     if (starts && was(p, starts)->type != OSG_INT64)
         put_input(p->rw, node, 3,
                   emit_cast(p->rw, named_input(node, "axes"), was(p, starts)->type));
-    return lift_front(p, node);
+    return prepend_axis(p, node);
 }
 
 static osg_value *after(promoter *p, int64_t first, osg_value *list)
@@ -159,7 +159,7 @@ static osg_value *after(promoter *p, int64_t first, osg_value *list)
     return emit_concat(p->rw, (osg_value *[]){osg_emit_i64s(p->rw, &first, 1), list}, 2, 0);
 }
 
-bool lift_pad(promoter *p, osg_node *node)
+bool add_axis_pad(promoter *p, osg_node *node)
 {
     osg_rewriter *rw = p->rw;
     osg_value *list = named_input(node, "pads");
@@ -180,23 +180,23 @@ bool lift_pad(promoter *p, osg_node *node)
                                after(p, 0, emit_slice(rw, list, &rank, &end, &zero, 1))};
         put_input(rw, node, 1, emit_concat(rw, halves, 2, 0));
     }
-    return lift_front(p, node);
+    return prepend_axis(p, node);
 }
 
-bool lift_tile(promoter *p, osg_node *node)
+bool add_axis_tile(promoter *p, osg_node *node)
 {
     if (!only_first_is_batched(p, node))
         return false;
     put_input(p->rw, node, 1, after(p, 1, node->inputs[1].value));
-    return lift_front(p, node);
+    return prepend_axis(p, node);
 }
 
-bool lift_expand(promoter *p, osg_node *node)
+bool add_axis_expand(promoter *p, osg_node *node)
 {
     if (!only_first_is_batched(p, node))
         return false;
     put_input(p->rw, node, 0, in_front_of(p, node->inputs[0].value, output_was(p, node, 0)->rank));
-    place_outputs(p, node, IN_FRONT);
+    batch_outputs(p, node, IN_FRONT);
     return true;
 }
 
@@ -224,14 +224,14 @@ static fact as_matrices(promoter *p, const fact *f, int rank, bool is_right)
 }
 
 /* Whether the rows of a quantised product share their scale and zero point. */
-static bool has_one_offset(promoter *p, const osg_node *node)
+static bool has_one_zero_point(promoter *p, const osg_node *node)
 {
     return node_is(node, "QLinearMatMul")
                ? input_was(p, node, 1)->count == 1 && input_was(p, node, 6)->count == 1
                : !osg_node_input(node, 2) || input_was(p, node, 2)->count == 1;
 }
 
-bool lift_matmul(promoter *p, osg_node *node)
+bool add_axis_matmul(promoter *p, osg_node *node)
 {
     osg_value *operands[] = {node->inputs[0].value, node->inputs[1].value};
     int left = rank_of(p, node, 0),
@@ -242,13 +242,13 @@ bool lift_matmul(promoter *p, osg_node *node)
     size_t count = 0;
 
     if (!node_is(node, "MatMul"))
-        return right <= 2 && has_one_offset(p, node) && lift_front(p, node);
+        return right <= 2 && has_one_zero_point(p, node) && prepend_axis(p, node);
     if (!is_batched(p, node, 1) && right <= 2)
-        return lift_front(p, node);
+        return prepend_axis(p, node);
     for (size_t i = 0; i < 2; i++) {
         fact as = as_matrices(p, was(p, operands[i]), rank, i);
         if (is_batched(p, node, i))
-            operands[i] = bring(p, operands[i], &as, IN_FRONT);
+            operands[i] = move_batch(p, operands[i], &as, IN_FRONT);
     }
     /* A batched vector became a matrix, and leaves an axis that the original drops. */
     if (is_vector[0])
@@ -276,7 +276,7 @@ static osg_value *scaled(promoter *p, const osg_node *node, osg_value *x, const 
 }
 
 /* Gemm takes matrices only. */
-bool lift_gemm(promoter *p, osg_node *node)
+bool add_axis_gemm(promoter *p, osg_node *node)
 {
     if (!node_is(node, "Gemm") || !dtype_is_float(input_was(p, node, 0)->type))
         return false;
@@ -302,10 +302,10 @@ static void add_implied_output(text *t, osg_string equation, char batch)
     }
 }
 
-bool lift_einsum(promoter *p, osg_node *node)
+bool add_axis_einsum(promoter *p, osg_node *node)
 {
     osg_string equation = attr_text(node, "equation");
-    text lifted = {.arena = &p->rw->scratch};
+    text shifted = {.arena = &p->rw->scratch};
     char letter = 'a';
     size_t term = 0;
 
@@ -316,23 +316,23 @@ bool lift_einsum(promoter *p, osg_node *node)
     for (size_t i = 0; i < equation.size; i++) {
         bool starts = !i || equation.bytes[i - 1] == ',';
         if (starts && is_batched(p, node, term++))
-            text_add(&lifted, "%c", letter);
-        text_add(&lifted, "%c", equation.bytes[i]);
+            text_add(&shifted, "%c", letter);
+        text_add(&shifted, "%c", equation.bytes[i]);
         if (equation.bytes[i] == '>')
-            text_add(&lifted, "%c", letter);
+            text_add(&shifted, "%c", letter);
     }
     if (!memchr(equation.bytes, '>', equation.size))
-        add_implied_output(&lifted, equation, letter);
-    put_text(p->rw, node, "equation", text_string(&lifted));
+        add_implied_output(&shifted, equation, letter);
+    put_text(p->rw, node, "equation", text_string(&shifted));
     for (size_t i = 0; i < node->input_count; i++)
         if (is_batched(p, node, i))
-            bring_input(p, node, i, IN_FRONT);
-    place_outputs(p, node, IN_FRONT);
+            move_input(p, node, i, IN_FRONT);
+    batch_outputs(p, node, IN_FRONT);
     return true;
 }
 
 /* RandomNormal and RandomUniform have their shape in an attribute; their twins take a tensor's. */
-bool lift_random(promoter *p, osg_node *node)
+bool add_axis_random(promoter *p, osg_node *node)
 {
     osg_rewriter *rw = p->rw;
     fact shape = promoted(p, output_was(p, node, 0), IN_FRONT);

@@ -1,5 +1,5 @@
-/* Taking an export batch above 1 out of what all samples share. A constant that the exporter
- * repeated for each sample gives way to one copy; one that differs by sample is a refusal. */
+/* B -> 1 for values that all samples share. A constant that the exporter repeated for each sample
+ * is replaced by one copy. One that differs between samples is refused. */
 #include "rules.h"
 
 #include <string.h>
@@ -11,7 +11,7 @@ typedef struct layout {
     int64_t rows, batch, run;
 } layout;
 
-static bool layout_of(layout *l, promoter *p, const fact *f, place at)
+static bool layout_of(layout *l, promoter *p, const fact *f, batch_axis at)
 {
     if (!f->shape || !dim_as_int(&l->rows, elements_before(p, f, at)) ||
         !dim_as_int(&l->batch, p->from))
@@ -20,7 +20,7 @@ static bool layout_of(layout *l, promoter *p, const fact *f, place at)
     return true;
 }
 
-static bool data_is_uniform(promoter *p, const fact *f, place at)
+static bool data_is_uniform(promoter *p, const fact *f, batch_axis at)
 {
     layout l;
 
@@ -35,9 +35,9 @@ static bool data_is_uniform(promoter *p, const fact *f, place at)
     return true;
 }
 
-static bool uniform_within(promoter *p, const osg_value *value, place at, int depth);
+static bool uniform_within(promoter *p, const osg_value *value, batch_axis at, int depth);
 
-static bool inputs_are_uniform(promoter *p, const osg_value *value, place at, int depth)
+static bool inputs_are_uniform(promoter *p, const osg_value *value, batch_axis at, int depth)
 {
     const osg_node *node = value->producer;
     size_t output = 0;
@@ -45,13 +45,13 @@ static bool inputs_are_uniform(promoter *p, const osg_value *value, place at, in
     while (node->outputs[output] != value)
         output++;
     for (int axis = 0; axis < was(p, value)->rank; axis++) {
-        lane l;
-        bool uniform = find_lane(p, node, axis, &l) && l.out[output] == at.axis;
+        free_axis found;
+        bool uniform = find_free_axis(p, node, axis, &found) && found.out[output] == at.axis;
         for (size_t i = 0; uniform && i < node->input_count; i++) {
             const fact *f = input_was(p, node, i);
-            place there = at;
-            there.axis = l.in[i];
-            if (there.axis >= 0 && !(l.broadcasts & INPUT(i) && dim_is(f->dims[there.axis], 1)))
+            batch_axis there = at;
+            there.axis = found.in[i];
+            if (there.axis >= 0 && !(found.broadcasts & INPUT(i) && dim_is(f->dims[there.axis], 1)))
                 uniform = f->dims[there.axis] == was(p, value)->dims[at.axis] &&
                           uniform_within(p, node->inputs[i].value, there, depth + 1);
         }
@@ -61,7 +61,7 @@ static bool inputs_are_uniform(promoter *p, const osg_value *value, place at, in
     return false;
 }
 
-static bool producer_is_uniform(promoter *p, const osg_value *value, place at, int depth)
+static bool producer_is_uniform(promoter *p, const osg_value *value, batch_axis at, int depth)
 {
     const osg_node *node = value->producer;
     const fact *x = input_was(p, node, 0);
@@ -75,13 +75,13 @@ static bool producer_is_uniform(promoter *p, const osg_value *value, place at, i
     if (!node_has(node, RESHAPES))
         return node->op && !node->problem && !node_has(node, RANDOM) &&
                inputs_are_uniform(p, value, at, depth);
-    place there = locate(p, x, elements_before(p, was(p, value), at));
+    batch_axis there = batch_after(p, x, elements_before(p, was(p, value), at));
     return there.batched && uniform_within(p, node->inputs[0].value, there, depth + 1);
 }
 
-static bool uniform_within(promoter *p, const osg_value *value, place at, int depth)
+static bool uniform_within(promoter *p, const osg_value *value, batch_axis at, int depth)
 {
-    if (same_place(note_of(p, value)->uniform_at, at))
+    if (same_batch_axis(note_of(p, value)->uniform_at, at))
         return true;
     bool uniform = osg_value_constant(value) ? data_is_uniform(p, read_constant(p->rw, value), at)
                                              : value->producer && depth < DEEPEST &&
@@ -91,20 +91,15 @@ static bool uniform_within(promoter *p, const osg_value *value, place at, int de
     return uniform;
 }
 
-bool is_uniform_at(promoter *p, const osg_value *value, place at)
+bool is_at(promoter *p, const osg_value *value, batch_axis at)
 {
-    return uniform_within(p, value, at, 0);
-}
-
-bool is_at(promoter *p, const osg_value *value, place at)
-{
-    if (place_of(p, value).batched)
-        return same_place(place_of(p, value), at);
-    return at.batched && !p->checking && is_uniform_at(p, value, at);
+    if (batch_axis_of(p, value).batched)
+        return same_batch_axis(batch_axis_of(p, value), at);
+    return at.batched && !p->checking && uniform_within(p, value, at, 0);
 }
 
 /* Sample 0 of a constant, or NULL. */
-static fact *first_sample(promoter *p, const fact *f, place at)
+static fact *first_sample(promoter *p, const fact *f, batch_axis at)
 {
     fact *one = NEW(&p->rw->scratch, fact);
     layout l;
@@ -121,7 +116,7 @@ static fact *first_sample(promoter *p, const fact *f, place at)
     return one;
 }
 
-osg_value *one_sample_of(promoter *p, osg_value *value, place at)
+osg_value *one_sample_of(promoter *p, osg_value *value, batch_axis at)
 {
     const fact *f = osg_value_constant(value) ? read_constant(p->rw, value) : NULL;
     const fact *one = f ? first_sample(p, f, at) : NULL;
@@ -133,20 +128,20 @@ osg_value *one_sample_of(promoter *p, osg_value *value, place at)
         return emit_fact(p->rw, one);
     if (dim_is(at.outer, 1) && dim_as_int(&end, at.inner))
         return emit_slice(p->rw, value, &start, &end, &axis, 1);
-    int batch_axis = 0;
-    fact sliced = split_shape(p, all, at, &batch_axis), split = padded(p, &sliced, 0);
+    int batch_index = 0;
+    fact sliced = split_shape(p, all, at, &batch_index), split = padded(p, &sliced, 0);
     if (split.rank > 0)
-        ((dim *)split.dims)[batch_axis] = p->from;
-    axis = batch_axis;
+        ((dim *)split.dims)[batch_index] = p->from;
+    axis = batch_index;
     value = emit_slice(p->rw, reshape_to(p, value, all, &split), &start, &end, &axis, 1);
     return reshape_to(p, value, &sliced, &sample);
 }
 
-/* Constant indices of `depth` coordinates each, of which number `coordinate` runs along the batched
- * axis of the data. If each sample picks the same within itself, gives the indices for one sample
- * and the place of the batch in them. */
-static osg_value *decode_indices(promoter *p, place *at, const osg_value *indices, place data_at,
-                                 int64_t depth, int64_t coordinate)
+/* Constant indices of `depth` coordinates each, of which number `coordinate` runs along the batch
+ * axis of the data. If each sample picks the same positions within itself, gives the indices for
+ * one sample, and in `at` their batch axis. */
+static osg_value *decode_indices(promoter *p, batch_axis *at, const osg_value *indices,
+                                 batch_axis data_at, int64_t depth, int64_t coordinate)
 {
     const fact *f = read_constant(p->rw, indices);
     int64_t outer, inner, batch, run = 0;
@@ -167,7 +162,7 @@ static osg_value *decode_indices(promoter *p, place *at, const osg_value *indice
     }
     if (!within.data || !run || f->count / depth % (run * batch))
         return NULL;
-    *at = locate(p, f, dim_const(p->rw->pool, f->count / depth / run / batch));
+    *at = batch_after(p, f, dim_const(p->rw->pool, f->count / depth / run / batch));
     if (!at->batched || !data_is_uniform(p, &within, *at))
         return NULL;
     const fact *one = first_sample(p, &within, *at);
@@ -176,7 +171,7 @@ static osg_value *decode_indices(promoter *p, place *at, const osg_value *indice
 
 bool decode_gather(promoter *p, osg_node *node)
 {
-    place data = input_place(p, node, 0), at;
+    batch_axis data = input_batch(p, node, 0), at;
 
     if (!data.batched || data.axis != axis_of(node, input_was(p, node, 0)->rank))
         return false;
@@ -185,7 +180,7 @@ bool decode_gather(promoter *p, osg_node *node)
         return false;
     put_input(p->rw, node, 1, indices);
     at.axis += data.axis;
-    place_outputs(p, node, at);
+    batch_outputs(p, node, at);
     return true;
 }
 
@@ -195,7 +190,8 @@ static int64_t index_depth(promoter *p, const osg_node *node)
     return indices->shape && indices->rank > 0 ? indices->shape[indices->rank - 1] : 0;
 }
 
-static osg_value *decode_coordinates(promoter *p, place *at, const osg_node *node, place data)
+static osg_value *decode_coordinates(promoter *p, batch_axis *at, const osg_node *node,
+                                     batch_axis data)
 {
     int64_t depth = index_depth(p, node);
     osg_value *indices = data.batched && data.axis < depth
@@ -207,15 +203,15 @@ static osg_value *decode_coordinates(promoter *p, place *at, const osg_node *nod
 
 bool decode_gather_nd(promoter *p, osg_node *node)
 {
-    place at;
+    batch_axis at;
     osg_value *indices = attr_int(node, "batch_dims")
                              ? NULL
-                             : decode_coordinates(p, &at, node, input_place(p, node, 0));
+                             : decode_coordinates(p, &at, node, input_batch(p, node, 0));
 
     if (!indices)
         return false;
     put_input(p->rw, node, 1, indices);
-    place_outputs(p, node, at);
+    batch_outputs(p, node, at);
     return true;
 }
 
@@ -223,17 +219,17 @@ bool decode_gather_nd(promoter *p, osg_node *node)
 bool decode_scatter_nd(promoter *p, osg_node *node)
 {
     for (int axis = 0; axis < index_depth(p, node); axis++) {
-        place data = input_place(p, node, 0), at;
+        batch_axis data = input_batch(p, node, 0), at;
         if (!data.batched)
-            data = place_on(p, input_was(p, node, 0), axis, p->one);
+            data = batch_on(p, input_was(p, node, 0), axis, p->one);
         osg_value *indices = data.axis == axis ? decode_coordinates(p, &at, node, data) : NULL;
         if (!indices || !is_at(p, node->inputs[0].value, data) ||
             !is_at(p, node->inputs[2].value, at))
             continue;
-        bring_input(p, node, 0, data);
-        bring_input(p, node, 2, at);
+        move_input(p, node, 0, data);
+        move_input(p, node, 2, at);
         put_input(p->rw, node, 1, indices);
-        place_outputs(p, node, data);
+        batch_outputs(p, node, data);
         return true;
     }
     return false;

@@ -45,7 +45,7 @@ static source source_of_result(const narrower *n, const osg_node *node, const fa
     return few ? MIN(least, FROM_SHAPES) : FROM_DATA;
 }
 
-static bool survey_value(narrower *n, osg_value *value)
+static bool scan_value(narrower *n, osg_value *value)
 {
     value_plan *plan = &n->plans[value->id];
     const osg_node *node = value->producer;
@@ -57,32 +57,33 @@ static bool survey_value(narrower *n, osg_value *value)
     if (!is_wide(value))
         return true;
     plan->fits = fits_int32(fact_of(value)->range) || !fact_of(value)->count;
-    plan->retargets = node && node_is(node, "Cast") && plan->fits && !value->pinned &&
+    plan->from_cast = node && node_is(node, "Cast") && plan->fits && !value->pinned &&
                       may_touch(n, node) && !is_wide(node->inputs[0].value);
-    plan->was_narrow = plan->retargets && input_fact(node, 0)->type == OSG_INT32;
+    plan->was_narrow = plan->from_cast && input_fact(node, 0)->type == OSG_INT32;
     return vec_push(&n->memory, &n->values, value);
 }
 
-static bool survey_graph(narrower *n, osg_graph *graph)
+static bool scan_graph(narrower *n, osg_graph *graph)
 {
     bool ok = true;
 
     for (size_t i = 0; i < osg_graph_input_count(graph); i++)
-        ok = ok && survey_value(n, osg_graph_input(graph, i));
+        ok = ok && scan_value(n, osg_graph_input(graph, i));
     EACH_INITIALIZER (value, graph)
-        ok = ok && (value->input || survey_value(n, value));
+        ok = ok && (value->input || scan_value(n, value));
     EACH_NODE (node, graph) {
         EACH_SUBGRAPH (body, node)
-            ok = ok && survey_graph(n, body);
+            ok = ok && scan_graph(n, body);
         ok = ok && vec_push(&n->memory, &n->nodes, node);
         for (size_t i = 0; i < node->output_count; i++)
-            ok = ok && (!node->outputs[i] || survey_value(n, node->outputs[i]));
+            ok = ok && (!node->outputs[i] || scan_value(n, node->outputs[i]));
     }
     return ok;
 }
 
-void forget_survey(narrower *n)
+void forget_values(void *state)
 {
+    narrower *n = state;
     osg_context *ctx = n->rw->model->ctx;
 
     arena_free(&n->memory);
@@ -94,19 +95,16 @@ void forget_survey(narrower *n)
                     .readers = {.ctx = ctx}};
 }
 
-osg_status survey(narrower *n)
+osg_status scan_values(narrower *n)
 {
     osg_model *model = n->rw->model;
 
     TRY(rewriter_focus(n->rw, NULL));
     TRY(analyse_model(model));
-    if (n->surveyed_at == model->edits + 1)
-        return OSG_OK;
-    n->surveyed_at = model->edits + 1;
-    forget_survey(n);
+    forget_values(n);
     n->plans = NEW_ARRAY(&n->memory, value_plan, model->value_ids);
-    n->ties = NEW_ARRAY(&n->memory, tie *, model->node_ids);
-    if (!n->plans || !n->ties || !survey_graph(n, model->graph))
+    n->groups = NEW_ARRAY(&n->memory, type_group *, model->node_ids);
+    if (!n->plans || !n->groups || !scan_graph(n, model->graph))
         return OSG_ERR_MEMORY;
     return rewriter_status(n->rw);
 }

@@ -1,12 +1,12 @@
-/* Operands whose own shape, or whose amounts, fit a varying dim only at its old size. */
+/* Finds operands that fit a varying dim only at its old size, such as a position embedding. */
 #include "trace.h"
 
-#include "ops/rule.h"
+#include "ops/call.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-/* A factor keeps equal dims equal, and multiples multiples. */
+/* To try another size, varying dims are multiplied by this, so that equal dims stay equal. */
 enum { STRETCH = 127 };
 
 /* The value's fact at another size; NULL if memory ran out. */
@@ -58,13 +58,13 @@ static bool scans_unequal_lengths(const tracer *t, const osg_node *node)
     return varying && varying < count;
 }
 
-/* The operand that follows the change least, and of those the largest. */
+/* The operand to blame: the one with the fewest varying dims, and of those the largest. */
 static const osg_value *least_varying(const tracer *t, const osg_node *node)
 {
     const osg_value *least = named_input(node, "initial_h");
 
     /* A recurrent layer's weights are larger, but its state has the batch. */
-    if (is_baked(t, least))
+    if (is_invariant(t, least))
         return least;
     for (size_t i = 0; i < node->input_count; i++) {
         const osg_value *value = node->inputs[i].value;
@@ -76,40 +76,40 @@ static const osg_value *least_varying(const tracer *t, const osg_node *node)
 }
 
 /* A scale or a bias lies along the last axes, which not every operator's rule insists on. */
-static suspect check_scales(const tracer *t, const osg_node *node)
+static stale check_scales(const tracer *t, const osg_node *node)
 {
     const osg_value *x = osg_node_input(node, 0);
 
     if (!strstr(node->op_type, "LayerNorm") && !strstr(node->op_type, "Gelu") &&
         !has_word("PRelu RMSNormalization", node->op_type))
-        return (suspect){0};
+        return (stale){0};
     for (size_t i = 1; i < node->input_count; i++) {
         const osg_value *value = node->inputs[i].value;
-        for (int k = -1; is_baked(t, value) && k >= -fact_of(value)->rank; k--)
+        for (int k = -1; is_invariant(t, value) && k >= -fact_of(value)->rank; k--)
             if (varies(t, x, k) && old_dim(t, value, k) > 1)
-                return accuse(t, node, value, "fits only the old size of \"%s\"", x->name);
+                return stale_operand(t, node, value, "fits only the old size of \"%s\"", x->name);
     }
-    return (suspect){0};
+    return (stale){0};
 }
 
-/* Nothing varies here, but a constant may spread a pooled tensor over the old map. */
-static suspect check_spread(const tracer *t, const osg_node *node)
+/* No dim varies here, but a constant may broadcast a pooled tensor to the old height and width. */
+static stale check_spread(const tracer *t, const osg_node *node)
 {
     for (size_t i = 0; node_has(node, ELEMENTWISE) && node->input_count == 2 && i < 2; i++) {
         const osg_value *value = node->inputs[i].value, *other = node->inputs[!i].value;
-        if (!other || !is_baked(t, value) || is_baked(t, other) ||
-            trail_of(t, other)->from < RESIZED)
+        if (!other || !is_invariant(t, value) || is_invariant(t, other) ||
+            trace_of(t, other)->from < RESIZED)
             continue;
         for (int k = -1; k >= -fact_of(value)->rank; k--)
             if (is_old_size(t, old_dim(t, value, k)) &&
                 (old_dim(t, other, k) == 1 || k < -fact_of(other)->rank))
-                return accuse(t, node, value, "spreads \"%s\" over the old size %" PRId64,
-                              other->name, old_dim(t, value, k));
+                return stale_operand(t, node, value, "broadcasts \"%s\" to the old size %" PRId64,
+                                     other->name, old_dim(t, value, k));
     }
-    return (suspect){0};
+    return (stale){0};
 }
 
-suspect check_fit(const tracer *t, const osg_node *node)
+stale check_fit(const tracer *t, const osg_node *node)
 {
     const osg_value *x = NULL;
 
@@ -119,14 +119,14 @@ suspect check_fit(const tracer *t, const osg_node *node)
     if (!x)
         return check_spread(t, node);
     if (node_is(node, "Reshape"))
-        return (suspect){0};
+        return (stale){0};
     if (node->has_graphs ? !node_is(node, "Scan") || !scans_unequal_lengths(t, node)
                          : !fails_when_stretched(t, node))
         return check_scales(t, node);
-    const osg_value *culprit = least_varying(t, node);
-    return accuse(t, node, culprit == x ? NULL : culprit, "%sfits only the old size of \"%s\", %s",
-                  culprit == x ? "the node " : "", x->name,
-                  fact_shape_text(&t->rw->scratch, trail_of(t, x)->old));
+    const osg_value *blamed = least_varying(t, node);
+    return stale_operand(t, node, blamed == x ? NULL : blamed,
+                         "%sfits only the old size of \"%s\", %s", blamed == x ? "the node " : "",
+                         x->name, fact_shape_text(&t->rw->scratch, trace_of(t, x)->old));
 }
 
 /* Where the dims cannot be followed, any of them may vary. */
@@ -134,13 +134,13 @@ static bool may_hold_size(const tracer *t, const osg_node *node, size_t index)
 {
     const fact *f = input_fact(node, index);
     op_role role = node->op ? input_def(node, index)->role : DATA;
-    bool is_placed = node_has(node, ELEMENTWISE) || node_is(node, "Concat");
+    bool aligns_axes = node_has(node, ELEMENTWISE) || node_is(node, "Concat");
     bool is_open = !node_is(node, "Reshape") && !(node_is(node, "Resize") && index == 3);
     int long_axes = 0;
 
-    for (int i = 0; f->shape && (is_placed || !node->op) && i < f->rank; i++) {
+    for (int i = 0; f->shape && (aligns_axes || !node->op) && i < f->rank; i++) {
         long_axes += f->shape[i] > 1;
-        if (is_old_size(t, f->shape[i]) || (is_placed && long_axes > 1))
+        if (is_old_size(t, f->shape[i]) || (aligns_axes && long_axes > 1))
             return true;
     }
     if (!f->data || !dtype_is_integer(f->type) || role == AXES)
@@ -153,28 +153,29 @@ static bool may_hold_size(const tracer *t, const osg_node *node, size_t index)
     return !is_open && f->count;
 }
 
-suspect check_untraced(const tracer *t, const osg_node *node)
+stale check_untraced(const tracer *t, const osg_node *node)
 {
     bool is_reached = false;
 
     for (size_t i = 0; i < node->input_count; i++)
-        is_reached |= trail_of(t, node->inputs[i].value)->from >= RESIZED;
+        is_reached |= trace_of(t, node->inputs[i].value)->from >= RESIZED;
     for (size_t i = 0; is_reached && i < node->input_count; i++) {
         const osg_value *value = node->inputs[i].value;
-        if (!is_baked(t, value) || !may_hold_size(t, node, i))
+        if (!is_invariant(t, value) || !may_hold_size(t, node, i))
             continue;
-        suspect found = accuse(t, node, value,
-                               "may hold an old size, and the dims cannot be followed this far");
+        stale found = stale_operand(
+            t, node, value,
+            "may hold an old size, which cannot be checked because the shapes here are unknown");
         if (found.why)
             return found;
     }
-    bool has_sizes = !node->op || has_word("AveragePool LpPool MaxPool Slice Split", node->op_type);
+    bool has_sizes = !node->op || node_has(node, POOLS) || has_word("Slice Split", node->op_type);
     for (size_t i = 0; is_reached && has_sizes && i < node->attrs.count; i++) {
         const osg_attr *attr = node->attrs.at[i];
         for (size_t k = 0; osg_attr_ints(attr) && k < attr->count; k++)
             if (osg_attr_ints(attr)[k] > 3 && is_old_size(t, osg_attr_ints(attr)[k]))
-                return accuse(t, node, NULL, "%s holds %" PRId64 ", an old size", attr->name,
-                              osg_attr_ints(attr)[k]);
+                return stale_operand(t, node, NULL, "%s holds %" PRId64 ", an old size", attr->name,
+                                     osg_attr_ints(attr)[k]);
     }
-    return (suspect){0};
+    return (stale){0};
 }

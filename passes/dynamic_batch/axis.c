@@ -1,4 +1,4 @@
-/* Where the batch is in each value, and the arithmetic of such places. */
+/* The batch axis of each value, and the shapes that follow from it. */
 #include "batch.h"
 
 enum { NOTES_PER_PAGE = 256 };
@@ -40,76 +40,76 @@ int rank_of(promoter *p, const osg_node *node, size_t index)
 
 bool is_batched(promoter *p, const osg_node *node, size_t index)
 {
-    return input_place(p, node, index).batched;
+    return input_batch(p, node, index).batched;
 }
 
-place place_of(promoter *p, const osg_value *value)
+batch_axis batch_axis_of(promoter *p, const osg_value *value)
 {
-    return note_of(p, value)->place;
+    return note_of(p, value)->at;
 }
 
-place input_place(promoter *p, const osg_node *node, size_t index)
+batch_axis input_batch(promoter *p, const osg_node *node, size_t index)
 {
-    return place_of(p, osg_node_input(node, index));
+    return batch_axis_of(p, osg_node_input(node, index));
 }
 
-void set_place(promoter *p, const osg_value *value, place at)
+void set_batch_axis(promoter *p, const osg_value *value, batch_axis at)
 {
-    note_of(p, value)->place = at;
+    note_of(p, value)->at = at;
 }
 
-void place_outputs(promoter *p, const osg_node *node, place at)
+void batch_outputs(promoter *p, const osg_node *node, batch_axis at)
 {
     for (size_t i = 0; i < node->output_count; i++)
-        set_place(p, node->outputs[i], at);
+        set_batch_axis(p, node->outputs[i], at);
 }
 
-bool same_place(place a, place b)
+bool same_batch_axis(batch_axis a, batch_axis b)
 {
     return a.batched == b.batched && a.extra == b.extra && a.axis == b.axis &&
            (a.extra || (a.outer == b.outer && a.inner == b.inner));
 }
 
-bool is_plain(place at)
+bool has_own_axis(batch_axis at)
 {
     return at.batched && (at.extra || (dim_is(at.outer, 1) && dim_is(at.inner, 1)));
 }
 
-place place_on(promoter *p, const fact *f, int axis, dim outer)
+batch_axis batch_on(promoter *p, const fact *f, int axis, dim outer)
 {
-    place at = {.axis = axis, .outer = outer};
+    batch_axis at = {.axis = axis, .outer = outer};
 
     at.batched = axis >= 0 && axis < f->rank &&
                  dim_divides(&at.inner, f->dims[axis], dim_mul(outer, p->from)) &&
                  !(p->checking && dim_mentions(at.inner, p->from));
-    return at.batched ? at : (place){0};
+    return at.batched ? at : NOT_BATCHED;
 }
 
-dim elements_before(promoter *p, const fact *f, place at)
+dim elements_before(promoter *p, const fact *f, batch_axis at)
 {
     dim before = dim_product(p->rw->pool, f->dims, at.axis);
     return at.extra ? before : dim_mul(before, at.outer);
 }
 
-/* A batch of 1 between two axes could join either. Lowest is best: an axis that a batch may have
- * left, then the outside of the next axis, but not of the last, which operators tend to work on. */
-static int rank_of_place(const fact *f, place at)
+/* A batch of 1 between two axes could merge with either. Lowest is best: a dim of 1 of its own,
+ * then the outer part of a dim, but not of the last dim, which operators tend to work along. */
+static int awkwardness(const fact *f, batch_axis at)
 {
-    if (is_plain(at))
+    if (has_own_axis(at))
         return 0;
     if (dim_is(at.inner, 1))
         return 2;
     return at.axis == f->rank - 1 ? 3 : 1;
 }
 
-place locate(promoter *p, const fact *f, dim before)
+batch_axis batch_after(promoter *p, const fact *f, dim before)
 {
-    place best = {0};
+    batch_axis best = {0};
     dim outer = before;
 
     for (int axis = 0; axis < f->rank; axis++) {
-        place at = place_on(p, f, axis, outer);
-        if (at.batched && (!best.batched || rank_of_place(f, at) < rank_of_place(f, best)))
+        batch_axis at = batch_on(p, f, axis, outer);
+        if (at.batched && (!best.batched || awkwardness(f, at) < awkwardness(f, best)))
             best = at;
         if (!dim_divides(&outer, outer, f->dims[axis]))
             break;
@@ -126,7 +126,7 @@ static dim *new_dims(promoter *p, fact *f, int rank)
     return f->rank < 0 ? NULL : dims;
 }
 
-fact promoted(promoter *p, const fact *f, place at)
+fact promoted(promoter *p, const fact *f, batch_axis at)
 {
     fact result = fact_of_type(f->type);
     dim *dims = f->rank < 0 ? NULL : new_dims(p, &result, f->rank + at.extra);
@@ -168,7 +168,7 @@ static bool still_holds(promoter *p, osg_dim old, dim d)
 osg_status redeclare(promoter *p, osg_value *value)
 {
     const ir_type *old = value && !p->dry ? value_type(value) : NULL;
-    place at = place_of(p, value);
+    batch_axis at = batch_axis_of(p, value);
     osg_dim dims[OSG_MAX_RANK];
 
     if (!old || !(at.batched || (value->output_count && value->graph == p->rw->model->graph &&
@@ -181,9 +181,9 @@ osg_status redeclare(promoter *p, osg_value *value)
         f.type = old->dtype;
     for (int i = 0; i < f.rank; i++) {
         bool keeps = lines_up && still_holds(p, old->dims[i], f.dims[i]);
-        /* One formula has several spellings. */
+        /* A formula keeps the user's spelling, so that a check changes nothing. */
         if (at.batched && i == at.axis)
-            keeps = keeps && p->checking && !is_plain(at) && old->dims[i].size < 0;
+            keeps = keeps && p->checking && !has_own_axis(at) && old->dims[i].size < 0;
         dims[i] = keeps ? old->dims[i] : declared_form(f.dims[i]);
         same = same && same_declared_dim(old->dims[i], dims[i]);
     }

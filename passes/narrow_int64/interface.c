@@ -8,17 +8,18 @@
 
 typedef struct side {
     const char *option, *noun;
+    tensor_scope scope;
     size_t (*count)(const osg_graph *graph);
     osg_value *(*at)(const osg_graph *graph, size_t index);
 } side;
 
-static const side inputs = {"inputs", "input", osg_graph_input_count, osg_graph_input};
-static const side outputs = {"outputs", "output", osg_graph_output_count, osg_graph_output};
+static const side inputs = {"inputs", "input", AN_INPUT, osg_graph_input_count, osg_graph_input};
+static const side outputs = {"outputs", "output", AN_OUTPUT, osg_graph_output_count,
+                             osg_graph_output};
 
 static osg_status check_name(osg_rewriter *rw, const side *s, const char *name)
 {
     const osg_graph *graph = rw->model->graph;
-    nearest meant = {.wanted = name};
     bool found = false;
 
     for (size_t i = 0; i < s->count(graph); i++) {
@@ -30,29 +31,20 @@ static osg_status check_name(osg_rewriter *rw, const side *s, const char *name)
             return osg_refuse(rw, "the %s \"%s\" is not an INT64 tensor: take it out of `%s`",
                               s->noun, name, s->option);
         found |= glob_matches(name, value->name);
-        nearest_offer(&meant, value->name);
     }
-    if (found)
-        return OSG_OK;
-    if (!meant.best)
-        return osg_refuse(rw, "the model has no %s \"%s\", nor any other", s->noun, name);
-    return osg_refuse(rw, "the model has no %s \"%s\". Did you mean \"%s\"?", s->noun, name,
-                      meant.best);
+    return found ? OSG_OK : find_tensor(&(osg_value *){NULL}, rw, name, s->scope);
 }
 
-static osg_status check_names(osg_rewriter *rw, const side *s)
+osg_status check_option_names(osg_rewriter *rw)
 {
-    const osg_setting *names = osg_rewriter_option(rw, s->option);
+    const side *sides[] = {&inputs, &outputs};
 
-    for (size_t i = 0; i < osg_setting_count(names); i++)
-        TRY(check_name(rw, s, osg_setting_text(osg_setting_at(names, i))));
+    for (size_t k = 0; k < COUNT(sides); k++) {
+        const osg_setting *names = osg_rewriter_option(rw, sides[k]->option);
+        for (size_t i = 0; i < osg_setting_count(names); i++)
+            TRY(check_name(rw, sides[k], osg_setting_text(osg_setting_at(names, i))));
+    }
     return OSG_OK;
-}
-
-osg_status check_edge_names(osg_rewriter *rw)
-{
-    TRY(check_names(rw, &inputs));
-    return check_names(rw, &outputs);
 }
 
 static bool is_chosen(const osg_rewriter *rw, const side *s, const osg_value *value)
@@ -60,7 +52,7 @@ static bool is_chosen(const osg_rewriter *rw, const side *s, const osg_value *va
     return osg_setting_selects(osg_rewriter_option(rw, s->option), value->name);
 }
 
-static osg_status focus_on_edge(osg_rewriter *rw, osg_value *value)
+static osg_status focus_on_interface(osg_rewriter *rw, osg_value *value)
 {
     TRY(focus_on_value(rw, value));
     rw->node = NULL;
@@ -68,7 +60,7 @@ static osg_status focus_on_edge(osg_rewriter *rw, osg_value *value)
     return OSG_OK;
 }
 
-/* An edge that was asked for by name must not stay wide quietly. */
+/* Refuses if the user named the input or output, and else only declines. */
 static osg_status keep_wide(osg_rewriter *rw, const side *s, const osg_value *value,
                             const char *why)
 {
@@ -92,7 +84,8 @@ static osg_status retype_input(osg_rewriter *rw, osg_value *input, evidence e)
     fact fallback = {0};
 
     if (!is_chosen(rw, &inputs, input) || input->pinned)
-        return keep_wide(rw, &inputs, input, "the model refers to it by name");
+        return keep_wide(rw, &inputs, input,
+                         "the model's training or quantisation annotations refer to it");
     if (input->output_count && !is_chosen(rw, &outputs, input))
         return keep_wide(rw, &inputs, input, "it is an output too, which `outputs` leaves out");
     if (e.node && !(e.is_hint && osg_setting_count(osg_rewriter_option(rw, inputs.option)))) {
@@ -120,12 +113,12 @@ osg_status retype_inputs(narrower *n)
     osg_graph *graph = n->rw->model->graph;
     evidence *found;
 
-    TRY(weigh_inputs(&found, n));
+    TRY(find_wide_inputs(&found, n));
     for (size_t i = 0; i < osg_graph_input_count(graph); i++) {
         osg_value *input = osg_graph_input(graph, i);
         if (!is_wide(input) || osg_value_constant(input))
             continue;
-        TRY(focus_on_edge(n->rw, input));
+        TRY(focus_on_interface(n->rw, input));
         TRY(retype_input(n->rw, input, found[i]));
     }
     return OSG_OK;
@@ -137,7 +130,8 @@ static osg_status retype_output(narrower *n, osg_value *output)
     const value_plan *plan = &n->plans[output->id];
 
     if (!is_chosen(rw, &outputs, output) || output->pinned)
-        return keep_wide(rw, &outputs, output, "the model refers to it by name");
+        return keep_wide(rw, &outputs, output,
+                         "the model's training or quantisation annotations refer to it");
     if (output->input)
         return keep_wide(rw, &outputs, output, "it is an input too, which stays INT64");
     if (!plan->fits)
@@ -165,7 +159,7 @@ osg_status retype_outputs(narrower *n)
         osg_value *output = osg_graph_output(graph, i);
         if (!is_wide(output))
             continue;
-        TRY(focus_on_edge(n->rw, output));
+        TRY(focus_on_interface(n->rw, output));
         TRY(retype_output(n, output));
     }
     return OSG_OK;

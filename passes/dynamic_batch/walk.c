@@ -1,22 +1,21 @@
-/* The walk: for each node that reads the batch, the cheapest lane, or else an extra axis. */
+/* The walk: each node that reads the batch gets it on its cheapest free axis, or on an extra
+ * one. */
 #include "rules.h"
 
 #include <limits.h>
 
-/* About the nodes that a choice adds. A batch that is neither in front nor where it was is likely
- * to be moved again, and so is an extra axis. */
+/* Costs, roughly in added nodes. A batch that is neither in front nor where it was is likely to be
+ * moved again, and so is an extra axis. */
 enum { RESHAPING = 2, TRANSPOSING = 6, SPREADING = 6, OFF_TRACK = 8, EXTRA_AXIS = 3 };
 enum { IMPOSSIBLE = INT_MAX };
 
-/* A lane has room for the optional operands that a node leaves out. */
+/* Rules also write the entries of optional operands that a node leaves out. */
 enum { SPARE_OPERANDS = 8 };
 
 static void snapshot(promoter *p, const osg_graph *graph)
 {
-    for (size_t i = 0; i < osg_graph_input_count(graph); i++) {
-        const fact *f = fact_of(osg_graph_input(graph, i));
-        note_of(p, osg_graph_input(graph, i))->was = f;
-    }
+    for (size_t i = 0; i < osg_graph_input_count(graph); i++)
+        note_of(p, osg_graph_input(graph, i))->was = fact_of(osg_graph_input(graph, i));
     EACH_NODE (node, graph) {
         for (size_t i = 0; i < node->output_count; i++)
             if (node->outputs[i])
@@ -45,32 +44,27 @@ void promoter_free(promoter *p)
     arena_free(&p->memory);
 }
 
-static bool makes_noise(const osg_node *node)
+static bool is_random(const osg_node *node)
 {
     return node_has(node, RANDOM) && !node_is(node, "Dropout");
 }
 
-static bool is_steady(osg_value *value, void *payload)
+static bool varies(promoter *p, osg_value *value)
 {
-    const value_note *note = note_of(payload, value);
-    return !note->varies && !note->place.batched;
+    return note_of(p, value)->varies || note_of(p, value)->at.batched;
 }
 
-static bool mark(promoter *p, osg_value *value, bool varies)
+static bool mark(promoter *p, osg_value *value, bool may_vary)
 {
-    bool is_news = value && varies && !note_of(p, value)->varies;
+    bool is_news = value && may_vary && !note_of(p, value)->varies;
 
     if (is_news)
         note_of(p, value)->varies = true;
     return is_news;
 }
 
-static bool varies(promoter *p, osg_value *value)
-{
-    return !is_steady(value, p);
-}
-
-/* Loop and Scan: a body's inputs line up with the node's, and carried values come round again. */
+/* A body's inputs vary if the node's do. Carried values feed back, so repeat until nothing
+ * changes. */
 static void mark_body(promoter *p, const osg_node *node, const osg_graph *body)
 {
     bool is_loop = node_is(node, "Loop"), is_scan = node_is(node, "Scan"), again = true;
@@ -95,13 +89,13 @@ static void mark_body(promoter *p, const osg_node *node, const osg_graph *body)
 void mark_varying(promoter *p, const osg_graph *graph)
 {
     EACH_NODE (node, graph) {
-        bool any = !p->strict && makes_noise(node);
+        bool any = !p->strict && is_random(node);
         EACH_SUBGRAPH (body, node)
             mark_body(p, node, body);
         for (size_t i = 0; !node->has_graphs && i < node->input_count; i++)
             any |= varies(p, node->inputs[i].value) &&
                    !(node->op && !node->problem && input_def(node, i)->role >= SHAPE_ONLY &&
-                     !makes_noise(node));
+                     !is_random(node));
         for (size_t i = 0; i < node->output_count; i++)
             mark(p, node->outputs[i], any);
     }
@@ -121,96 +115,98 @@ static size_t first_output(const osg_node *node)
     return i;
 }
 
-bool find_lane(promoter *p, const osg_node *node, int axis, lane *l)
+bool find_free_axis(promoter *p, const osg_node *node, int axis, free_axis *found)
 {
     const batch_rule *rule = batch_rule_for(node);
 
-    *l = (lane){NEW_ARRAY(&p->rw->scratch, int, node->input_count + SPARE_OPERANDS),
-                NEW_ARRAY(&p->rw->scratch, int, node->output_count + SPARE_OPERANDS)};
-    if (!l->in || !l->out || !rule->lane)
+    *found = (free_axis){NEW_ARRAY(&p->rw->scratch, int, node->input_count + SPARE_OPERANDS),
+                         NEW_ARRAY(&p->rw->scratch, int, node->output_count + SPARE_OPERANDS)};
+    if (!found->in || !found->out || !rule->free_axis)
         return false;
     for (size_t i = 0; i < node->input_count + SPARE_OPERANDS; i++) {
-        l->in[i] = rule->inputs & INPUT(i) ? axis : -1;
+        found->in[i] = rule->inputs & INPUT(i) ? axis : -1;
         if (i < node->input_count && !ignores(node, i) && input_was(p, node, i)->rank < 0 &&
             (i == 0 || input_def(node, i)->role == DATA))
             return false;
     }
     for (size_t i = 0; i < node->output_count; i++)
-        l->out[i] = axis;
-    if (!rule->lane(p, node, axis, l))
+        found->out[i] = axis;
+    if (!rule->free_axis(p, node, axis, found))
         return false;
     for (size_t i = 0; i < node->input_count; i++) {
-        if (ignores(node, i) || l->in[i] < 0)
-            l->in[i] = -1;
-        else if (l->in[i] >= input_was(p, node, i)->rank)
+        if (ignores(node, i) || found->in[i] < 0)
+            found->in[i] = -1;
+        else if (found->in[i] >= input_was(p, node, i)->rank)
             return false;
     }
     for (size_t i = 0; i < node->output_count; i++)
-        if (node->outputs[i] && (l->out[i] < 0 || l->out[i] >= output_was(p, node, i)->rank))
+        if (node->outputs[i] &&
+            (found->out[i] < 0 || found->out[i] >= output_was(p, node, i)->rank))
             return false;
     return true;
 }
 
 typedef struct choice {
-    lane lane;
-    place at; /* of the first output */
+    free_axis free_axis;
+    batch_axis at; /* of the first output */
     dim size;
     int cost;
 } choice;
 
-static place on_axis(place at, int axis)
+static batch_axis on_axis(batch_axis at, int axis)
 {
     at.axis = axis;
     return at;
 }
 
-static bool is_thin(promoter *p, const osg_node *node, const choice *c, size_t index)
+static bool is_broadcast(promoter *p, const osg_node *node, const choice *c, size_t index)
 {
-    return c->lane.broadcasts & INPUT(index) &&
-           dim_is(input_was(p, node, index)->dims[c->lane.in[index]], 1);
+    return c->free_axis.broadcasts & INPUT(index) &&
+           dim_is(input_was(p, node, index)->dims[c->free_axis.in[index]], 1);
 }
 
 static int cost_of_input(promoter *p, const osg_node *node, const choice *c, size_t index)
 {
     const fact *f = input_was(p, node, index);
-    place now = input_place(p, node, index), to = on_axis(c->at, c->lane.in[index]);
+    batch_axis now = input_batch(p, node, index), to = on_axis(c->at, c->free_axis.in[index]);
 
     if (to.axis < 0)
         return now.batched && !ignores(node, index) ? IMPOSSIBLE : 0;
-    bool thin = is_thin(p, node, c, index);
+    bool thin = is_broadcast(p, node, c, index);
     if (!thin && dim_equal(f->dims[to.axis], c->size) != YES)
         return IMPOSSIBLE;
     if (!now.batched && (thin || !p->strict))
-        return thin ? 0 : is_plain(to) ? RESHAPING : SPREADING;
+        return thin ? 0 : has_own_axis(to) ? RESHAPING : SPREADING;
     if (!now.batched)
         return is_at(p, node->inputs[index].value, to) ? 0 : IMPOSSIBLE;
-    if (same_place(now, to))
+    if (same_batch_axis(now, to))
         return 0;
     if (p->strict)
         return IMPOSSIBLE;
-    if (thin && !is_plain(to))
+    if (thin && !has_own_axis(to))
         return SPREADING;
     return elements_before(p, f, now) == elements_before(p, f, to) ? RESHAPING : TRANSPOSING;
 }
 
-static void consider(promoter *p, const osg_node *node, const lane *l, dim outer, choice *best)
+static void consider(promoter *p, const osg_node *node, const free_axis *found, dim outer,
+                     choice *best)
 {
     size_t first = first_output(node);
     const fact *y = output_was(p, node, first);
-    choice c = {*l, place_on(p, y, l->out[first], outer), y->dims[l->out[first]]};
+    choice c = {*found, batch_on(p, y, found->out[first], outer), y->dims[found->out[first]]};
     bool on_track = false;
 
     if (!c.at.batched)
         return;
     for (size_t i = 0; i < node->output_count; i++)
-        if (node->outputs[i] && output_was(p, node, i)->dims[l->out[i]] != c.size)
+        if (node->outputs[i] && output_was(p, node, i)->dims[found->out[i]] != c.size)
             return;
     for (size_t i = 0; i < node->input_count; i++) {
         int cost = cost_of_input(p, node, &c, i);
         if (cost == IMPOSSIBLE)
             return;
         c.cost += cost;
-        on_track |= !cost && input_place(p, node, i).batched;
+        on_track |= !cost && is_batched(p, node, i);
     }
     if (!on_track && !dim_is(elements_before(p, y, c.at), 1))
         c.cost += OFF_TRACK;
@@ -218,50 +214,50 @@ static void consider(promoter *p, const osg_node *node, const lane *l, dim outer
         *best = c;
 }
 
-static choice best_lane(promoter *p, const osg_node *node)
+static choice best_free_axis(promoter *p, const osg_node *node)
 {
     choice best = {.cost = IMPOSSIBLE};
     int rank = output_was(p, node, first_output(node))->rank;
 
     for (int axis = 0; axis < rank && best.cost; axis++) {
-        lane l;
+        free_axis found;
         dim tried = p->one;
-        if (!find_lane(p, node, axis, &l))
+        if (!find_free_axis(p, node, axis, &found))
             continue;
-        consider(p, node, &l, tried, &best);
+        consider(p, node, &found, tried, &best);
         for (size_t i = 0; i < node->input_count && best.cost; i++) {
-            place now = input_place(p, node, i);
-            if (now.batched && !now.extra && now.axis == l.in[i] && now.outer != tried)
-                consider(p, node, &l, tried = now.outer, &best);
+            batch_axis now = input_batch(p, node, i);
+            if (now.batched && !now.extra && now.axis == found.in[i] && now.outer != tried)
+                consider(p, node, &found, tried = now.outer, &best);
         }
     }
     return best;
 }
 
-static int cost_of_lifting(promoter *p, const osg_node *node)
+static int cost_of_extra_axis(promoter *p, const osg_node *node)
 {
     int cost = EXTRA_AXIS;
 
     for (size_t i = 0; i < node->input_count; i++) {
-        place now = input_place(p, node, i);
-        if (now.batched && !same_place(now, IN_FRONT) && !ignores(node, i))
+        batch_axis now = input_batch(p, node, i);
+        if (now.batched && !same_batch_axis(now, IN_FRONT) && !ignores(node, i))
             cost +=
                 dim_is(elements_before(p, input_was(p, node, i), now), 1) ? RESHAPING : TRANSPOSING;
     }
     return cost;
 }
 
-static void take_lane(promoter *p, osg_node *node, const choice *c)
+static void take_free_axis(promoter *p, osg_node *node, const choice *c)
 {
     const batch_rule *rule = batch_rule_for(node);
 
     if (rule->repair && !p->checking)
         rule->repair(p, node, c->at.axis, dim_mul(dim_mul(c->at.outer, p->to), c->at.inner));
     for (size_t i = 0; i < node->input_count; i++)
-        if (c->lane.in[i] >= 0 && (input_place(p, node, i).batched || !is_thin(p, node, c, i)))
-            bring_input(p, node, i, on_axis(c->at, c->lane.in[i]));
+        if (c->free_axis.in[i] >= 0 && (is_batched(p, node, i) || !is_broadcast(p, node, c, i)))
+            move_input(p, node, i, on_axis(c->at, c->free_axis.in[i]));
     for (size_t i = 0; i < node->output_count; i++)
-        set_place(p, node->outputs[i], on_axis(c->at, c->lane.out[i]));
+        set_batch_axis(p, node->outputs[i], on_axis(c->at, c->free_axis.out[i]));
 }
 
 static bool has_ranks(promoter *p, const osg_node *node)
@@ -284,13 +280,13 @@ static bool works_along(promoter *p, osg_node *node)
 bool promote_by_rule(promoter *p, osg_node *node)
 {
     const batch_rule *rule = batch_rule_for(node);
-    choice best = best_lane(p, node);
-    bool may_lift = !p->strict && rule->lift && best.cost && has_ranks(p, node);
+    choice best = best_free_axis(p, node);
+    bool may_add_axis = !p->strict && rule->add_axis && best.cost && has_ranks(p, node);
 
-    if (may_lift && cost_of_lifting(p, node) < best.cost && rule->lift(p, node))
+    if (may_add_axis && cost_of_extra_axis(p, node) < best.cost && rule->add_axis(p, node))
         return true;
     if (best.cost != IMPOSSIBLE)
-        take_lane(p, node, &best);
+        take_free_axis(p, node, &best);
     return best.cost != IMPOSSIBLE || works_along(p, node);
 }
 
@@ -298,7 +294,7 @@ osg_status apply_rule(promoter *p, osg_node *node)
 {
     const batch_rule *rule = batch_rule_for(node);
 
-    if (p->checking && !takes_count_safely(p, node))
+    if (p->checking && !uses_size_for_shape(p, node))
         return works_along(p, node)
                    ? OSG_OK
                    : refuse_node(p, node, "its result depends on the size of the batch");
@@ -310,16 +306,16 @@ osg_status apply_rule(promoter *p, osg_node *node)
 static bool reads_batch(promoter *p, const osg_node *node)
 {
     for (size_t i = 0; i < node->input_count; i++)
-        if (input_place(p, node, i).batched && !(node->op && !node->problem && ignores(node, i)))
+        if (is_batched(p, node, i) && !(node->op && !node->problem && ignores(node, i)))
             return true;
     /* Each sample gets noise of its own. */
-    return !p->strict && makes_noise(node);
+    return !p->strict && is_random(node);
 }
 
-static bool is_unplaced(osg_value *value, void *payload)
+static bool is_free_of_batch(osg_value *value, void *payload)
 {
     const value_note *note = note_of(payload, value);
-    return !note->place.batched && !note->counted;
+    return !note->at.batched && !note->uses_size;
 }
 
 /* Whether a batch of 1 is really one step of a recurrence, whose state the caller carries on. */
@@ -328,7 +324,7 @@ static bool is_one_step(promoter *p, const osg_node *node)
     bool is_scan = node_is(node, "Scan"), has_state = false;
     size_t first = is_scan ? node->input_count - attr_int(node, "num_scan_inputs") : 0;
 
-    if (p->strict || p->insists || !(is_scan || batch_rule_for(node)->lane == recurrent_lane))
+    if (p->strict || p->size_is_given || !(is_scan || node_has(node, RECURRENT)))
         return false;
     for (size_t i = is_scan ? 0 : 5; i < (is_scan ? first : 7); i++)
         has_state |= osg_node_input(node, i) && !is_constant(osg_node_input(node, i)) &&
@@ -336,30 +332,30 @@ static bool is_one_step(promoter *p, const osg_node *node)
     int_list axes = is_scan ? operand_ints(p->rw, node, "scan_input_axes") : (int_list){0};
     int64_t time = is_scan ? (axes.count ? axes.at[0] : 0) : attr_int(node, "layout");
     const value_note *steps = note_of(p, osg_node_input(node, first));
-    return has_state && !steps->chosen && is_plain(steps->place) && !steps->place.extra &&
-           steps->place.axis == (time < 0 ? time + rank_of(p, node, first) : time);
+    return has_state && !steps->chosen && has_own_axis(steps->at) && !steps->at.extra &&
+           steps->at.axis == (time < 0 ? time + rank_of(p, node, first) : time);
 }
 
 static osg_status promote_node(promoter *p, osg_node *node)
 {
     bool is_known = node->op && !node->problem;
 
-    number_folded_ranges(p, node);
-    if (!reads_batch(p, node) && (!node->has_graphs || node_each_read(node, is_unplaced, p)))
-        return p->checking && reads_count(p, node) ? follow_count(p, node) : OSG_OK;
+    offset_folded_ranges(p, node);
+    if (!reads_batch(p, node) && (!node->has_graphs || node_each_read(node, is_free_of_batch, p)))
+        return p->checking && reads_batch_size(p, node) ? follow_batch_size(p, node) : OSG_OK;
     if (!is_known)
         return refuse_node(p, node, node->problem);
     if (is_one_step(p, node))
-        return refuse_node(p, node,
-                           "dim 0 of the input is its time axis, and it carries a state from step "
-                           "to step. Give the batch's axes with `axes`, or say with `exported: 1` "
-                           "that each step is a sample with a state of its own");
+        return refuse_node(
+            p, node,
+            "dim 0 of the input is its time axis, and it carries a state from step to step. Give "
+            "the batch's axes with `axes`, or `exported: 1` if each step is a separate sample");
     if (p->strict && !p->checking)
-        number_constants(p, node);
-    return reads_numbers(p, node) ? promote_numbered(p, node) : apply_rule(p, node);
+        find_constant_offsets(p, node);
+    return reads_offsets(p, node) ? promote_offsets(p, node) : apply_rule(p, node);
 }
 
-/* What nothing reads cannot be wrong, but it could fail at another batch size. */
+/* An unused node cannot change a result, but it could fail at another batch size. */
 static osg_status remove_unread(promoter *p, osg_graph *graph)
 {
     EACH_NODE (node, graph) {
@@ -399,9 +395,10 @@ osg_status promote_graph(promoter *p, osg_graph *graph)
         TRY(promote_node(p, node));
         TRY(rewriter_status(rw));
         if (rw->model->edits != edits && !node->has_graphs)
-            TRY(osg_changed(
-                rw, p->strict ? "took the export's batch out of %s" : "adapted %s to the batch",
-                node->op_type));
+            TRY(osg_changed(rw,
+                            p->strict ? "removed the exported batch size from %s"
+                                      : "adapted %s to the batch",
+                            node->op_type));
         for (size_t i = 0; i < node->output_count; i++)
             if (node->outputs[i] && !node->outputs[i]->removed)
                 TRY(redeclare(p, node->outputs[i]));
