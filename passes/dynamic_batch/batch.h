@@ -91,8 +91,7 @@ void batch_outputs(promoter *p, const osg_node *node, batch_axis at);
 bool same_batch_axis(batch_axis a, batch_axis b);
 bool has_own_axis(batch_axis at); /* the batch has the axis to itself */
 
-/* The batch on `axis` of `f`, after `outer` rows; not batched if the dim has no room for that.
- */
+/* The batch on `axis` of `f`, after `outer` rows; not batched if the dim has no room for that. */
 batch_axis batch_on(promoter *p, const fact *f, int axis, dim outer);
 
 /* How many elements come before the batch. Reshaping keeps that. */
@@ -123,7 +122,7 @@ void replace_output(promoter *p, osg_node *node, osg_value *with, batch_axis at)
 osg_status remove_markers(promoter *p);
 osg_value *reshape_to(promoter *p, osg_value *x, const fact *from, const fact *to);
 
-/* The shape with the batch on an axis of its own, whose number goes to `batch_axis`. */
+/* The shape with the batch on an axis of its own, whose number goes to `batch_index`. */
 fact split_shape(promoter *p, const fact *f, batch_axis at, int *batch_index);
 
 /* Whether `d` is safe as that entry of a Reshape's shape, where a 0 would copy a dim of `from`. */
