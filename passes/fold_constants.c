@@ -261,7 +261,7 @@ static osg_status fold(osg_rewriter *rw, osg_node *node)
 
     if (node_is(node, "Constant"))
         return fold_constant_node(rw, node);
-    if (node_is(node, "If") && is_uniform(&condition, node->inputs[0].value))
+    if (node_is(node, "If") && osg_is_uniform(&condition, node->inputs[0].value))
         return fold_if(rw, node, condition != 0);
     if (node_is(node, "Identity") && osg_value_constant(node->inputs[0].value)) {
         TRY(osg_replace(rw, node, node->inputs[0].value));

@@ -122,7 +122,7 @@ def test_a_constant_node_stays_only_if_old_parsers_can_read_it():
 
 def test_a_default_is_no_constant():
     model = build("g (float[2] x, int64[2] p = {0, 0}) => (float[?] y) { y = Pad(x, p) }")
-    assert assert_unchanged(model, PASS).said("the amounts vary")
+    assert assert_unchanged(model, PASS).said("its pads vary")
 
 
 def test_a_crop_is_a_slice():
@@ -228,7 +228,7 @@ def test_varying_amounts_reuse_the_vectors_that_hold_them():
         y_Concat = Concat(top, [0, 0], right, axis=0)
         y = Pad(x, y_Concat)""",
     )
-    assert result.said("computed varying pads without a matrix")
+    assert result.said("computed varying pads without a 2-D tensor")
 
 
 def test_amounts_from_data():
@@ -309,7 +309,7 @@ def test_amounts_that_arrive_as_a_matrix_stay():
             sides = Transpose(pairs) pads = Reshape(sides, flat) y = Pad(x, pads)
         }"""
     )
-    assert assert_unchanged(model, PASS).said("cannot be computed without a matrix")
+    assert assert_unchanged(model, PASS).said("cannot be computed without a 2-D tensor")
 
 
 def test_require():

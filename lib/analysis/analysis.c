@@ -57,10 +57,11 @@ void bind_operator(osg_node *node)
         return;
     }
     map_key key = name_key((const void *)(intptr_t)node->opset, node->op_type);
-    node->op = *node->domain ? NULL : map_get(&an->rows, key);
+    bool is_cached = an && !*node->domain;
+    node->op = is_cached ? map_get(&an->rows, key) : NULL;
     if (!node->op) {
         node->op = op_find(node->domain, node->op_type, node->opset);
-        if (node->op && !*node->domain)
+        if (node->op && is_cached)
             map_put(&an->rows, key, (void *)node->op);
     }
     /* The same text, where every walk finds it in the cache. */
@@ -320,7 +321,7 @@ osg_status reanalyse_model(osg_model *model, int64_t least_dim, const char *batc
     batch = batch ? arena_strdup(&model->arena, batch) : NULL;
     if (batch)
         map_put(&an->symbols, name_key(NULL, batch),
-                (void *)dim_symbol(an->pool, batch, (interval){1, LARGEST_BATCH}, DIM_BATCH));
+                (void *)dim_symbol(an->pool, batch, (interval){1, LARGEST_BATCH}, OSG_DIM_BATCH));
     TRY(model->ctx->failure);
     return analyse_model(model);
 }

@@ -47,6 +47,9 @@ osg_status reanalyse_model(osg_model *model, int64_t least_dim, const char *batc
 void forget_facts(osg_model *model);
 void suppose_dim(osg_value *input, int axis, dim d);
 
+/* Sets node->op and node->opset. */
+void bind_operator(osg_node *node);
+
 /* The rest needs analyse_model to have run once. Failures are left on the context. */
 
 /* Does nothing unless the node is stale. Its inputs' facts should be current. */
@@ -54,9 +57,6 @@ void analyse_node(osg_node *node);
 
 /* Never NULL. Looks through a few stale nodes by itself, such as those just emitted. */
 const fact *fact_of(const osg_value *value);
-
-/* Sets node->op and node->opset. */
-void bind_operator(osg_node *node);
 
 /* Fails at the first node that keeps the model from running: one that contradicts its signature,
  * or one of the main graph that cannot work on the shapes it gets. A branch may never run. */
@@ -69,7 +69,7 @@ const osg_node *first_contradiction(const osg_graph *graph); /* that node, or NU
 bool is_placeholder(const char *name);
 
 /* The symbol that a name has among the model's inputs, made if there is none yet. */
-dim input_symbol(analysis *an, const char *name, dim_flags flags);
+dim input_symbol(analysis *an, const char *name, osg_dim_flags flags);
 
 /* For an input of the model, names become symbols; elsewhere only the inputs' names count. */
 const fact *fact_from_type(analysis *an, const ir_type *type, bool is_input);

@@ -11,7 +11,7 @@ typedef struct annotator {
 
 static bool is_named(dim d)
 {
-    return !(dim_flags_of(d) & DIM_FRESH);
+    return !(osg_dim_flags_of(d) & OSG_DIM_UNNAMED);
 }
 
 bool same_declared_dim(osg_dim a, osg_dim b)
@@ -24,9 +24,9 @@ osg_dim declared_form(dim d)
 {
     int64_t n;
 
-    if (dim_as_int(&n, d))
+    if (osg_dim_as_int(&n, d))
         return (osg_dim){n, NULL};
-    return (osg_dim){-1, is_named(d) ? dim_text(d) : NULL};
+    return (osg_dim){-1, is_named(d) ? osg_dim_text(d) : NULL};
 }
 
 /* What to declare for a dim that is declared as `old`. `is_edge` is for the model's outputs,
@@ -37,7 +37,7 @@ static osg_dim better_dim(const annotator *a, osg_dim old, dim d, bool is_edge)
     dim left, right;
 
     if (old.size >= 0) {
-        bool wrong = dim_equal(d, dim_const(a->an->pool, old.size)) == NO;
+        bool wrong = osg_dim_equal(d, dim_const(a->an->pool, old.size)) == NO;
         bool varies = a->mode >= CORRECT_STALE && proven.name;
         bool unproven = a->mode == ANNOTATE_ALL && !is_edge;
         return wrong || varies || unproven ? proven : old;

@@ -14,9 +14,9 @@ bool is_placeholder(const char *name)
     return !name;
 }
 
-dim input_symbol(analysis *an, const char *name, dim_flags flags)
+dim input_symbol(analysis *an, const char *name, osg_dim_flags flags)
 {
-    const interval dims = {an->least_dim, DIM_MAX};
+    const interval dims = {an->least_dim, OSG_DIM_MAX};
 
     if (is_placeholder(name))
         return dim_symbol(an->pool, NULL, dims, flags);
@@ -73,7 +73,7 @@ static bool is_batch(const osg_model *model, const ir_type *input)
 }
 
 /* NULL for a dim of which nothing is known. */
-static dim declared_dim(analysis *an, osg_dim declared, dim_flags flags, bool is_input)
+static dim declared_dim(analysis *an, osg_dim declared, osg_dim_flags flags, bool is_input)
 {
     if (declared.size >= 0)
         return dim_const(an->pool, declared.size);
@@ -106,7 +106,7 @@ static const fact *convert(analysis *an, const ir_type *type, bool is_input, boo
     for (int i = 0; i < type->rank; i++)
         dims[i] =
             declared_dim(an, type->dims[i],
-                         is_input && !i && is_batch(an->model, type) ? DIM_BATCH : 0, is_input);
+                         is_input && !i && is_batch(an->model, type) ? OSG_DIM_BATCH : 0, is_input);
     f->rank = type->rank;
     f->dims = dims;
     if (!fact_settle(f, a, an->pool))

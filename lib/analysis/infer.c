@@ -26,9 +26,9 @@ static osg_dim dim_at(const fact *f, int axis)
 
     if (axis < 0 || axis >= f->rank)
         return (osg_dim){-1, NULL};
-    if (dim_as_int(&size, f->dims[axis]))
+    if (osg_dim_as_int(&size, f->dims[axis]))
         return (osg_dim){size, NULL};
-    return (osg_dim){-1, dim_text(f->dims[axis])};
+    return (osg_dim){-1, osg_dim_text(f->dims[axis])};
 }
 
 osg_dim osg_inferred_dim(const osg_value *value, int axis)
@@ -72,4 +72,22 @@ bool osg_inferred_ints(int64_t *values, size_t *count, size_t capacity, const os
         values[i] = int_at(f, i);
     *count = f->count;
     return true;
+}
+
+dim osg_dim_of(const osg_value *value, int axis)
+{
+    const fact *f = fact_of(value);
+
+    if (axis < -f->rank || axis >= f->rank)
+        return NULL;
+    return f->dims[axis < 0 ? axis + f->rank : axis];
+}
+
+dim osg_dim_of_element(const osg_value *value, size_t index)
+{
+    const fact *f = fact_of(value);
+
+    if ((!f->data && !f->elems) || index >= (uint64_t)f->count)
+        return NULL;
+    return fact_element(value->graph->model->analysis->pool, f, (int64_t)index);
 }

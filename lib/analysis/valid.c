@@ -221,7 +221,7 @@ const char *declaration_contradicts(const ir_type *type, const fact *f)
         return "rank";
     for (int i = 0; i < f->rank; i++) {
         int64_t size = type->dims[i].size;
-        if (size >= 0 && dim_equal(f->dims[i], dim_const(dim_pool_of(f->dims[i]), size)) == NO)
+        if (size >= 0 && osg_dim_equal(f->dims[i], dim_const(dim_pool_of(f->dims[i]), size)) == NO)
             return "shape";
     }
     return NULL;

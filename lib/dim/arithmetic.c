@@ -28,10 +28,12 @@ static dim commute(dim_form form, dim a, dim b)
     return a->number < b->number ? dim_apply(form, expand, a, b) : dim_apply(form, expand, b, a);
 }
 
-dim dim_add(dim a, dim b)
+dim osg_dim_add(dim a, dim b)
 {
     int64_t n;
 
+    if (!a || !b)
+        return NULL;
     if (both_constant(a, b) && !__builtin_add_overflow(a->bounds.low, b->bounds.low, &n))
         return dim_const(a->pool, n);
     if (dim_is(a, 0) || dim_is(b, 0))
@@ -39,23 +41,27 @@ dim dim_add(dim a, dim b)
     return commute(DIM_SUM, a, b);
 }
 
-dim dim_sub(dim a, dim b)
+dim osg_dim_sub(dim a, dim b)
 {
     int64_t n;
     poly p;
 
+    if (!a || !b)
+        return NULL;
     if (both_constant(a, b) && !__builtin_sub_overflow(a->bounds.low, b->bounds.low, &n))
         return dim_const(a->pool, n);
     poly_of(&p, a);
     poly_add_dim(&p, -1, b);
     dim result = dim_intern_poly(&p);
-    return result ? result : dim_add(a, dim_times(b, -1));
+    return result ? result : osg_dim_add(a, dim_times(b, -1));
 }
 
-dim dim_mul(dim a, dim b)
+dim osg_dim_mul(dim a, dim b)
 {
     int64_t n;
 
+    if (!a || !b)
+        return NULL;
     if (both_constant(a, b) && !__builtin_mul_overflow(a->bounds.low, b->bounds.low, &n))
         return dim_const(a->pool, n);
     if (dim_is(a, 1) || dim_is(b, 1))
@@ -65,12 +71,12 @@ dim dim_mul(dim a, dim b)
 
 dim dim_plus(dim a, int64_t n)
 {
-    return dim_add(a, dim_const(a->pool, n));
+    return osg_dim_add(a, dim_const(a->pool, n));
 }
 
 dim dim_times(dim a, int64_t n)
 {
-    return dim_mul(a, dim_const(a->pool, n));
+    return osg_dim_mul(a, dim_const(a->pool, n));
 }
 
 dim dim_product(dim_pool *pool, const dim *factors, int count)
@@ -78,6 +84,6 @@ dim dim_product(dim_pool *pool, const dim *factors, int count)
     dim product = dim_const(pool, 1);
 
     for (int i = 0; i < count; i++)
-        product = dim_mul(product, factors[i]);
+        product = osg_dim_mul(product, factors[i]);
     return product;
 }

@@ -40,9 +40,9 @@ static bool broadcasts_to(dim a, dim b)
 {
     dim one = dim_const(a->pool, 1);
 
-    if (b == one || dim_equal(a, one) == NO)
+    if (b == one || osg_dim_equal(a, one) == NO)
         return true;
-    if (b->bounds.low >= 1 && dim_at_most(b, a) == YES)
+    if (b->bounds.low >= 1 && osg_dim_at_most(b, a) == YES)
         return true;
     return (a->symbols & b->symbols) && dim_substitute(b, a, one) == one;
 }
@@ -52,7 +52,7 @@ static bool prevails(dim_form form, dim a, dim b)
 {
     if (form == DIM_BROADCAST)
         return broadcasts_to(a, b);
-    return (form == DIM_MINIMUM ? dim_at_most(a, b) : dim_at_most(b, a)) == YES;
+    return (form == DIM_MINIMUM ? osg_dim_at_most(a, b) : osg_dim_at_most(b, a)) == YES;
 }
 
 static void drop_redundant(operand_set *set, dim_form form)
@@ -97,14 +97,14 @@ static dim choose(dim_form form, dim a, dim b)
     return dim_apply(form, normal_choice, a, b);
 }
 
-dim dim_min(dim a, dim b)
+dim osg_dim_min(dim a, dim b)
 {
-    return choose(DIM_MINIMUM, a, b);
+    return a && b ? choose(DIM_MINIMUM, a, b) : NULL;
 }
 
-dim dim_max(dim a, dim b)
+dim osg_dim_max(dim a, dim b)
 {
-    return choose(DIM_MAXIMUM, a, b);
+    return a && b ? choose(DIM_MAXIMUM, a, b) : NULL;
 }
 
 dim dim_broadcast(dim a, dim b)

@@ -104,7 +104,7 @@ static int64_t bound_by_division(const line *l, int *steps)
 
     if (b->bounds.low < 0 || (!l->rises && !l->falls))
         return INT64_MIN;
-    if (dim_as_int(&k, b)) {
+    if (osg_dim_as_int(&k, b)) {
         int64_t common = poly_content(&slope, k);
         poly_shrink(&slope, common);
         scale = floor_of_ratio(k, common);
@@ -244,15 +244,17 @@ truth dim_less(dim a, dim b)
     return differs_by_at_most(a, b, -1);
 }
 
-truth dim_at_most(dim a, dim b)
+truth osg_dim_at_most(dim a, dim b)
 {
-    return differs_by_at_most(a, b, 0);
+    return a && b ? differs_by_at_most(a, b, 0) : UNKNOWN;
 }
 
-truth dim_equal(dim a, dim b)
+truth osg_dim_equal(dim a, dim b)
 {
     poly p;
 
+    if (!a || !b)
+        return UNKNOWN;
     if (a == b)
         return YES;
     if (a->form == DIM_CONSTANT && b->form == DIM_CONSTANT)

@@ -1,4 +1,5 @@
-/* Symbolic integers: the dims of tensors, and the elements of small integer tensors.
+/* Symbolic integers: the dims of tensors, and the elements of small integer tensors. This adds to
+ * <onnxsurgeon/dim.h>, and unlike that takes no NULL.
  *
  * A dim is an interned polynomial over atoms, and an atom is a symbol, a floor division, a
  * minimum, a maximum or a broadcast. Equal pointers are equal integers; different pointers may
@@ -11,19 +12,34 @@
 #include "base/text.h"
 #include "dim/interval.h"
 
-/* Dims are taken to fit INT32. */
-#define DIM_MAX INT32_MAX
+#include <onnxsurgeon/dim.h>
+
+#define dim_add osg_dim_add
+#define dim_sub osg_dim_sub
+#define dim_mul osg_dim_mul
+#define dim_floor_div osg_dim_floor_div
+#define dim_min osg_dim_min
+#define dim_max osg_dim_max
+#define dim_equal osg_dim_equal
+#define dim_at_most osg_dim_at_most
+#define dim_as_int osg_dim_as_int
+#define dim_flags osg_dim_flags
+#define dim_flags_of osg_dim_flags_of
+#define dim_positive_given_batch osg_dim_positive_given_batch
+#define dim_text osg_dim_text
+#define DIM_MAX OSG_DIM_MAX
+#define DIM_BATCH OSG_DIM_BATCH
+#define DIM_DATA OSG_DIM_DATA
+#define DIM_FRESH OSG_DIM_UNNAMED
+
+/* Short names for what the library writes most. */
+typedef const osg_dim_expr *dim;
+typedef osg_truth truth;
+#define NO OSG_NO
+#define YES OSG_YES
+#define UNKNOWN OSG_UNKNOWN
 
 typedef struct dim_pool dim_pool;
-typedef const struct dim_node *dim;
-
-typedef enum truth { NO, YES, UNKNOWN } truth;
-
-typedef enum dim_flags {
-    DIM_BATCH = 1, /* counts the samples of the whole model */
-    DIM_DATA = 2,  /* an element of a tensor, not a dim */
-    DIM_FRESH = 4, /* has no name in the model; set by dim_symbol */
-} dim_flags;
 
 dim_pool *dim_pool_new(osg_context *ctx);
 void dim_pool_free(dim_pool *pool);
@@ -31,22 +47,18 @@ dim_pool *dim_pool_of(dim d);
 
 dim dim_const(dim_pool *pool, int64_t n);
 
-/* A new symbol, unrelated to any other. `name` is borrowed, and may be NULL. Bounds that leave
- * one value give that constant. */
-dim dim_symbol(dim_pool *pool, const char *name, interval bounds, dim_flags flags);
+/* A new symbol, unrelated to any other. `name` is borrowed; without one the symbol is
+ * OSG_DIM_UNNAMED. Bounds that leave one value give that constant. */
+dim dim_symbol(dim_pool *pool, const char *name, interval bounds, osg_dim_flags flags);
 
 /* A new symbol for a dim of which nothing is known. */
 dim dim_unknown(dim_pool *pool);
 
-dim dim_add(dim a, dim b);
-dim dim_sub(dim a, dim b);
-dim dim_mul(dim a, dim b);
 dim dim_plus(dim a, int64_t n);
 dim dim_times(dim a, int64_t n);
 dim dim_product(dim_pool *pool, const dim *factors, int count);
 
 /* Divisions hold wherever the divisor is not 0. dim_mod has the divisor's sign. */
-dim dim_floor_div(dim a, dim b);
 dim dim_ceil_div(dim a, dim b);
 dim dim_mod(dim a, dim b);
 
@@ -55,9 +67,6 @@ dim dim_trunc_div(dim a, dim b);
 
 /* Whether a = b * quotient as polynomials. Nothing is divided by 0. */
 bool dim_divides(dim *quotient, dim a, dim b);
-
-dim dim_min(dim a, dim b);
-dim dim_max(dim a, dim b);
 
 /* The dim that `a` and `b` broadcast to, wherever they do broadcast. */
 dim dim_broadcast(dim a, dim b);
@@ -68,25 +77,9 @@ dim dim_broadcast(dim a, dim b);
 dim dim_substitute(dim d, dim symbol, dim with);
 bool dim_mentions(dim d, dim symbol);
 
-bool dim_as_int(int64_t *n, dim d);
 bool dim_is(dim d, int64_t n);
 interval dim_bounds(dim d);
-
-/* The flags of all its symbols together. */
-dim_flags dim_flags_of(dim d);
-
-truth dim_equal(dim a, dim b);
 truth dim_less(dim a, dim b);
-truth dim_at_most(dim a, dim b);
-
-/* Whether it is at least 1, given that each DIM_BATCH symbol is. */
-bool dim_positive_given_batch(dim d);
-
-/* A formula such as "2*N + floor(H/2)"; a nameless symbol is "?" and its number. It lives as long
- * as the pool. Different dims have different texts: a symbol alone is its name, a name that is no
- * identifier is quoted in a formula, and a text that is taken gains "#" and a number. A long
- * formula is written like a nameless symbol. */
-const char *dim_text(dim d);
 
 /* Taking a dim apart, to compute it in a graph. A sum or a product has two operands, which need
  * not be atoms. An operand can be larger than the whole: its bounds say whether it fits. */

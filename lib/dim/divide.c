@@ -22,7 +22,7 @@ static dim merge_floors(const poly *x, int64_t k)
         int64_t sign = x->terms[i].coefficient, j, jk;
         dim inner = x->terms[i].monomial;
         if ((sign != 1 && sign != -1) || inner->form != DIM_FLOOR_DIV ||
-            !dim_as_int(&j, inner->operands[1]) || __builtin_mul_overflow(j, k, &jk))
+            !osg_dim_as_int(&j, inner->operands[1]) || __builtin_mul_overflow(j, k, &jk))
             continue;
 
         poly merged;
@@ -98,7 +98,7 @@ static dim cancel(dim a, dim b, dim factor)
     if (!factor || dim_is(factor, 1) || !dim_divides(&top, a, factor) ||
         !dim_divides(&bottom, b, factor))
         return NULL;
-    return dim_floor_div(top, bottom);
+    return osg_dim_floor_div(top, bottom);
 }
 
 /* Tries the divisor without its constant factor, then a common constant, then each atom. */
@@ -134,7 +134,7 @@ static dim floor_by_formula(dim a, dim b)
     if ((b->form != DIM_SUM || b->count == 1) && poly_divide(&whole, &rest, &p, b) &&
         whole.count > 0) {
         dim top = dim_intern_poly(&rest);
-        return top ? plus_part(&whole, 1, dim_floor_div(top, b)) : NULL;
+        return top ? plus_part(&whole, 1, osg_dim_floor_div(top, b)) : NULL;
     }
     return dim_intern_pair(DIM_FLOOR_DIV, a, b);
 }
@@ -151,9 +151,9 @@ static dim normal_floor(dim_form form, dim a, dim b)
     if (b->bounds.high <= 0 && b->bounds.low < 0) {
         dim negated = dim_times(b, -1);
         if (negated->bounds.high > 0)
-            return dim_floor_div(dim_times(a, -1), negated);
+            return osg_dim_floor_div(dim_times(a, -1), negated);
     }
-    if (!dim_as_int(&k, b))
+    if (!osg_dim_as_int(&k, b))
         return floor_by_formula(a, b);
     poly_of(&p, a);
     return floor_by_constant(&p, k);
@@ -168,7 +168,7 @@ static bool divide_constants(division *d, dim a, dim b)
 {
     int64_t n, k;
 
-    if (!dim_as_int(&n, a) || !dim_as_int(&k, b) || k == 0 || (n == INT64_MIN && k == -1))
+    if (!osg_dim_as_int(&n, a) || !osg_dim_as_int(&k, b) || k == 0 || (n == INT64_MIN && k == -1))
         return false;
     *d = (division){n / k, n % k, 0};
     if (d->rest != 0)
@@ -176,10 +176,12 @@ static bool divide_constants(division *d, dim a, dim b)
     return true;
 }
 
-dim dim_floor_div(dim a, dim b)
+dim osg_dim_floor_div(dim a, dim b)
 {
     division d;
 
+    if (!a || !b)
+        return NULL;
     if (divide_constants(&d, a, b))
         return dim_const(a->pool, d.quotient - (d.excess < 0));
     return dim_is(b, 1) ? a : dim_apply(DIM_FLOOR_DIV, normal_floor, a, b);
@@ -195,11 +197,11 @@ dim dim_ceil_div(dim a, dim b)
     if (dim_divides(&exact, a, b))
         return exact;
     /* For a step such as INT64_MAX, the usual form would overflow when a graph computes it. */
-    if (b->bounds.low > DIM_MAX && a->bounds.low >= 0 && dim_at_most(a, b) == YES)
-        return dim_min(a, dim_const(a->pool, 1));
+    if (b->bounds.low > OSG_DIM_MAX && a->bounds.low >= 0 && osg_dim_at_most(a, b) == YES)
+        return osg_dim_min(a, dim_const(a->pool, 1));
     if (b->bounds.low >= 0)
-        return dim_plus(dim_floor_div(dim_plus(a, -1), b), 1);
-    return dim_times(dim_floor_div(dim_times(a, -1), b), -1);
+        return dim_plus(osg_dim_floor_div(dim_plus(a, -1), b), 1);
+    return dim_times(osg_dim_floor_div(dim_times(a, -1), b), -1);
 }
 
 dim dim_mod(dim a, dim b)
@@ -208,13 +210,13 @@ dim dim_mod(dim a, dim b)
 
     if (divide_constants(&d, a, b))
         return dim_const(a->pool, d.rest + (d.excess < 0 ? b->bounds.low : 0));
-    dim result = dim_sub(a, dim_mul(b, dim_floor_div(a, b)));
+    dim result = osg_dim_sub(a, osg_dim_mul(b, osg_dim_floor_div(a, b)));
 
     /* Past the limits the formula is lost, but the range of a remainder is still known. */
     interval range = interval_join(b->bounds, (interval){0, 0});
     range.low += range.low < 0 && range.low != INT64_MIN;
     range.high -= range.high > 0 && range.high != INT64_MAX;
-    if ((result->flags & DIM_FRESH) && (range.low == 0 || range.high == 0) &&
+    if ((result->flags & OSG_DIM_UNNAMED) && (range.low == 0 || range.high == 0) &&
         !interval_within(result->bounds, range))
         return dim_opaque(range, a, b);
     return result;
@@ -227,12 +229,12 @@ static dim trunc_by_positive(dim a, dim b)
     dim zero = dim_const(a->pool, 0);
 
     if (a->bounds.low >= 0)
-        return dim_floor_div(a, b);
+        return osg_dim_floor_div(a, b);
     /* No value of `a` is negative enough to give less than 0. */
     if (a->bounds.low > -MAX(b->bounds.low, 1))
-        return dim_floor_div(dim_max(a, zero), b);
-    return dim_sub(dim_floor_div(dim_max(a, zero), b),
-                   dim_floor_div(dim_max(dim_times(a, -1), zero), b));
+        return osg_dim_floor_div(osg_dim_max(a, zero), b);
+    return osg_dim_sub(osg_dim_floor_div(osg_dim_max(a, zero), b),
+                       osg_dim_floor_div(osg_dim_max(dim_times(a, -1), zero), b));
 }
 
 dim dim_trunc_div(dim a, dim b)
@@ -249,6 +251,7 @@ dim dim_trunc_div(dim a, dim b)
     dim negated = dim_times(b, -1);
     if (b->bounds.high <= 0)
         return dim_times(trunc_by_positive(a, negated), -1);
-    dim sign = dim_min(dim_max(b, dim_const(b->pool, -1)), dim_const(b->pool, 1));
-    return dim_mul(sign, trunc_by_positive(a, dim_max(dim_max(b, negated), dim_const(b->pool, 1))));
+    dim sign = osg_dim_min(osg_dim_max(b, dim_const(b->pool, -1)), dim_const(b->pool, 1));
+    return osg_dim_mul(
+        sign, trunc_by_positive(a, osg_dim_max(osg_dim_max(b, negated), dim_const(b->pool, 1))));
 }

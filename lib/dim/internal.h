@@ -19,10 +19,10 @@ typedef struct term {
     dim monomial;
 } term;
 
-struct dim_node {
+struct osg_dim_expr {
     dim_pool *pool;
     dim_form form;
-    dim_flags flags;
+    osg_dim_flags flags;
     interval bounds;  /* of a constant: its value, twice */
     uint64_t symbols; /* a bit for each symbol that it depends on; symbols can share a bit */
     uint32_t number;  /* in order of creation, so greater than that of any part */
@@ -35,7 +35,7 @@ struct dim_node {
         const term *terms; /* DIM_SUM, which is any polynomial but a constant or a monomial */
         struct {
             uint32_t label; /* follows the "?" of a nameless symbol */
-            dim positive;   /* stands in for a DIM_BATCH symbol where that is at least 1 */
+            dim positive;   /* stands in for a OSG_DIM_BATCH symbol where that is at least 1 */
         };
     };
 };
@@ -45,7 +45,7 @@ struct dim_pool {
     map nodes, results, texts;
     uint32_t numbers, labels, symbols, failures;
     char scopes[DIM_BROADCAST + 1]; /* their addresses keep the keys of each form apart */
-    struct dim_node lost;           /* the result when memory runs out */
+    struct osg_dim_expr lost;       /* the result when memory runs out */
     dim small[SMALL_CONSTANTS];     /* from -1 up */
 };
 
@@ -110,6 +110,6 @@ interval poly_bounds(const poly *p);
 /* text.c */
 
 /* Gives `node` this text, or one like it if another dim has it. */
-void dim_claim_text(struct dim_node *node, const char *wanted);
+void dim_claim_text(struct osg_dim_expr *node, const char *wanted);
 
 #endif

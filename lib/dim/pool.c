@@ -11,10 +11,10 @@ dim_pool *dim_pool_new(osg_context *ctx)
         return NULL;
     memset(pool, 0, sizeof *pool);
     pool->arena.ctx = pool->nodes.ctx = pool->results.ctx = pool->texts.ctx = ctx;
-    pool->lost = (struct dim_node){
+    pool->lost = (struct osg_dim_expr){
         .pool = pool,
         .form = DIM_SYMBOL,
-        .flags = DIM_FRESH,
+        .flags = OSG_DIM_UNNAMED,
         .bounds = INTERVAL_ALL,
         .size = 1,
         .count = 1,
@@ -45,21 +45,21 @@ static dim lose(dim_pool *pool)
     return &pool->lost;
 }
 
-static struct dim_node *new_node(dim_pool *pool, dim_form form, interval bounds)
+static struct osg_dim_expr *new_node(dim_pool *pool, dim_form form, interval bounds)
 {
-    struct dim_node *node = NEW(&pool->arena, struct dim_node);
+    struct osg_dim_expr *node = NEW(&pool->arena, struct osg_dim_expr);
 
     if (node)
-        *node = (struct dim_node){.pool = pool,
-                                  .form = form,
-                                  .bounds = bounds,
-                                  .number = ++pool->numbers,
-                                  .size = 1,
-                                  .count = 1};
+        *node = (struct osg_dim_expr){.pool = pool,
+                                      .form = form,
+                                      .bounds = bounds,
+                                      .number = ++pool->numbers,
+                                      .size = 1,
+                                      .count = 1};
     return node;
 }
 
-static void depend_on(struct dim_node *node, dim part)
+static void depend_on(struct osg_dim_expr *node, dim part)
 {
     node->flags |= part->flags;
     node->symbols |= part->symbols;
@@ -102,10 +102,10 @@ dim dim_const(dim_pool *pool, int64_t n)
     return enter(pool, key_of(pool, DIM_CONSTANT, &d->bounds.low, sizeof n), d);
 }
 
-static struct dim_node *new_symbol(dim_pool *pool, const char *name, interval bounds,
-                                   dim_flags flags)
+static struct osg_dim_expr *new_symbol(dim_pool *pool, const char *name, interval bounds,
+                                       osg_dim_flags flags)
 {
-    struct dim_node *node = new_node(pool, DIM_SYMBOL, bounds);
+    struct osg_dim_expr *node = new_node(pool, DIM_SYMBOL, bounds);
 
     if (!node)
         return NULL;
@@ -115,12 +115,12 @@ static struct dim_node *new_symbol(dim_pool *pool, const char *name, interval bo
         dim_claim_text(node, name);
         return node->text ? node : NULL;
     }
-    node->flags |= DIM_FRESH;
+    node->flags |= OSG_DIM_UNNAMED;
     node->label = ++pool->labels;
     return node;
 }
 
-dim dim_symbol(dim_pool *pool, const char *name, interval bounds, dim_flags flags)
+dim dim_symbol(dim_pool *pool, const char *name, interval bounds, osg_dim_flags flags)
 {
     if (is_point(bounds))
         return dim_const(pool, bounds.low);
@@ -130,7 +130,7 @@ dim dim_symbol(dim_pool *pool, const char *name, interval bounds, dim_flags flag
 
 dim dim_unknown(dim_pool *pool)
 {
-    return dim_symbol(pool, NULL, (interval){0, DIM_MAX}, 0);
+    return dim_symbol(pool, NULL, (interval){0, OSG_DIM_MAX}, 0);
 }
 
 static interval bounds_of_pair(dim_form form, interval a, interval b)
@@ -155,7 +155,8 @@ dim dim_opaque(interval bounds, dim a, dim b)
 {
     if (is_point(bounds))
         return dim_const(a->pool, bounds.low);
-    struct dim_node *node = new_symbol(a->pool, NULL, bounds, (a->flags | b->flags) & DIM_DATA);
+    struct osg_dim_expr *node =
+        new_symbol(a->pool, NULL, bounds, (a->flags | b->flags) & OSG_DIM_DATA);
     if (!node)
         return lose(a->pool);
     node->opaque = true;
@@ -176,7 +177,7 @@ dim dim_intern_pair(dim_form form, dim a, dim b)
     interval bounds = bounds_of_pair(form, a->bounds, b->bounds);
     if (form != DIM_PRODUCT && is_point(bounds))
         return dim_const(pool, bounds.low);
-    struct dim_node *node = new_node(pool, form, bounds);
+    struct osg_dim_expr *node = new_node(pool, form, bounds);
     if (!node)
         return lose(pool);
     memcpy(node->operands, operands, sizeof operands);
@@ -193,7 +194,7 @@ static dim new_sum(const poly *p, const term *terms)
 
     if (is_point(bounds))
         return dim_const(p->pool, bounds.low);
-    struct dim_node *node = new_node(p->pool, DIM_SUM, bounds);
+    struct osg_dim_expr *node = new_node(p->pool, DIM_SUM, bounds);
     if (!node)
         return lose(p->pool);
     node->terms = terms;
@@ -248,11 +249,12 @@ dim dim_apply(dim_form form, dim (*normalize)(dim_form, dim, dim), dim a, dim b)
     return key.bytes && map_put(&pool->results, key, (void *)result) ? result : lose(pool);
 }
 
-bool dim_as_int(int64_t *n, dim d)
+bool osg_dim_as_int(int64_t *n, dim d)
 {
-    if (d->form == DIM_CONSTANT)
-        *n = d->bounds.low;
-    return d->form == DIM_CONSTANT;
+    if (!d || d->form != DIM_CONSTANT)
+        return false;
+    *n = d->bounds.low;
+    return true;
 }
 
 bool dim_is(dim d, int64_t n)
@@ -265,7 +267,17 @@ interval dim_bounds(dim d)
     return d->bounds;
 }
 
-dim_flags dim_flags_of(dim d)
+int64_t osg_dim_low(dim d)
 {
-    return d->flags;
+    return d ? d->bounds.low : INT64_MIN;
+}
+
+int64_t osg_dim_high(dim d)
+{
+    return d ? d->bounds.high : INT64_MAX;
+}
+
+osg_dim_flags osg_dim_flags_of(dim d)
+{
+    return d ? d->flags : OSG_DIM_UNNAMED;
 }

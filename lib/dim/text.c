@@ -21,7 +21,7 @@ static bool is_integer(const char *name)
     return *name && !name[strspn(name, DIGITS)];
 }
 
-void dim_claim_text(struct dim_node *node, const char *wanted)
+void dim_claim_text(struct osg_dim_expr *node, const char *wanted)
 {
     dim_pool *pool = node->pool;
     char *name = arena_printf(&pool->arena, is_integer(wanted) ? "'%s'" : "%s", wanted);
@@ -36,7 +36,7 @@ static void write_dim(text *t, dim d);
 
 static void write_symbol(text *t, dim d)
 {
-    const char *name = dim_text(d);
+    const char *name = osg_dim_text(d);
 
     if (d->label || is_identifier(name)) {
         text_add(t, "%s", name);
@@ -126,7 +126,7 @@ static void write_dim(text *t, dim d)
     }
 }
 
-static void give_text(struct dim_node *node)
+static void give_text(struct osg_dim_expr *node)
 {
     dim_pool *pool = node->pool;
     osg_context *ctx = pool->arena.ctx;
@@ -147,10 +147,15 @@ static void give_text(struct dim_node *node)
     arena_free(&scratch);
 }
 
-const char *dim_text(dim d)
+/* Different dims have different texts: a symbol alone is its name, a name that is no identifier is
+ * quoted in a formula, and a text that is taken gains "#" and a number. A long formula is written
+ * like a nameless symbol. The text lives as long as the pool. */
+const char *osg_dim_text(dim d)
 {
-    struct dim_node *node = (struct dim_node *)d;
+    struct osg_dim_expr *node = (struct osg_dim_expr *)d;
 
+    if (!d)
+        return "?";
     if (!d->text && d->form == DIM_CONSTANT)
         node->text = arena_printf(&d->pool->arena, "%" PRId64, d->bounds.low);
     else if (!d->text)

@@ -58,8 +58,9 @@ typedef struct rebuilder {
 static dim rebuild(const rebuilder *r, dim d)
 {
     static dim (*const combine[])(dim, dim) = {
-        [DIM_PRODUCT] = dim_mul, [DIM_FLOOR_DIV] = dim_floor_div, [DIM_MINIMUM] = dim_min,
-        [DIM_MAXIMUM] = dim_max, [DIM_BROADCAST] = dim_broadcast,
+        [DIM_PRODUCT] = osg_dim_mul,     [DIM_FLOOR_DIV] = osg_dim_floor_div,
+        [DIM_MINIMUM] = osg_dim_min,     [DIM_MAXIMUM] = osg_dim_max,
+        [DIM_BROADCAST] = dim_broadcast,
     };
     dim result = r->visit(r, d);
 
@@ -76,7 +77,7 @@ static dim rebuild(const rebuilder *r, dim d)
     for (int i = 0; i < d->count; i++) {
         term t = d->terms[i];
         dim value = t.monomial ? rebuild(r, t.monomial) : dim_const(d->pool, 1);
-        result = dim_add(result, dim_times(value, t.coefficient));
+        result = osg_dim_add(result, dim_times(value, t.coefficient));
     }
     return result;
 }
@@ -101,18 +102,19 @@ dim dim_substitute(dim d, dim symbol, dim with)
 static dim make_batch_positive(const rebuilder *r, dim d)
 {
     (void)r;
-    if (!(d->flags & DIM_BATCH))
+    if (!(d->flags & OSG_DIM_BATCH))
         return d;
     if (d->form != DIM_SYMBOL || d->bounds.low >= 1)
         return NULL;
     if (!d->positive || d->positive == &d->pool->lost) {
         interval bounds = interval_meet(d->bounds, (interval){1, INT64_MAX});
-        ((struct dim_node *)d)->positive = dim_symbol(d->pool, NULL, bounds, 0);
+        ((struct osg_dim_expr *)d)->positive = dim_symbol(d->pool, NULL, bounds, 0);
     }
     return d->positive;
 }
 
-bool dim_positive_given_batch(dim d)
+bool osg_dim_positive_given_batch(dim d)
 {
-    return d->bounds.low >= 1 || rebuild(&(rebuilder){make_batch_positive}, d)->bounds.low >= 1;
+    return d &&
+           (d->bounds.low >= 1 || rebuild(&(rebuilder){make_batch_positive}, d)->bounds.low >= 1);
 }

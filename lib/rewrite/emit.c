@@ -27,7 +27,7 @@ static const char *new_name(const osg_rewriter *rw, const char *what)
     return fresh_name(rw->model, base);
 }
 
-/* An emit is no edit that could spoil the model: what stays unused is removed. */
+/* Emitting cannot leave the model half edited, since whatever stays unused is removed. */
 static void account(osg_rewriter *rw, uint64_t edits_before)
 {
     rw->accounted_edits += rw->model->edits - edits_before;
@@ -68,8 +68,8 @@ static osg_status add_node(osg_node **out, osg_rewriter *rw, const char *op_type
     return rewriter_status(rw);
 }
 
-osg_node *emit_node(osg_rewriter *rw, const char *op_type, osg_value *const *inputs,
-                    size_t input_count, size_t output_count)
+osg_node *osg_emit_node(osg_rewriter *rw, const char *op_type, osg_value *const *inputs,
+                        size_t input_count, size_t output_count)
 {
     uint64_t edits = rw->model->edits;
     osg_node *node = NULL;
@@ -86,11 +86,11 @@ osg_node *emit_node(osg_rewriter *rw, const char *op_type, osg_value *const *inp
 
 osg_value *osg_emit(osg_rewriter *rw, const char *op_type, osg_value *const *inputs, size_t count)
 {
-    osg_node *node = emit_node(rw, op_type, inputs, count, 1);
+    osg_node *node = osg_emit_node(rw, op_type, inputs, count, 1);
     return node ? node->outputs[0] : NULL;
 }
 
-osg_node *node_of(const osg_value *value)
+osg_node *osg_node_of(const osg_value *value)
 {
     return value ? value->producer : NULL;
 }
@@ -135,18 +135,31 @@ osg_value *emit_fact(osg_rewriter *rw, const fact *f)
     return osg_emit_tensor(rw, tensor);
 }
 
-osg_value *emit_int(osg_rewriter *rw, osg_dtype type, int64_t n)
+/* Without data after a failure. */
+static fact new_scalar(osg_rewriter *rw, osg_dtype type)
 {
-    fact f = {.type = type, .count = 1, .data = arena_alloc(&rw->scratch, element_size(type))};
+    fact f = {.type = type, .count = 1};
+
+    if (type == OSG_BOOL || dtype_is_integer(type) || dtype_is_float(type))
+        f.data = arena_alloc(&rw->scratch, element_size(type));
+    else if (rewriter_status(rw) == OSG_OK)
+        fail(rw->model->ctx, OSG_ERR_ARGUMENT, "%s: cannot emit a number of type %s",
+             rw->pass->name, osg_dtype_name(type));
+    return f;
+}
+
+osg_value *osg_emit_int(osg_rewriter *rw, osg_dtype type, int64_t n)
+{
+    fact f = new_scalar(rw, type);
 
     if (f.data)
         set_int(&f, 0, n);
     return emit_fact(rw, &f);
 }
 
-osg_value *emit_real(osg_rewriter *rw, osg_dtype type, double x)
+osg_value *osg_emit_real(osg_rewriter *rw, osg_dtype type, double x)
 {
-    fact f = {.type = type, .count = 1, .data = arena_alloc(&rw->scratch, element_size(type))};
+    fact f = new_scalar(rw, type);
 
     if (f.data)
         set_real(&f, 0, x);
@@ -159,54 +172,57 @@ static bool can_edit(const osg_rewriter *rw, const osg_node *node)
     return node && rewriter_status(rw) == OSG_OK;
 }
 
-void put_input(osg_rewriter *rw, osg_node *node, size_t index, osg_value *value)
+void osg_put_input(osg_rewriter *rw, osg_node *node, size_t index, osg_value *value)
 {
     if (can_edit(rw, node))
         osg_node_set_input(node, index, value);
 }
 
-void put_int(osg_rewriter *rw, osg_node *node, const char *name, int64_t n)
+void osg_put_int(osg_rewriter *rw, osg_node *node, const char *name, int64_t n)
 {
     if (can_edit(rw, node))
         osg_node_set_int(node, name, n);
 }
 
-void put_float(osg_rewriter *rw, osg_node *node, const char *name, float x)
+void osg_put_float(osg_rewriter *rw, osg_node *node, const char *name, float x)
 {
     if (can_edit(rw, node))
         osg_node_set_float(node, name, x);
 }
 
-void put_text(osg_rewriter *rw, osg_node *node, const char *name, const char *value)
+void osg_put_string(osg_rewriter *rw, osg_node *node, const char *name, const char *value)
 {
     if (can_edit(rw, node))
         osg_node_set_string(node, name, value);
 }
 
-void put_ints(osg_rewriter *rw, osg_node *node, const char *name, const int64_t *values,
-              size_t count)
+void osg_put_ints(osg_rewriter *rw, osg_node *node, const char *name, const int64_t *values,
+                  size_t count)
 {
     if (!can_edit(rw, node))
         return;
-    int position = input_position(node, name);
+    int position = osg_node_input_index(node, name);
     if (position < 0)
         osg_node_set_ints(node, name, values, count);
     else
-        put_input(rw, node, position,
-                  emit_initializer(rw, node->graph, list_tensor(rw, values, count), name));
+        osg_put_input(rw, node, position,
+                      emit_initializer(rw, node->graph, list_tensor(rw, values, count), name));
 }
 
-void put_attrs_of(osg_rewriter *rw, osg_node *to, const osg_node *from)
+void osg_put_attrs_of(osg_rewriter *rw, osg_node *to, const osg_node *from)
 {
+    if (can_edit(rw, to) && node_next_graph(from, NULL))
+        fail(rw->model->ctx, OSG_ERR_ARGUMENT, "%s: cannot copy the subgraphs of %s",
+             rw->pass->name, node_label(&rw->scratch, from));
     for (size_t i = 0; i < from->attrs.count && can_edit(rw, to); i++)
         node_put_attr(to, from->attrs.at[i]);
 }
 
-osg_value *emit_cast(osg_rewriter *rw, osg_value *x, osg_dtype type)
+osg_value *osg_emit_cast(osg_rewriter *rw, osg_value *x, osg_dtype type)
 {
     osg_value *y = emit(rw, "Cast", x);
 
-    put_int(rw, node_of(y), "to", type);
+    osg_put_int(rw, osg_node_of(y), "to", type);
     return y;
 }
 
@@ -215,13 +231,13 @@ static osg_value *emit_with(osg_rewriter *rw, const char *op_type, osg_value *x,
 {
     osg_value *y = emit(rw, op_type, x);
 
-    put_ints(rw, node_of(y), name, values, count);
+    osg_put_ints(rw, osg_node_of(y), name, values, count);
     return y;
 }
 
-osg_value *emit_reshape(osg_rewriter *rw, osg_value *x, const int64_t *target, size_t rank)
+osg_value *osg_emit_reshape(osg_rewriter *rw, osg_value *x, const int64_t *shape, size_t rank)
 {
-    return emit_with(rw, "Reshape", x, "shape", target, rank);
+    return emit_with(rw, "Reshape", x, "shape", shape, rank);
 }
 
 osg_value *emit_transpose(osg_rewriter *rw, osg_value *x, const int64_t *perm, size_t rank)
@@ -229,21 +245,21 @@ osg_value *emit_transpose(osg_rewriter *rw, osg_value *x, const int64_t *perm, s
     return emit_with(rw, "Transpose", x, "perm", perm, rank);
 }
 
-osg_value *emit_squeeze(osg_rewriter *rw, osg_value *x, const int64_t *axes, size_t count)
+osg_value *osg_emit_squeeze(osg_rewriter *rw, osg_value *x, const int64_t *axes, size_t count)
 {
     return emit_with(rw, "Squeeze", x, "axes", axes, count);
 }
 
-osg_value *emit_unsqueeze(osg_rewriter *rw, osg_value *x, const int64_t *axes, size_t count)
+osg_value *osg_emit_unsqueeze(osg_rewriter *rw, osg_value *x, const int64_t *axes, size_t count)
 {
     return emit_with(rw, "Unsqueeze", x, "axes", axes, count);
 }
 
-osg_value *emit_concat(osg_rewriter *rw, osg_value *const *parts, size_t count, int64_t axis)
+osg_value *osg_emit_concat(osg_rewriter *rw, osg_value *const *parts, size_t count, int64_t axis)
 {
     osg_value *y = osg_emit(rw, "Concat", parts, count);
 
-    put_int(rw, node_of(y), "axis", axis);
+    osg_put_int(rw, osg_node_of(y), "axis", axis);
     return y;
 }
 
@@ -251,16 +267,16 @@ osg_value *emit_gather(osg_rewriter *rw, osg_value *x, osg_value *indices, int64
 {
     osg_value *y = emit(rw, "Gather", x, indices);
 
-    put_int(rw, node_of(y), "axis", axis);
+    osg_put_int(rw, osg_node_of(y), "axis", axis);
     return y;
 }
 
-osg_value *emit_slice(osg_rewriter *rw, osg_value *x, const int64_t *starts, const int64_t *ends,
-                      const int64_t *axes, size_t count)
+osg_value *osg_emit_slice(osg_rewriter *rw, osg_value *x, const int64_t *starts,
+                          const int64_t *ends, const int64_t *axes, size_t count)
 {
     osg_value *y = emit_with(rw, "Slice", x, "starts", starts, count);
 
-    put_ints(rw, node_of(y), "ends", ends, count);
-    put_ints(rw, node_of(y), "axes", axes, count);
+    osg_put_ints(rw, osg_node_of(y), "ends", ends, count);
+    osg_put_ints(rw, osg_node_of(y), "axes", axes, count);
     return y;
 }

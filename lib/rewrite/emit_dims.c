@@ -1,6 +1,5 @@
 #include "rewrite/emit_dims.h"
 
-#include "rewrite/emit.h"
 #include "rewrite/match.h"
 
 enum {
@@ -42,7 +41,7 @@ static void consider_sources(flat_walk *w, const osg_node *node)
             consider(w, osg_graph_output(body, i));
 }
 
-bool is_flat(osg_rewriter *rw, osg_value *value)
+bool osg_is_flat(osg_rewriter *rw, osg_value *value)
 {
     flat_walk w = {rw};
 
@@ -65,69 +64,71 @@ bool is_flat(osg_rewriter *rw, osg_value *value)
 
 /* Finding what the graph holds */
 
-/* From the cheapest to use to the dearest. */
-typedef enum holding { WHOLE_VECTOR, IN_VECTOR, SCALAR, OTHER_TYPE, IN_SHAPE } holding;
+/* Ordered by how many nodes it takes to use. */
+typedef enum source_kind { WHOLE_VECTOR, IN_VECTOR, SCALAR, OTHER_TYPE, IN_SHAPE } source_kind;
 
-typedef struct place {
-    holding how;
+/* Where the graph has a dim: at `index` of the value's elements or of its shape. */
+typedef struct source {
+    source_kind how;
     osg_value *value;
     int64_t index;
-} place;
+} source;
 
-enum { PLACE, SEARCHED, ELEMENTS, SHAPE, TAG_COUNT };
+enum { SOURCE, SEARCHED, ELEMENTS, SHAPE, TAG_COUNT };
 
-struct dim_emitter {
+struct osg_dim_emitter {
     osg_rewriter *rw;
     const void *tags[TAG_COUNT]; /* each holds its own address */
     VEC(osg_value *) searched;
     size_t offered; /* how many of those */
 };
 
-/* The rewriter's memo holds the best place of each dim, and of each value whether it was searched
+/* The rewriter's memo holds the best source of each dim, and of each value whether it was searched
  * and the vectors made of it. Each search has entries of its own. */
-static map_key key_of(const dim_emitter *e, const void *subject, int about)
+static map_key key_of(const osg_dim_emitter *e, const void *subject, int about)
 {
     return (map_key){subject, &e->tags[about], sizeof e->tags[about]};
 }
 
-static const place *place_of(const dim_emitter *e, dim d)
+static const source *source_of(const osg_dim_emitter *e, dim d)
 {
-    return map_get(&e->rw->memo, key_of(e, d, PLACE));
+    return map_get(&e->rw->memo, key_of(e, d, SOURCE));
 }
 
-static void set_place(dim_emitter *e, dim d, place p)
+static void set_source(osg_dim_emitter *e, dim d, source p)
 {
-    map_put(&e->rw->memo, key_of(e, d, PLACE), arena_copy(&e->rw->scratch, &p, sizeof p));
+    map_put(&e->rw->memo, key_of(e, d, SOURCE), arena_copy(&e->rw->scratch, &p, sizeof p));
 }
 
-static void offer(dim_emitter *e, dim d, place p)
+static void offer(osg_dim_emitter *e, dim d, source p)
 {
-    const place *best = place_of(e, d);
+    const source *best = source_of(e, d);
 
-    /* Elements from further up leave more to be removed; dims from nearby keep less alive. */
+    /* Among elements the one furthest upstream wins, since more nodes become unused. Among shapes
+     * the nearest wins, since reading it keeps no earlier tensor in memory. */
     if (!best || p.how < best->how || (p.how == best->how && p.how != IN_SHAPE))
-        set_place(e, d, p);
+        set_source(e, d, p);
 }
 
-static void offer_value(dim_emitter *e, osg_value *value)
+static void offer_value(osg_dim_emitter *e, osg_value *value)
 {
     const fact *f = fact_of(value);
 
     for (int axis = 0; f->kind == KIND_TENSOR && axis < f->rank; axis++)
-        offer(e, f->dims[axis], (place){IN_SHAPE, value, axis});
-    if (!f->elems || !is_flat(e->rw, value))
+        offer(e, f->dims[axis], (source){IN_SHAPE, value, axis});
+    if (!f->elems || !osg_is_flat(e->rw, value))
         return;
-    holding how = f->type != OSG_INT64 ? OTHER_TYPE
-                  : f->rank == 0       ? SCALAR
-                  : f->count == 1      ? WHOLE_VECTOR
-                                       : IN_VECTOR;
+    source_kind how = f->type != OSG_INT64 ? OTHER_TYPE
+                      : f->rank == 0       ? SCALAR
+                      : f->count == 1      ? WHOLE_VECTOR
+                                           : IN_VECTOR;
     for (int64_t i = 0; i < f->count; i++)
-        offer(e, f->elems[i], (place){how, value, i});
+        offer(e, f->elems[i], (source){how, value, i});
 }
 
 static bool enqueue(osg_value *value, void *payload)
 {
-    dim_emitter *e = payload;
+    osg_dim_emitter *e = payload;
 
     if (!value || osg_value_constant(value) || map_get(&e->rw->memo, key_of(e, value, SEARCHED)))
         return true;
@@ -137,7 +138,7 @@ static bool enqueue(osg_value *value, void *payload)
 }
 
 /* Goes on upstream, breadth first, until so many values were offered. */
-static void search(dim_emitter *e, size_t limit)
+static void search(osg_dim_emitter *e, size_t limit)
 {
     while (e->offered < MIN(e->searched.count, limit)) {
         osg_value *value = e->searched.at[e->offered++];
@@ -147,9 +148,9 @@ static void search(dim_emitter *e, size_t limit)
     }
 }
 
-dim_emitter *dims_near(osg_rewriter *rw, osg_value *const *hints, size_t count)
+osg_dim_emitter *osg_dims_near(osg_rewriter *rw, osg_value *const *hints, size_t count)
 {
-    dim_emitter *e = NEW(&rw->scratch, dim_emitter);
+    osg_dim_emitter *e = NEW(&rw->scratch, osg_dim_emitter);
     const osg_graph *main_graph = rw->model->graph;
 
     if (!e)
@@ -165,29 +166,31 @@ dim_emitter *dims_near(osg_rewriter *rw, osg_value *const *hints, size_t count)
     return rewriter_status(rw) == OSG_OK ? e : NULL;
 }
 
-static bool reaches(const dim_emitter *e, dim d)
+static bool is_computable(const osg_dim_emitter *e, dim d)
 {
     dim left, right;
     dim_form form = dim_split(&left, &right, d);
 
-    if (form == DIM_CONSTANT || place_of(e, d))
+    if (form == DIM_CONSTANT || source_of(e, d))
         return true;
     if (form == DIM_SYMBOL || (form == DIM_FLOOR_DIV && dim_bounds(right).low < 0))
         return false;
     /* Arithmetic on dims is taken to fit 64 bits; that on data has to be proven to. */
-    if (form != DIM_MINIMUM && form != DIM_MAXIMUM && dim_flags_of(d) & DIM_DATA &&
+    if (form != DIM_MINIMUM && form != DIM_MAXIMUM && osg_dim_flags_of(d) & OSG_DIM_DATA &&
         !interval_is_finite(dim_bounds(d)))
         return false;
-    return reaches(e, left) && reaches(e, right);
+    return is_computable(e, left) && is_computable(e, right);
 }
 
-bool dims_reach(dim_emitter *e, const dim *dims, size_t count)
+bool osg_can_emit_dims(osg_dim_emitter *e, const dim *dims, size_t count)
 {
     for (size_t i = 0; e && i < count; i++) {
-        if (reaches(e, dims[i]))
+        if (!dims[i])
+            return false;
+        if (is_computable(e, dims[i]))
             continue;
         search(e, MOST_SEARCHED);
-        if (!reaches(e, dims[i]))
+        if (!is_computable(e, dims[i]))
             return false;
     }
     return e != NULL;
@@ -195,13 +198,13 @@ bool dims_reach(dim_emitter *e, const dim *dims, size_t count)
 
 /* Building the rest, as vectors of one element */
 
-static osg_value *number(const dim_emitter *e, int64_t n)
+static osg_value *number(const osg_dim_emitter *e, int64_t n)
 {
     return osg_emit_i64s(e->rw, &n, 1);
 }
 
-/* The INT64 vector that a place's index refers to. */
-static osg_value *vector_at(dim_emitter *e, const place *p)
+/* The INT64 vector that a source's index refers to. */
+static osg_value *vector_at(osg_dim_emitter *e, const source *p)
 {
     map_key key = key_of(e, p->value, p->how == IN_SHAPE ? SHAPE : ELEMENTS);
     osg_value *vector = map_get(&e->rw->memo, key);
@@ -209,24 +212,24 @@ static osg_value *vector_at(dim_emitter *e, const place *p)
     if (vector)
         return vector;
     vector = p->how == IN_SHAPE     ? emit(e->rw, "Shape", p->value)
-             : p->how == OTHER_TYPE ? emit_cast(e->rw, p->value, OSG_INT64)
+             : p->how == OTHER_TYPE ? osg_emit_cast(e->rw, p->value, OSG_INT64)
                                     : p->value;
     if (p->how == SCALAR || (p->how == OTHER_TYPE && fact_of(p->value)->rank == 0))
-        vector = emit_unsqueeze(e->rw, vector, &(int64_t){0}, 1);
+        vector = osg_emit_unsqueeze(e->rw, vector, &(int64_t){0}, 1);
     map_put(&e->rw->memo, key, vector);
     return vector;
 }
 
-static int64_t length_at(const place *p)
+static int64_t length_at(const source *p)
 {
     if (p->how == WHOLE_VECTOR)
         return 1;
     return p->how == IN_SHAPE ? fact_of(p->value)->rank : fact_of(p->value)->count;
 }
 
-static osg_value *build(dim_emitter *e, dim d);
+static osg_value *build(osg_dim_emitter *e, dim d);
 
-static osg_value *combine(dim_emitter *e, const char *op_type, dim left, dim right)
+static osg_value *combine(osg_dim_emitter *e, const char *op_type, dim left, dim right)
 {
     /* One after the other, so that the order of the nodes does not depend on the compiler. */
     osg_value *a = build(e, left);
@@ -236,14 +239,14 @@ static osg_value *combine(dim_emitter *e, const char *op_type, dim left, dim rig
 }
 
 /* Whether the dim is the negative of a term, and no value holds it. */
-static bool is_subtracted(const dim_emitter *e, dim d)
+static bool is_subtracted(const osg_dim_emitter *e, dim d)
 {
     dim term, factor;
 
-    return !place_of(e, d) && dim_split(&term, &factor, d) == DIM_PRODUCT && dim_is(factor, -1);
+    return !source_of(e, d) && dim_split(&term, &factor, d) == DIM_PRODUCT && dim_is(factor, -1);
 }
 
-static osg_value *build_sum(dim_emitter *e, dim left, dim right)
+static osg_value *build_sum(osg_dim_emitter *e, dim left, dim right)
 {
     if (is_subtracted(e, right))
         return combine(e, "Sub", left, dim_times(right, -1));
@@ -253,7 +256,7 @@ static osg_value *build_sum(dim_emitter *e, dim left, dim right)
 }
 
 /* Div rounds towards zero, which is the floor only of what is not negative. */
-static osg_value *build_floor(dim_emitter *e, dim top, dim bottom)
+static osg_value *build_floor(osg_dim_emitter *e, dim top, dim bottom)
 {
     osg_rewriter *rw = e->rw;
     int64_t low = dim_bounds(top).low, k = 0;
@@ -262,7 +265,7 @@ static osg_value *build_floor(dim_emitter *e, dim top, dim bottom)
         return combine(e, "Div", top, bottom);
     osg_value *a = build(e, top);
     osg_value *b = build(e, bottom);
-    if (low >= -LARGEST_SHIFT && dim_as_int(&k, bottom) && k > 0 && k <= LARGEST_SHIFT) {
+    if (low >= -LARGEST_SHIFT && osg_dim_as_int(&k, bottom) && k > 0 && k <= LARGEST_SHIFT) {
         int64_t steps = (k - 1 - low) / k;
         osg_value *quotient = emit(rw, "Div", emit(rw, "Add", a, number(e, steps * k)), b);
         return emit(rw, "Sub", quotient, number(e, steps));
@@ -281,10 +284,10 @@ static osg_value *extreme(osg_rewriter *rw, bool least, osg_value *a, osg_value 
     if (rw->opset >= 12)
         return emit(rw, least ? "Min" : "Max", a, b);
     return emit(rw, least ? "ReduceMin" : "ReduceMax",
-                emit_concat(rw, (osg_value *[]){a, b}, 2, 0));
+                osg_emit_concat(rw, (osg_value *[]){a, b}, 2, 0));
 }
 
-static osg_value *build_choice(dim_emitter *e, dim_form form, dim left, dim right)
+static osg_value *build_choice(osg_dim_emitter *e, dim_form form, dim left, dim right)
 {
     osg_value *a = build(e, left);
     osg_value *b = build(e, right);
@@ -297,10 +300,10 @@ static osg_value *build_choice(dim_emitter *e, dim_form form, dim left, dim righ
     return emit(e->rw, "Mul", chosen, extreme(e->rw, true, least, number(e, 1)));
 }
 
-static osg_value *build_formula(dim_emitter *e, dim d)
+static osg_value *build_formula(osg_dim_emitter *e, dim d)
 {
-    dim left, right;
-    dim_form form = dim_split(&left, &right, d);
+    dim left = NULL, right = NULL;
+    dim_form form = d ? dim_split(&left, &right, d) : DIM_SYMBOL;
 
     switch (form) {
     case DIM_SUM:
@@ -316,19 +319,20 @@ static osg_value *build_formula(dim_emitter *e, dim d)
     default:
         /* A failed allocation leaves dims unknown, and is the failure to report. */
         if (rewriter_status(e->rw) == OSG_OK)
-            fail(e->rw->model->ctx, OSG_ERR_ARGUMENT, "%s: no value holds %s", e->rw->pass->name,
-                 dim_text(d));
+            fail(e->rw->model->ctx, OSG_ERR_ARGUMENT,
+                 "%s: the dim %s cannot be computed from the values in scope", e->rw->pass->name,
+                 osg_dim_text(d));
         return NULL;
     }
 }
 
-static osg_value *build(dim_emitter *e, dim d)
+static osg_value *build(osg_dim_emitter *e, dim d)
 {
-    const place *p = place_of(e, d);
+    const source *p = source_of(e, d);
     osg_value *value = NULL;
     int64_t n;
 
-    if (dim_as_int(&n, d))
+    if (osg_dim_as_int(&n, d))
         return number(e, n);
     if (p && length_at(p) == 1)
         return vector_at(e, p);
@@ -339,7 +343,7 @@ static osg_value *build(dim_emitter *e, dim d)
         value = build_formula(e, d);
     }
     if (value)
-        set_place(e, d, (place){WHOLE_VECTOR, value, 0});
+        set_source(e, d, (source){WHOLE_VECTOR, value, 0});
     return value;
 }
 
@@ -351,12 +355,12 @@ typedef struct pick {
     int64_t index, length;
 } pick;
 
-static pick pick_of(dim_emitter *e, dim d)
+static pick pick_of(osg_dim_emitter *e, dim d)
 {
-    const place *p = place_of(e, d);
+    const source *p = source_of(e, d);
     int64_t n;
 
-    if (dim_as_int(&n, d))
+    if (osg_dim_as_int(&n, d))
         return (pick){NULL, n, 1};
     return p ? (pick){vector_at(e, p), p->index, length_at(p)} : (pick){build(e, d), 0, 1};
 }
@@ -372,7 +376,7 @@ static bool takes_whole_vectors(const pick *picks, size_t count)
 
 static osg_value *join(osg_rewriter *rw, osg_value *const *parts, size_t count)
 {
-    return count == 1 ? parts[0] : emit_concat(rw, parts, count, 0);
+    return count == 1 ? parts[0] : osg_emit_concat(rw, parts, count, 0);
 }
 
 /* `parts` and `numbers` have room for an entry for each pick. */
@@ -425,7 +429,7 @@ static osg_value *gather_picks(osg_rewriter *rw, const pick *picks, size_t count
     return emit(rw, "Gather", all, osg_emit_i64s(rw, indices, count));
 }
 
-osg_value *emit_dims(dim_emitter *e, const dim *dims, size_t count)
+osg_value *osg_emit_dims(osg_dim_emitter *e, const dim *dims, size_t count)
 {
     if (!e)
         return NULL;
@@ -446,14 +450,14 @@ osg_value *emit_dims(dim_emitter *e, const dim *dims, size_t count)
                                                                              parts, numbers);
 }
 
-osg_value *emit_dim(dim_emitter *e, dim d)
+osg_value *emit_dim(osg_dim_emitter *e, dim d)
 {
     if (!e)
         return NULL;
-    const place *p = place_of(e, d);
+    const source *p = source_of(e, d);
     if (p && p->how == SCALAR)
         return p->value;
     pick one = pick_of(e, d);
-    osg_value *index = emit_int(e->rw, OSG_INT64, one.index);
+    osg_value *index = osg_emit_int(e->rw, OSG_INT64, one.index);
     return one.vector ? emit(e->rw, "Gather", one.vector, index) : index;
 }

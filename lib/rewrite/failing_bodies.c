@@ -29,8 +29,8 @@ static osg_status take_other_branch(osg_rewriter *rw, osg_node *node)
         return OSG_OK;
     /* A pass that gives the model other inputs may be what broke the branch, and a later one may
      * mend it. So there it goes only if the condition rules it out. */
-    if (is_uniform(&condition, node->inputs[0].value) ? fails[condition != 0]
-                                                      : rw->pass->effect == OSG_INTERFACE)
+    if (osg_is_uniform(&condition, node->inputs[0].value) ? fails[condition != 0]
+                                                          : rw->pass->effect == OSG_INTERFACE)
         return OSG_OK;
     TRY(rewriter_focus(rw, node));
     TRY(inline_branch(rw, node, branches[fails[0]]));

@@ -21,14 +21,14 @@ static const osg_node *jump_behind(const osg_rewriter *rw, const osg_node *node)
                : NULL;
 }
 
-bool rewriter_allows(const osg_rewriter *rw, const osg_node *node)
+bool osg_rewriter_allows(const osg_rewriter *rw, const osg_node *node)
 {
     return is_selected(rw, node) && !jump_behind(rw, node);
 }
 
 osg_status rewriter_admit(bool *admitted, osg_rewriter *rw, osg_node *node)
 {
-    *admitted = rewriter_allows(rw, node);
+    *admitted = osg_rewriter_allows(rw, node);
     if (*admitted || !is_selected(rw, node))
         return rewriter_status(rw);
     TRY(rewriter_focus(rw, node));

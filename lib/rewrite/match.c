@@ -1,18 +1,18 @@
 #include "rewrite/match.h"
 
-osg_node *produced_by(const osg_value *value, const char *op_type)
+osg_node *osg_produced_by(const osg_value *value, const char *op_type)
 {
     /* This binds a node that was just emitted or edited. */
     fact_of(value);
     return value && node_is(value->producer, op_type) ? value->producer : NULL;
 }
 
-osg_node *absorbable(const osg_rewriter *rw, const osg_value *value, const char *op_type)
+osg_node *osg_absorbable(const osg_rewriter *rw, const osg_value *value, const char *op_type)
 {
-    osg_node *node = produced_by(value, op_type);
+    osg_node *node = osg_produced_by(value, op_type);
 
-    if (!node || node->outputs[0] != value || !sole_user(value) ||
-        (rw->node && node->graph != rw->node->graph) || !rewriter_allows(rw, node))
+    if (!node || node->outputs[0] != value || !osg_sole_user(value) ||
+        (rw->node && node->graph != rw->node->graph) || !osg_rewriter_allows(rw, node))
         return NULL;
     for (size_t i = 1; i < node->output_count; i++)
         if (node->outputs[i] && (node->outputs[i]->uses || node->outputs[i]->pinned))
@@ -20,7 +20,7 @@ osg_node *absorbable(const osg_rewriter *rw, const osg_value *value, const char 
     return node;
 }
 
-osg_node *sole_user(const osg_value *value)
+osg_node *osg_sole_user(const osg_value *value)
 {
     return value && value_has_one_use(value) ? value->uses->node : NULL;
 }
@@ -35,18 +35,12 @@ const fact *output_fact(const osg_node *node, size_t index)
     return fact_of(osg_node_output(node, index));
 }
 
-osg_value *named_input(const osg_node *node, const char *name)
-{
-    int position = input_position(node, name);
-    return position < 0 ? NULL : osg_node_input(node, position);
-}
-
-int_list operand_ints(osg_rewriter *rw, const osg_node *node, const char *name)
+osg_ints osg_operand_ints(osg_rewriter *rw, const osg_node *node, const char *name)
 {
     const osg_attr *attr = osg_node_attr(node, name);
-    const osg_value *value = named_input(node, name);
+    const osg_value *value = osg_node_named_input(node, name);
     const fact *f = fact_of(value);
-    int_list list = {.given = attr || value};
+    osg_ints list = {.given = attr || value};
 
     if (attr ? !osg_attr_ints(attr) && attr->count : !f->data || !type_is_symbolic(f->type))
         return list;
@@ -77,7 +71,7 @@ const fact *read_constant(osg_rewriter *rw, const osg_value *value)
     return f->data ? f : NULL;
 }
 
-bool is_uniform(double *number, const osg_value *value)
+bool osg_is_uniform(double *number, const osg_value *value)
 {
     const fact *f = fact_of(value);
 

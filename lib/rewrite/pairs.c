@@ -34,15 +34,15 @@ bool type_holds(osg_dtype type, const fact *x)
 
 double least_element(const osg_value *value)
 {
-    const osg_node *clip = produced_by(value, "Clip");
+    const osg_node *clip = osg_produced_by(value, "Clip");
     double low;
 
-    if (produced_by(value, "Relu") || produced_by(value, "Sigmoid") || produced_by(value, "Abs") ||
-        ONLY(fact_of(value)->type) & UNSIGNED_INTS)
+    if (osg_produced_by(value, "Relu") || osg_produced_by(value, "Sigmoid") ||
+        osg_produced_by(value, "Abs") || ONLY(fact_of(value)->type) & UNSIGNED_INTS)
         return 0;
     if (clip && osg_node_attr(clip, "min"))
         return attr_float(clip, "min");
-    return clip && is_uniform(&low, named_input(clip, "min")) ? low : -INFINITY;
+    return clip && osg_is_uniform(&low, osg_node_named_input(clip, "min")) ? low : -INFINITY;
 }
 
 /* The runtime drops the first Cast if the second is to a narrower type. */
@@ -67,7 +67,7 @@ static bool is_cast_pair(const osg_node *first, const osg_node *second)
 /* Whether the runtime can fold the value. It folds a Shape only if all its dims are numbers. */
 static bool folds_on_load(const osg_value *value, int *steps)
 {
-    const osg_node *node = node_of(value);
+    const osg_node *node = osg_node_of(value);
 
     if (!node || --*steps < 0)
         return !value || node || osg_value_constant(value);
@@ -84,11 +84,12 @@ static bool is_pool_pair(const osg_node *pad, const osg_node *pool)
 {
     const osg_attr *own = osg_node_attr(pool, "pads"),
                    *kernel = osg_node_attr(pool, "kernel_shape");
-    const osg_value *pads = named_input(pad, "pads"), *given = named_input(pad, "constant_value");
+    const osg_value *pads = osg_node_named_input(pad, "pads"),
+                    *given = osg_node_named_input(pad, "constant_value");
     double fill = osg_node_attr(pad, "value") ? attr_float(pad, "value") : 0;
     int steps = MOST_STEPS;
 
-    if (!kernel || !attr_is(pad, "mode", "constant") || (given && !is_uniform(&fill, given)) ||
+    if (!kernel || !attr_is(pad, "mode", "constant") || (given && !osg_is_uniform(&fill, given)) ||
         fill != 0 || !folds_on_load(pads, &steps))
         return false;
     if (attr_int(pool, "ceil_mode") ||
@@ -109,7 +110,7 @@ static bool is_pool_pair(const osg_node *pad, const osg_node *pool)
 
 static bool is_pair(const osg_value *value, const osg_node *second)
 {
-    const osg_node *first = node_of(value);
+    const osg_node *first = osg_node_of(value);
 
     if (!first || !second || first->graph != second->graph || first->problem || second->problem)
         return false;
@@ -122,7 +123,7 @@ static bool is_pair(const osg_value *value, const osg_node *second)
 
 bool keeps_pair_apart(const osg_node *node, const osg_value *with)
 {
-    if (!produced_by(with, "Cast") && !produced_by(with, "Pad"))
+    if (!osg_produced_by(with, "Cast") && !osg_produced_by(with, "Pad"))
         return false;
     EACH_USE (use, node->outputs[0])
         if (is_pair(with, use->node))
@@ -169,9 +170,9 @@ static osg_status separate(osg_rewriter *rw, osg_node *node)
     int rank = fact_of(x)->rank;
 
     TRY(rewriter_focus(rw, node));
-    put_input(rw, node, 0,
-              rank < 0 ? emit(rw, "Reshape", x, emit(rw, "Shape", x))
-                       : emit_reshape(rw, x, copies, (size_t)rank));
+    osg_put_input(rw, node, 0,
+                  rank < 0 ? emit(rw, "Reshape", x, emit(rw, "Shape", x))
+                           : osg_emit_reshape(rw, x, copies, (size_t)rank));
     TRY(osg_changed(rw, "put a Reshape between %s and %s, which ONNX Runtime would merge wrongly",
                     x->producer->op_type, node->op_type));
     return rewriter_focus(rw, NULL);
@@ -193,7 +194,7 @@ static osg_status declare_slice(osg_rewriter *rw, const osg_node *slice)
     for (int i = 0; i < y->rank; i++) {
         int64_t size;
         dims[i] = old && old->rank == y->rank ? old->dims[i] : (osg_dim){-1, NULL};
-        if (dim_as_int(&size, x->dims[i]) || dim_equal(x->dims[i], y->dims[i]) == YES ||
+        if (osg_dim_as_int(&size, x->dims[i]) || osg_dim_equal(x->dims[i], y->dims[i]) == YES ||
             dims[i].size >= 0 || !is_placeholder(dims[i].name))
             continue;
         dims[i].name = arena_printf(&rw->model->arena, "%s_dim%d", value->name, i);

@@ -23,6 +23,11 @@ const osg_setting *osg_rewriter_option(const osg_rewriter *rw, const char *name)
     return rw->options->complete ? setting_get(rw->options->complete, name) : NULL;
 }
 
+dim osg_dim_from_int(osg_rewriter *rw, int64_t n)
+{
+    return dim_const(rw->pool, n);
+}
+
 osg_status rewriter_status(const osg_rewriter *rw)
 {
     return rw->model->ctx->failure;

@@ -7,6 +7,11 @@
 #include "rewrite/report.h"
 #include "rewrite/setting.h"
 
+#include <onnxsurgeon/match.h>
+#include <onnxsurgeon/operator.h>
+
+#define rewriter_allows osg_rewriter_allows
+
 struct osg_rewriter {
     /* For passes. */
     osg_model *model;
@@ -31,7 +36,7 @@ struct osg_rewriter {
     osg_node *before;
     uint32_t first_new_value, first_new_node; /* ids from here on were emitted for this node */
     uint64_t accounted_edits;                 /* the model's, when all were emits or committed */
-    map flatness;                             /* what is_flat has found */
+    map flatness;                             /* what osg_is_flat has found */
     int oldest_opencv;                        /* what opencv_may_run has found, or 0 */
     size_t changes;
     size_t ticks;
@@ -47,13 +52,12 @@ osg_status rewriter_focus(osg_rewriter *rw, osg_node *node);
  */
 osg_status rewriter_run(osg_rewriter *rw, const osg_pass *pass);
 
-/* In `run`: takes each symbolic dim of the inputs to be at least `least`, until the pass ends. All
- * dims and facts from before are void. */
-osg_status rewriter_assume_dims(osg_rewriter *rw, int64_t least);
-
-/* Likewise, takes the dim of that name to be a batch, and no other to be at least 1. NULL is none.
- */
-osg_status rewriter_assume_batch(osg_rewriter *rw, const char *name);
+/* In `run`: analyses the model anew, with assumptions that last until the pass ends. Each symbolic
+ * dim of the inputs is at least `least_dim`, and the one called `batch`, unless that is NULL, is a
+ * batch of at least 1. Dims and facts from before must not be used again. */
+osg_status rewriter_reanalyse(osg_rewriter *rw, int64_t least_dim, const char *batch);
+#define rewriter_assume_dims(rw, least) rewriter_reanalyse(rw, least, NULL)
+#define rewriter_assume_batch(rw, name) rewriter_reanalyse(rw, 0, name)
 
 /* Counts a node towards the progress that the caller is told of. */
 osg_status rewriter_tick(osg_rewriter *rw);
@@ -61,12 +65,8 @@ osg_status rewriter_tick(osg_rewriter *rw);
 /* Emits before `before`, or at the end of `graph` if that is NULL. */
 void emit_at(osg_rewriter *rw, osg_graph *graph, osg_node *before);
 
-/* guard.c: whether the pass may touch the node. `only` and `except` must let it and, if its effect
- * is OSG_ROUNDING, the node's last bit must decide nothing. A rewrite asks for each node that it
- * changes or absorbs, other than the one that it visits. */
-bool rewriter_allows(const osg_rewriter *rw, const osg_node *node);
-
-/* The same for the node that the driver is about to visit, with the reason in the report. */
+/* guard.c: osg_rewriter_allows for the node that the driver is about to visit, with the reason in
+ * the report. */
 osg_status rewriter_admit(bool *admitted, osg_rewriter *rw, osg_node *node);
 
 /* The `run` of a pass that asks analysis/sensitivity.h itself, since few of its rewrites round. */

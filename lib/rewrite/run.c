@@ -157,16 +157,9 @@ osg_status rewriter_run(osg_rewriter *rw, const osg_pass *pass)
     return status;
 }
 
-osg_status rewriter_assume_dims(osg_rewriter *rw, int64_t least)
+osg_status rewriter_reanalyse(osg_rewriter *rw, int64_t least_dim, const char *batch)
 {
-    TRY(reanalyse_model(rw->model, least, NULL));
-    rw->pool = rw->model->analysis->pool;
-    return OSG_OK;
-}
-
-osg_status rewriter_assume_batch(osg_rewriter *rw, const char *name)
-{
-    TRY(reanalyse_model(rw->model, 0, name));
+    TRY(reanalyse_model(rw->model, least_dim, batch));
     rw->pool = rw->model->analysis->pool;
     return OSG_OK;
 }

@@ -1,0 +1,96 @@
+/* The public view of the operator table. Unlike ops/table.h it takes any node: one that has not
+ * been analysed yet, or one whose operator has no row. */
+#include "analysis/analysis.h"
+
+#include <onnxsurgeon/operator.h>
+
+#include <string.h>
+
+/* The public numbers are fixed, so that the table is free to change its own. */
+static const op_traits traits[] = {
+    [OSG_TRAIT_ELEMENTWISE] = ELEMENTWISE,
+    [OSG_TRAIT_MOVES] = MOVES,
+    [OSG_TRAIT_RESHAPES] = RESHAPES,
+    [OSG_TRAIT_REDUCES] = REDUCES,
+    [OSG_TRAIT_COMMUTES] = COMMUTES,
+    [OSG_TRAIT_RANDOM] = RANDOM,
+    [OSG_TRAIT_QUANTIZES] = QUANTIZES,
+    [OSG_TRAIT_HAS_BODY] = HAS_BODY,
+    [OSG_TRAIT_LAYER] = LAYER,
+    [OSG_TRAIT_CONVERTS] = CONVERTS,
+};
+
+static const osg_role roles[] = {
+    [DATA] = OSG_ROLE_DATA,
+    [SIZES] = OSG_ROLE_SIZES,
+    [AXES] = OSG_ROLE_AXES,
+    [INDICES] = OSG_ROLE_INDICES,
+    [BOUNDS] = OSG_ROLE_BOUNDS,
+    [CONTROL] = OSG_ROLE_CONTROL,
+    [SHAPE_ONLY] = OSG_ROLE_SHAPE_ONLY,
+    [TYPE_ONLY] = OSG_ROLE_TYPE_ONLY,
+};
+
+/* An analysed node is not bound again, since the analysis may have found that its row is wrong. */
+static bool has_row(const osg_node *node)
+{
+    if (node->stale || node->graph->model->reanalyse || !node->graph->model->analysis)
+        bind_operator((osg_node *)node);
+    return node->op != NULL;
+}
+
+int64_t osg_node_int(const osg_node *node, const char *name)
+{
+    const osg_attr *attr = osg_node_attr(node, name);
+
+    if (has_row(node))
+        return attr_int(node, name);
+    return attr && attr->type == OSG_ATTR_INT && attr->count ? *osg_attr_ints(attr) : 0;
+}
+
+float osg_node_float(const osg_node *node, const char *name)
+{
+    const osg_attr *attr = osg_node_attr(node, name);
+
+    if (has_row(node))
+        return attr_float(node, name);
+    return attr && attr->type == OSG_ATTR_FLOAT && attr->count ? *osg_attr_floats(attr) : 0;
+}
+
+osg_string osg_node_string(const osg_node *node, const char *name)
+{
+    const osg_attr *attr = osg_node_attr(node, name);
+
+    if (has_row(node))
+        return attr_text(node, name);
+    return attr && attr->type == OSG_ATTR_STRING && attr->count ? *osg_attr_strings(attr)
+                                                                : (osg_string){"", 0};
+}
+
+bool osg_node_string_is(const osg_node *node, const char *name, const char *value)
+{
+    osg_string s = osg_node_string(node, name);
+    return s.size == strlen(value) && (!s.size || !memcmp(s.bytes, value, s.size));
+}
+
+int osg_node_input_index(const osg_node *node, const char *name)
+{
+    return has_row(node) ? input_position(node, name) : -1;
+}
+
+osg_value *osg_node_named_input(const osg_node *node, const char *name)
+{
+    int index = osg_node_input_index(node, name);
+    return index < 0 ? NULL : osg_node_input(node, index);
+}
+
+bool osg_node_has_trait(const osg_node *node, osg_trait trait)
+{
+    return (size_t)trait < COUNT(traits) && has_row(node) && node_has(node, traits[trait]);
+}
+
+osg_role osg_node_input_role(const osg_node *node, size_t index)
+{
+    const op_operand *input = has_row(node) ? input_def(node, index) : NULL;
+    return input && input->role < COUNT(roles) ? roles[input->role] : OSG_ROLE_UNKNOWN;
+}
