@@ -19,7 +19,7 @@ enum { DEFAULT_GROWTH = 1 << 20 };
 typedef struct folder {
     int64_t max_growth;
     bool quantized;
-    map deferred; /* by value: the bytes that would go with it, in an int64_t */
+    map deferred; /* by value: the bytes that folding its users would free, in an int64_t */
     map failed;   /* by node: why it could not be computed */
     arena memory;
     evaluator evaluator;
@@ -163,7 +163,9 @@ static osg_status store(osg_rewriter *rw, const sources *s, const fact *const *r
         if (!jump)
             continue;
         TRY(defer(rw, s));
-        return osg_decline(rw, "runtimes differ in its last bit, which can decide the result of %s",
+        return osg_decline(rw,
+                           "runtimes compute its last bit differently, and that can decide the "
+                           "result of a later %s",
                            jump->op_type);
     }
     for (size_t i = 0; with && i < node->output_count; i++) {
@@ -198,8 +200,8 @@ static osg_status compute(osg_rewriter *rw, const sources *s, const fact **resul
             continue;
         const char *why =
             f->evaluator.exhausted
-                ? "computing it would take more than the budget of work or memory"
-                : "it is random, or its result is undefined, or we have no kernel for it";
+                ? "computing it would exceed the budget of time or memory"
+                : "it is random, its result is undefined, or onnxsurgeon cannot compute it";
         if (!map_put(&f->failed, pointer_key(node), (void *)why))
             return OSG_ERR_MEMORY;
         return osg_decline(rw, "%s", why);
@@ -216,10 +218,12 @@ static osg_status fold_large(osg_rewriter *rw, const sources *s, const fact **re
     if (why)
         return osg_decline(rw, "%s", why);
     if (node_has(node, QUANTIZES) && !f->quantized)
-        return osg_decline(rw, "it marks a quantised tensor (see the option quantized)");
+        return osg_decline(rw, "folding it would lose the quantisation. To fold it anyway, set "
+                               "`quantized: true`");
     if (node->op ? !node->op->eval : !node_function(node))
         return osg_decline(rw, "%s",
-                           node_has(node, RANDOM) ? "it is random" : "we have no kernel for it");
+                           node_has(node, RANDOM) ? "it is random"
+                                                  : "onnxsurgeon cannot compute this operator");
     if (!fits(f, s, results))
         return keep_node(rw, s, results);
     osg_tensor *whole = node_has(node, RESHAPES) ? osg_value_constant(node->inputs[0].value) : NULL;
@@ -238,7 +242,7 @@ static osg_status fold_constant_node(osg_rewriter *rw, osg_node *node)
 {
     osg_tensor *tensor = node_constant(node);
 
-    /* Before IR version 4 it would become an input of the model, for nothing. */
+    /* Before IR version 4 an initializer must also be an input of the model, so the node stays. */
     if (!tensor || rw->model->ir_version < 4)
         return OSG_OK;
     TRY(osg_replace(rw, node, osg_emit_tensor(rw, tensor)));
@@ -300,7 +304,11 @@ static osg_status freeze_defaults(osg_rewriter *rw)
         const osg_value *value = value_find(rw->model->graph, name);
         /* On a second run it is a constant already, or folded away. */
         if (value && !value->tensor)
-            return osg_refuse(rw, "\"%s\" has no default to freeze", name);
+            return osg_refuse(
+                rw,
+                "\"%s\" has no default to freeze, since it has no initializer. Remove "
+                "it from `freeze-defaults`",
+                name);
     }
     EACH_INITIALIZER (value, rw->model->graph) {
         if (value->input && rw->model->ir_version >= 4 &&
@@ -336,12 +344,12 @@ static osg_status start(osg_rewriter *rw)
 const osg_pass pass_fold_constants = {
     .version = OSG_PASS_VERSION,
     .name = "fold-constants",
-    .summary = "Compute what does not depend on input data, and store the results.",
+    .summary = "Replace each node whose result does not depend on input data by an initializer.",
     .effect = OSG_EXACT,
     .options =
         (const osg_option[]){
             {"max-growth", OSG_OPTION_BYTES, "1 MiB",
-             "Store no result that is larger by more than this than what it frees."},
+             "Keep a node if folding it would grow the model by more than this."},
             {"freeze-defaults", OSG_OPTION_NAMES, "false",
              "Make constants of inputs that have an initializer: true, or their names."},
             {"quantized", OSG_OPTION_BOOL, "false",

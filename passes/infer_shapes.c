@@ -5,7 +5,7 @@ static osg_status infer_shapes(osg_rewriter *rw)
 {
     size_t changed = 0;
 
-    /* First, so that what comes out of a branch is declared too. */
+    /* This comes first, so that the values of an inlined branch are declared too. */
     TRY(remove_failing_bodies(rw));
     TRY(annotate_model(&changed, rw->model, ANNOTATE_ALL));
     while (changed--)

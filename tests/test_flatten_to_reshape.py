@@ -26,7 +26,7 @@ def with_and_without_rows(model):
 
 
 @pytest.mark.parametrize(
-    ("shape", "axis", "target", "assumes"),
+    ("shape", "axis", "new_shape", "assumes"),
     [
         ("N,3,4", 1, [0, -1], True),
         ("N,C,4", -2, [0, -1], True),
@@ -43,10 +43,10 @@ def with_and_without_rows(model):
         ("0,W", 1, [0, 0], False),
     ],
 )
-def test_constant_targets(shape, axis, target, assumes):
+def test_constant_shapes(shape, axis, new_shape, assumes):
     model = flatten(shape, axis)
     result = check(model, PASS, feeds=[sample(model), sample(model, N=1, C=0, W=0)])
-    assert_listing(result.model, f"y = Reshape(x, {target})")
+    assert_listing(result.model, f"y = Reshape(x, {new_shape})")
     assert result.said("the batch is at least 1") == assumes
 
 
@@ -63,14 +63,16 @@ def test_each_opset(opset, ir):
     assert_listing(result.model, f"y = Reshape(x, {shape}{extra})")
 
 
-@pytest.mark.parametrize(("rest", "target"), [("2,3", [-1, 6]), ("C", [0, 0])])
-def test_rows_that_can_be_empty(rest, target):
+@pytest.mark.parametrize(("rest", "new_shape"), [("2,3", [-1, 6]), ("C", [0, 0])])
+def test_rows_that_can_be_empty(rest, new_shape):
     model = filtered(rest, 1, 13)
     result = check(model, PASS, feeds=with_and_without_rows(model))
-    assert_listing(result.model, f"kept = Compress(x, keep, axis=0)\ny = Reshape(kept, {target})")
+    assert_listing(
+        result.model, f"kept = Compress(x, keep, axis=0)\ny = Reshape(kept, {new_shape})"
+    )
 
 
-def test_a_computed_target_says_that_0_means_0():
+def test_a_computed_shape_says_that_0_means_0():
     model = flatten("B,T,D", 2, 14)
     feeds = [sample(model), sample(model, T=0), sample(model, D=0), sample(model, B=0, D=0)]
     assert_listing(
@@ -85,8 +87,8 @@ def test_a_computed_target_says_that_0_means_0():
 
 
 def test_before_opset_14_one_dim_must_be_positive():
-    assert assert_unchanged(flatten("B,T,D", 2), PASS).said("a dim can be 0")
-    assert assert_unchanged(filtered("C,D", 1, 13), PASS).said("a dim can be 0")
+    assert assert_unchanged(flatten("B,T,D", 2), PASS).said("both dims of its output can be 0")
+    assert assert_unchanged(filtered("C,D", 1, 13), PASS).said("both dims of its output can be 0")
     model = flatten("N,3,D", 2, 9)
     result = check(model, PASS, feeds=[sample(model), sample(model, D=0)])
     assert ops(result.model) == ["Shape", "Slice", "ReduceProd", "Concat", "Reshape"]

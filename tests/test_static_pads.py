@@ -300,7 +300,7 @@ def test_a_chain_of_vectors_is_left_alone():
             w = Shape(x) extra = Mod(w, four) pads = Concat <axis = 0> (extra, w) y = Pad(x, pads)
         }"""
     )
-    assert assert_unchanged(model, PASS).said("with vectors only")
+    assert assert_unchanged(model, PASS).said("1-D tensors only")
 
 
 def test_amounts_that_arrive_as_a_matrix_stay():

@@ -20,16 +20,25 @@ OSG_API osg_value *osg_node_named_input(const osg_node *node, const char *name);
 
 /* Kinds of operator. Later versions add more at the end. */
 typedef enum osg_trait {
-    OSG_TRAIT_ELEMENTWISE, /* an element depends only on those at its index in the inputs */
-    OSG_TRAIT_MOVES,       /* each element of the outputs is one of a data input, or 0 */
-    OSG_TRAIT_RESHAPES,    /* the output is the first input's elements, in order */
-    OSG_TRAIT_REDUCES,     /* combines along `axes`, with `keepdims` */
-    OSG_TRAIT_COMMUTES,    /* its two inputs may be swapped */
-    OSG_TRAIT_RANDOM,      /* two runs may differ */
-    OSG_TRAIT_QUANTIZES,   /* marks a quantised region, as QuantizeLinear does */
-    OSG_TRAIT_HAS_BODY,    /* runs a subgraph */
-    OSG_TRAIT_LAYER,       /* sums float products of its first two inputs, as Conv and MatMul do */
-    OSG_TRAIT_CONVERTS,    /* gives the input's numbers in another type */
+    OSG_TRAIT_ELEMENTWISE,    /* an element depends only on those at its index in the inputs */
+    OSG_TRAIT_MOVES,          /* each element of the outputs is one of a data input, or 0 */
+    OSG_TRAIT_RESHAPES,       /* the output is the first input's elements, in order */
+    OSG_TRAIT_REDUCES,        /* combines along `axes`, with `keepdims` */
+    OSG_TRAIT_COMMUTES,       /* its two inputs may be swapped */
+    OSG_TRAIT_RANDOM,         /* two runs may differ */
+    OSG_TRAIT_QUANTIZES,      /* marks a quantised region, as QuantizeLinear does */
+    OSG_TRAIT_HAS_BODY,       /* runs a subgraph */
+    OSG_TRAIT_LAYER,          /* sums float products of its first two inputs, as Conv does */
+    OSG_TRAIT_CONVERTS,       /* gives the input's numbers in another type */
+    OSG_TRAIT_BROADCASTS,     /* broadcasts all its inputs against each other */
+    OSG_TRAIT_COMPARISON,     /* Equal, Less and the like */
+    OSG_TRAIT_LOCATES,        /* gives the indices of the elements that it picks by value */
+    OSG_TRAIT_SUMS,           /* its result grows with the number of elements that it adds up */
+    OSG_TRAIT_WEIGHTED,       /* a layer, the integer form of one, or Attention */
+    OSG_TRAIT_RECURRENT,      /* steps through a sequence with a hidden state */
+    OSG_TRAIT_POOLS,          /* reduces each window of `kernel_shape` */
+    OSG_TRAIT_NORMALIZES,     /* normalises its first input, and applies a trained scale */
+    OSG_TRAIT_DATA_DEPENDENT, /* the values in its data decide the dims of its outputs */
 } osg_trait;
 
 /* False for a trait that this version does not know, and for a node that was found invalid. */

@@ -16,7 +16,7 @@ typedef enum osg_option_type {
     OSG_OPTION_BYTES, /* a count, with an optional unit: 512 KiB */
     OSG_OPTION_TEXT,
     OSG_OPTION_NAMES,      /* true for all, false for none, a name or a list of names */
-    OSG_OPTION_SHAPE,      /* a list of sizes and names of symbolic dims */
+    OSG_OPTION_SHAPE,      /* a list of dims, each a number or a name */
     OSG_OPTION_AXES,       /* a mapping from names to integers */
     OSG_OPTION_NUMBER,     /* finite, in decimal or as a fraction: 0.5, 1e-3, 1/255 */
     OSG_OPTION_NUMBERS,    /* a number or a list of numbers */
@@ -51,7 +51,9 @@ struct osg_pass {
     const char *summary;
     osg_effect effect;
     const osg_option *options; /* NULL, or ends with a NULL name */
-    const char *roots;         /* standard operators to visit, as "Add Mul"; NULL for all nodes */
+    /* The standard operators to visit, by name or trait: "Add OSG_TRAIT_POOLS". NULL for all nodes.
+     */
+    const char *roots;
     osg_status (*rewrite)(osg_rewriter *rw, osg_node *node);
     osg_status (*run)(osg_rewriter *rw);
     void *payload;

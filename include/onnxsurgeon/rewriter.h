@@ -1,7 +1,7 @@
-/* What a pass calls while it runs.
+/* What a pass calls while it runs. operator.h, dim.h, match.h and emit.h have more.
  *
  * A rewrite matches first, then emits, then commits with osg_replace, or edits in place and says
- * so with osg_changed. When it returns, whatever it emitted in vain or left unused is removed.
+ * so with osg_changed. When it returns, whatever it emitted or left without a use is removed.
  * Failure is sticky: an emitter that fails gives NULL, later ones do too, and the commit returns
  * the error. A rewrite that fails between an edit and its commit, and a `run` that fails after any
  * change, leave a model that refuses to be saved or rewritten. */
@@ -63,10 +63,11 @@ OSG_API size_t osg_setting_count(const osg_setting *setting);
 OSG_API const osg_setting *osg_setting_at(const osg_setting *setting, size_t index);
 OSG_API const char *osg_setting_key(const osg_setting *setting, size_t index);
 
-/* Whether an OSG_OPTION_NAMES setting takes in `name`. Its names may hold `*` and `?`. */
+/* Whether an OSG_OPTION_NAMES setting selects `name`. Its names may hold `*` and `?`. */
 OSG_API bool osg_setting_selects(const osg_setting *setting, const char *name);
 
-/* For a pass's `check`: returns OSG_ERR_RECIPE, with the setting's place before the message. */
+/* For a pass's `check`: returns OSG_ERR_RECIPE, with the setting's file and line before the
+ * message. */
 OSG_API osg_status osg_setting_reject(osg_context *ctx, const osg_setting *setting,
                                       const char *message);
 

@@ -34,8 +34,7 @@ static osg_status start(osg_model *model)
         return OSG_ERR_MEMORY;
     *an = (analysis){model, pool, {.ctx = ctx}, {.ctx = ctx}, {.ctx = ctx}};
     an->sensitive_memory.ctx = ctx;
-    /* Each node rewinds the scratch arena. A first object keeps a block from being freed each time.
-     */
+    /* Each node rewinds the scratch arena. One object in it keeps its first block allocated. */
     if (!arena_alloc(&an->scratch, 1) || !model_on_free(model, release, an)) {
         release(an);
         return OSG_ERR_MEMORY;
@@ -139,7 +138,8 @@ const fact *fact_of(const osg_value *value)
         return &unknown_fact;
     if (!value->producer && !value->fact)
         ((osg_value *)value)->fact = fact_of_source(an, value);
-    /* Any deeper, the fact from before the edit will do: rewrites keep what a value holds. */
+    /* Past this depth the fact from before the edit is used. It still holds, since a rewrite does
+     * not change what a value is. */
     if (value->producer && value->producer->stale && an->demands < DEEPEST_DEMAND) {
         an->demands++;
         analyse_node(value->producer);
@@ -197,7 +197,8 @@ static const fact *infer_outputs(analysis *an, osg_node *node)
                  .largest = SMALL_DATA};
     if (op_apply(&c) != OSG_OK)
         return NULL;
-    /* Other domains change without a new opset, so there the fault may be our row's. */
+    /* Operators of other domains change without a new opset, so the table may be wrong, not the
+     * node. */
     if (c.problem && node->op->domain) {
         node->op = NULL;
         return NULL;
@@ -240,7 +241,8 @@ void analyse_node(osg_node *node)
                                    ? fact_from_type(an, value_type(value), false)
                                    : NULL;
         if (declared && declared->shape && !has_fixed_inputs(node)) {
-            /* Sizes from a trace at one input size, where the inputs now vary. */
+            /* These dims were traced at one input shape and the inputs now vary, so keep only the
+             * rank. */
             fact loose = fact_of_type(declared->type);
             loose.dims = NEW_ARRAY(&an->scratch, dim, declared->rank);
             loose.rank = loose.dims ? declared->rank : -1;

@@ -15,11 +15,11 @@ typedef struct analysis {
     map symbols;       /* the dims of the model's inputs, by name */
     map rows;          /* of the default domain, by opset and name */
     int64_t least_dim; /* of a symbolic dim of an input */
-    bool supposes;     /* more than the model says, so it ends with the pass */
+    bool supposes;     /* it assumes more than the model says, so it ends with the pass */
     int depth;         /* of the loops being analysed */
     int demands;       /* nested calls of fact_of */
     const fact *recent[256];
-    bool call_ran_out;     /* of its budget */
+    bool call_ran_out;     /* a function call used up its budget */
     bool has_failing_body; /* some node of a subgraph was found to fail in every run */
 
     /* sensitivity.c: an entry for each value, made when first asked for. */
@@ -63,6 +63,9 @@ const fact *fact_of(const osg_value *value);
 osg_status refuse_contradictions(osg_model *model);
 const osg_node *first_contradiction(const osg_graph *graph); /* that node, or NULL */
 
+/* operator.c: the traits whose public names, such as OSG_TRAIT_POOLS, are among the words. */
+op_traits traits_named(const char *words);
+
 /* declared.c: from what the model declares to facts. */
 
 /* Names such as "?" stand for no dim in particular. */
@@ -74,7 +77,7 @@ dim input_symbol(analysis *an, const char *name, osg_dim_flags flags);
 /* For an input of the model, names become symbols; elsewhere only the inputs' names count. */
 const fact *fact_from_type(analysis *an, const ir_type *type, bool is_input);
 
-/* annotate.c: and back. */
+/* annotate.c: from facts to what the model declares. */
 
 /* A size, a formula, or nothing if the model has no name for some symbol in it. */
 osg_dim declared_form(dim d);

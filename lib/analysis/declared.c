@@ -54,7 +54,7 @@ static bool is_batch(const osg_model *model, const ir_type *input)
     const char *name = input->dims[0].name;
     bool nameless = is_placeholder(name);
 
-    /* A name that has its symbol already is not asked about again. */
+    /* A name that already has a symbol keeps that symbol's flags. */
     if (input->dims[0].size >= 0 ||
         (!nameless && map_get(&model->analysis->symbols, name_key(NULL, name))))
         return false;

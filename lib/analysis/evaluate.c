@@ -10,7 +10,8 @@ enum { WORK_PER_ELEMENT = 16, MEMORY_PER_BYTE = 8 };
 
 static const op_budget first_budget = {.work = 1 << 29, .memory = 1 << 30};
 static const op_budget call_budget = {.work = 1 << 26, .memory = 1 << 28};
-/* Once a call has used that up. Or each of a thousand calls in a small file could do so again. */
+/* The budget of each call after one has used up the full budget. Otherwise a small file with a
+ * thousand calls could take a thousand times as long. */
 static const op_budget later_call_budget = {.work = 1 << 18, .memory = 1 << 20};
 
 typedef struct frame {

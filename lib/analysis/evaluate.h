@@ -1,5 +1,6 @@
-/* Running rows over a graph without touching the facts on its values: to compute constants of any
- * size, and to follow a call into a function, whose body has other facts for each call. */
+/* Runs the operators' rules and kernels over a graph without touching the facts on its values: to
+ * compute constants of any size, and to follow a call into a function, whose body has other facts
+ * for each call. */
 #ifndef ANALYSIS_EVALUATE_H
 #define ANALYSIS_EVALUATE_H
 
@@ -10,7 +11,7 @@ typedef struct evaluator {
     arena *arena;
     map facts; /* by value */
     op_budget budget;
-    bool evaluating; /* else it is inferring */
+    bool evaluating; /* false when it only infers shapes */
     bool through_quantized;
     bool exhausted;
     int64_t held; /* bytes that kernels have taken from the arena */

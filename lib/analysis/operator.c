@@ -7,17 +7,16 @@
 #include <string.h>
 
 /* The public numbers are fixed, so that the table is free to change its own. */
-static const op_traits traits[] = {
-    [OSG_TRAIT_ELEMENTWISE] = ELEMENTWISE,
-    [OSG_TRAIT_MOVES] = MOVES,
-    [OSG_TRAIT_RESHAPES] = RESHAPES,
-    [OSG_TRAIT_REDUCES] = REDUCES,
-    [OSG_TRAIT_COMMUTES] = COMMUTES,
-    [OSG_TRAIT_RANDOM] = RANDOM,
-    [OSG_TRAIT_QUANTIZES] = QUANTIZES,
-    [OSG_TRAIT_HAS_BODY] = HAS_BODY,
-    [OSG_TRAIT_LAYER] = LAYER,
-    [OSG_TRAIT_CONVERTS] = CONVERTS,
+#define TRAIT(name) [OSG_TRAIT_##name] = {"OSG_TRAIT_" #name, name}
+static const struct {
+    const char *name;
+    op_traits bit;
+} traits[] = {
+    TRAIT(ELEMENTWISE), TRAIT(MOVES),      TRAIT(RESHAPES),       TRAIT(REDUCES),
+    TRAIT(COMMUTES),    TRAIT(RANDOM),     TRAIT(QUANTIZES),      TRAIT(HAS_BODY),
+    TRAIT(LAYER),       TRAIT(CONVERTS),   TRAIT(BROADCASTS),     TRAIT(COMPARISON),
+    TRAIT(LOCATES),     TRAIT(SUMS),       TRAIT(WEIGHTED),       TRAIT(RECURRENT),
+    TRAIT(POOLS),       TRAIT(NORMALIZES), TRAIT(DATA_DEPENDENT),
 };
 
 static const osg_role roles[] = {
@@ -30,6 +29,15 @@ static const osg_role roles[] = {
     [SHAPE_ONLY] = OSG_ROLE_SHAPE_ONLY,
     [TYPE_ONLY] = OSG_ROLE_TYPE_ONLY,
 };
+
+op_traits traits_named(const char *words)
+{
+    op_traits named = 0;
+
+    for (size_t i = 0; i < COUNT(traits); i++)
+        named |= has_word(words, traits[i].name) ? traits[i].bit : 0;
+    return named;
+}
 
 /* An analysed node is not bound again, since the analysis may have found that its row is wrong. */
 static bool has_row(const osg_node *node)
@@ -86,7 +94,7 @@ osg_value *osg_node_named_input(const osg_node *node, const char *name)
 
 bool osg_node_has_trait(const osg_node *node, osg_trait trait)
 {
-    return (size_t)trait < COUNT(traits) && has_row(node) && node_has(node, traits[trait]);
+    return (size_t)trait < COUNT(traits) && has_row(node) && node_has(node, traits[trait].bit);
 }
 
 osg_role osg_node_input_role(const osg_node *node, size_t index)

@@ -1,4 +1,5 @@
-/* The public ways to save: the analysis vouches for an edited model, and lib/io writes it. */
+/* The public ways to save: the analysis checks that an edited model is valid, and lib/io writes it.
+ */
 #include "io/save.h"
 
 #include "analysis/valid.h"

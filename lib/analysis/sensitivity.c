@@ -4,12 +4,13 @@
 
 enum { WEIGHTS_READ = 256, DISTINCT_WEIGHTS = 32 };
 
-/* What lies after a value, and before it. */
+/* How a change in a value's last bit can affect the nodes after it. */
 typedef struct sensitivity {
-    const osg_node *jump;     /* one that the model may hit on purpose */
-    const osg_node *rounding; /* one that rounds or quantises, so that it has jumps everywhere */
-    bool divides;
-    bool noisy; /* it comes from a trained layer, so it lands on no number on purpose */
+    const osg_node *jump; /* a later node with a threshold that the value may equal exactly */
+    const osg_node
+        *rounding; /* a later node that rounds or quantises, and so has many thresholds */
+    bool divides;  /* it may reach a divisor */
+    bool noisy;    /* it comes from a trained layer, so it equals a threshold only by chance */
 } sensitivity;
 
 static sensitivity *entry_of(const osg_value *value)
@@ -90,7 +91,7 @@ static bool is_scalar_above(const osg_value *value, double least)
     return f->data && f->count == 1 && f->type != OSG_STRING && real_at(f, 0) > least;
 }
 
-/* As the epsilon of a norm does. */
+/* Whether the node keeps its result away from 0, as adding a norm's epsilon does. */
 static bool keeps_away_from_zero(const osg_node *node)
 {
     return (node_is(node, "Add") || node_is(node, "Max") || node_is(node, "Clip")) &&
@@ -172,8 +173,9 @@ static void mark_backwards(const osg_graph *graph, const sensitivity *of_outputs
         mark_inputs(node);
 }
 
-/* Noise survives arithmetic with anything, but not a choice among operands that lack it. */
-static bool hands_on_noise(const osg_node *node)
+/* Arithmetic on a noisy value is noisy. An operator that selects may pick an operand that is not.
+ */
+static bool passes_on_noise(const osg_node *node)
 {
     bool any = false, all = true;
 
@@ -191,7 +193,7 @@ static bool hands_on_noise(const osg_node *node)
 static void mark_forwards(const osg_graph *graph)
 {
     EACH_NODE (node, graph) {
-        bool noisy = hands_on_noise(node) || is_trained_layer(node);
+        bool noisy = passes_on_noise(node) || is_trained_layer(node);
         EACH_SUBGRAPH (body, node)
             mark_forwards(body);
         for (size_t i = 0; i < node->output_count; i++)
@@ -216,7 +218,7 @@ static sensitivity sensitivity_of(const osg_node *node)
     }
     for (size_t i = 0; i < node->output_count; i++)
         merge(&all, entry_of(node->outputs[i]));
-    /* Most models have no jump, and are spared this walk and its reading. */
+    /* This walk reads weights, so it is left out for the many models that have no threshold. */
     if (all.jump && !an->knows_noise) {
         mark_forwards(model->graph);
         an->knows_noise = true;
@@ -230,7 +232,8 @@ const osg_node *rounding_matters_to(const osg_node *node, rewrite_need need)
 {
     sensitivity s = sensitivity_of(node);
 
-    /* Even noise crosses one of many jumps now and then, which is not worth a saved node. */
+    /* Among many thresholds even a noisy value is sometimes close to one, and saving a node does
+     * not justify a different result. */
     if (s.rounding && need == FOR_SPEED)
         return s.rounding;
     return s.noisy ? NULL : s.jump;

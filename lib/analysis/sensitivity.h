@@ -1,4 +1,4 @@
-/* Where the last bit of a float can decide something large.
+/* Where the last bit of a float can change a result by much more.
  *
  * Floor, Equal, a comparison or a Cast to an integer jumps from one result to another. A model may
  * put a value exactly on such a jump, as conv(mask, ones) / 49 == 1 does, and then no rewrite may

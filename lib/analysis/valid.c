@@ -1,5 +1,5 @@
-/* An operator that we do not know, or an edge without a shape, passes if the model came with it:
- * runtimes take such models, and an edit elsewhere makes them no worse. */
+/* An operator that we do not know, or an input or output without a shape, passes if the model came
+ * with it: runtimes take such models, and an edit elsewhere makes them no worse. */
 #include "analysis/valid.h"
 
 #include "analysis/analysis.h"
@@ -30,7 +30,8 @@ static osg_status refuse_node(validator *v, const osg_node *node, const char *pr
     return fail(v->model->ctx, OSG_ERR_MODEL, "%s %s", label, problem);
 }
 
-/* The table starts at opset 7, so below that it can only tell what came later still. */
+/* The table starts at opset 7, so for an older model it can only reject operators that came
+ * after 7. */
 static osg_status check_exists(validator *v, const osg_node *node)
 {
     if (node->op || *node->domain || node->opset > NEWEST_OPSET ||
@@ -41,7 +42,7 @@ static osg_status check_exists(validator *v, const osg_node *node)
     if (!is_new && !(is_standard && v->new_opset))
         return OSG_OK;
     return refuse_node(v, node,
-                       arena_printf(&v->scratch, "is no operator of opset %d: %s", node->opset,
+                       arena_printf(&v->scratch, "is not an operator of opset %d: %s", node->opset,
                                     is_standard ? "convert the model with the pass set-opset"
                                                 : "correct it, or give a plugin its own domain"));
 }
@@ -58,7 +59,8 @@ static osg_status remember(validator *v, const osg_value *value, const fact *f)
 }
 
 /* A recipe lets a function or a subgraph keep a node that cannot take its shapes, since that may
- * never run. Only until a pass has run, which sets `wired_at`, is it surely the caller's doing. */
+ * never run. A direct edit must not add such a node. An edit is known to be direct only until a
+ * pass has run, which sets `wired_at`. */
 static bool is_edited_by_hand(const validator *v)
 {
     return !v->model->wired_at;

@@ -183,7 +183,7 @@ static int64_t lower_bound(const poly *p, int *steps)
         return low;
     --*steps;
 
-    /* Without the constant and the common factor, each rounding to an integer gains most. */
+    /* Taking out the constant and the common factor first gives tighter bounds after rounding. */
     int64_t constant = poly_constant(p), common = poly_gcd(p, 0);
     poly reduced;
     poly_zero(&reduced, p->pool);

@@ -129,7 +129,7 @@ static dim floor_by_formula(dim a, dim b)
         return result;
     if (a->bounds.low >= 0 && dim_less(a, b) == YES)
         return dim_const(a->pool, 0);
-    /* A divisor of several terms would leave a rest that is worse than `a`. */
+    /* A divisor of several terms would leave a remainder that is more complex than `a`. */
     poly_of(&p, a);
     if ((b->form != DIM_SUM || b->count == 1) && poly_divide(&whole, &rest, &p, b) &&
         whole.count > 0) {

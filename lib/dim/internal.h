@@ -35,7 +35,7 @@ struct osg_dim_expr {
         const term *terms; /* DIM_SUM, which is any polynomial but a constant or a monomial */
         struct {
             uint32_t label; /* follows the "?" of a nameless symbol */
-            dim positive;   /* stands in for a OSG_DIM_BATCH symbol where that is at least 1 */
+            dim positive;   /* stands in for an OSG_DIM_BATCH symbol where that is at least 1 */
         };
     };
 };

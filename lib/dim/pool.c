@@ -242,7 +242,7 @@ dim dim_apply(dim_form form, dim (*normalize)(dim_form, dim, dim), dim a, dim b)
     result = normalize(form, a, b);
     if (!result || result->size > MOST_SIZE)
         result = dim_opaque(bounds_of_pair(form, a->bounds, b->bounds), a, b);
-    /* A meaningless result must not outlast the failure that excuses it. */
+    /* A result that was computed while an allocation failed is meaningless, so it is not cached. */
     if (failures != pool->failures)
         return &pool->lost;
     key.bytes = arena_copy(&pool->arena, operands, sizeof operands);

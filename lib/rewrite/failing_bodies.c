@@ -1,7 +1,7 @@
 /* Takes out subgraphs that fail whenever they run.
  *
  * A model loads with such a branch as long as the runtime cannot tell its shapes, and ONNX Runtime
- * refuses the whole model once a rewrite has made them plain. No run that succeeds enters it, so
+ * refuses the whole model once a rewrite has made them known. No run that succeeds enters it, so
  * the If is its other branch, and the Loop makes no trip. */
 #include "rewrite/match.h"
 
@@ -27,8 +27,8 @@ static osg_status take_other_branch(osg_rewriter *rw, osg_node *node)
 
     if (fails[0] == fails[1])
         return OSG_OK;
-    /* A pass that gives the model other inputs may be what broke the branch, and a later one may
-     * mend it. So there it goes only if the condition rules it out. */
+    /* A pass that changes the model's inputs may have broken the branch, and a later pass may mend
+     * it. After such a pass the branch is removed only if the condition never selects it. */
     if (osg_is_uniform(&condition, node->inputs[0].value) ? fails[condition != 0]
                                                           : rw->pass->effect == OSG_INTERFACE)
         return OSG_OK;
@@ -74,7 +74,7 @@ osg_status remove_failing_bodies(osg_rewriter *rw)
 {
     if (!rw->model->analysis || !rw->model->analysis->has_failing_body)
         return OSG_OK;
-    /* The If's other branch may fail in its turn, once it stands in a body around it. */
+    /* An inlined branch can make the body around it fail, so repeat until nothing changes. */
     for (size_t before = SIZE_MAX; before != rw->changes;) {
         before = rw->changes;
         TRY(analyse_model(rw->model));

@@ -8,13 +8,19 @@ const char *selection_name(const osg_node *node)
     return *node->name || !output ? node->name : output->name;
 }
 
+bool is_root_op(const osg_rewriter *rw, const op_def *op)
+{
+    return op && !op->domain &&
+           (op->traits & rw->root_traits || has_word(rw->pass->roots, op->name));
+}
+
 static bool is_selected(const osg_rewriter *rw, const osg_node *node)
 {
     return (!rw->only || osg_setting_selects(rw->only, selection_name(node))) &&
            !(rw->except && osg_setting_selects(rw->except, selection_name(node)));
 }
 
-static const osg_node *jump_behind(const osg_rewriter *rw, const osg_node *node)
+static const osg_node *sensitive_user(const osg_rewriter *rw, const osg_node *node)
 {
     return rw->pass->effect == OSG_ROUNDING && !rw->minds_rounding
                ? rounding_matters_to(node, FOR_SPEED)
@@ -23,7 +29,7 @@ static const osg_node *jump_behind(const osg_rewriter *rw, const osg_node *node)
 
 bool osg_rewriter_allows(const osg_rewriter *rw, const osg_node *node)
 {
-    return is_selected(rw, node) && !jump_behind(rw, node);
+    return is_selected(rw, node) && !sensitive_user(rw, node);
 }
 
 osg_status rewriter_admit(bool *admitted, osg_rewriter *rw, osg_node *node)
@@ -32,8 +38,10 @@ osg_status rewriter_admit(bool *admitted, osg_rewriter *rw, osg_node *node)
     if (*admitted || !is_selected(rw, node))
         return rewriter_status(rw);
     TRY(rewriter_focus(rw, node));
-    TRY(osg_decline(rw, "it is left alone, since its last bit can decide the result of %s",
-                    jump_behind(rw, node)->op_type));
+    TRY(osg_decline(rw,
+                    "a rewrite would round differently, and its last bit can decide the result of "
+                    "a later %s",
+                    sensitive_user(rw, node)->op_type));
     return rewriter_focus(rw, NULL);
 }
 

@@ -7,7 +7,8 @@ bool is_portable(const osg_rewriter *rw)
     return osg_setting_bool(osg_rewriter_option(rw, "portable"));
 }
 
-/* Only what certainly stops a release is listed: a gap here costs a node, not a model. */
+/* Lists only what a release certainly cannot import. Leaving an operator out is safe: a pass then
+ * declines a rewrite that it could have made. */
 static opencv_release oldest_for(const osg_node *node)
 {
     if (!node->op || node->op->domain)
@@ -51,6 +52,8 @@ bool opencv_may_run(osg_rewriter *rw, opencv_release release)
 
 osg_status decline_for_opencv(osg_rewriter *rw, opencv_release release, const char *what)
 {
-    return osg_decline(rw, "OpenCV %s may run this model, and cannot run %s (see `portable`)",
+    return osg_decline(rw,
+                       "OpenCV %s may run this model, and cannot run %s. If OpenCV does not "
+                       "matter, set `portable: false`",
                        release == OPENCV_4_6 ? "4.6" : "4.10", what);
 }

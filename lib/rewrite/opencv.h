@@ -1,5 +1,5 @@
 /* OpenCV imports fewer forms of an operator than ONNX allows. A pass with the option `portable`
- * writes none that a release of OpenCV lacks, unless the model is beyond that release anyway. */
+ * writes none that a release of OpenCV lacks, unless that release cannot run the model anyway. */
 #ifndef REWRITE_OPENCV_H
 #define REWRITE_OPENCV_H
 
@@ -10,7 +10,7 @@ typedef enum opencv_release { OPENCV_4_6 = 1, OPENCV_4_10, OPENCV_5 } opencv_rel
 /* clang-format off */
 #define PORTABLE_OPTION                      \
     {"portable", OSG_OPTION_BOOL, "false",   \
-     "Write nothing that costs a runtime the model, or a fusion of its own."}
+     "Skip rewrites whose result some runtime cannot load, or optimises less well."}
 #define ONLY_PORTABLE_OPTION ((const osg_option[]){PORTABLE_OPTION, {0}})
 /* clang-format on */
 

@@ -11,7 +11,7 @@
 static const osg_option filters[] = {
     {"only", OSG_OPTION_NAMES}, {"except", OSG_OPTION_NAMES}, {NULL}};
 
-/* A scalar with other words at the place of `value`. */
+/* A scalar with another text, at the same file and line as `value`. */
 static osg_status reword(const osg_setting **out, arena *a, const osg_setting *value,
                          const char *words)
 {
@@ -29,7 +29,7 @@ static bool is_text(const osg_setting *value)
     return value->kind == SETTING_SCALAR && !setting_is_null(value);
 }
 
-/* For free text, where nothing else would show that a part is missing. */
+/* YAML ends an unquoted text at a #, and in free text no later check would notice the loss. */
 static osg_status check_whole(osg_context *ctx, const osg_setting *value, const char *what)
 {
     if (!value->may_be_cut || (*value->text && setting_is_null(value)))
@@ -227,7 +227,7 @@ static osg_status convert_tensor_part(const osg_setting **out, arena *a, const o
     return setting_convert(out, a, value, strcmp(what, "type") ? type : OSG_OPTION_TYPE, what);
 }
 
-/* Its spelling gives an attribute's type, and as a number 007 would lose its zeros. */
+/* An attribute's type follows from how it is written, so 007 would silently become 7. */
 static osg_status check_literal(osg_context *ctx, const osg_setting *value, const char *what)
 {
     if (value->quoted || !setting_is_number(value))
@@ -435,7 +435,7 @@ osg_status options_check(pass_options *out, arena *a, const osg_pass *pass,
     for (size_t i = 0; given && i < given->count; i++)
         TRY(add_option(all, a, pass, given->keys[i], given->items[i]));
 
-    /* What was given is the start of the same arrays. */
+    /* The given options come first in the arrays, so both mappings share them. */
     *out = (pass_options){arena_copy(a, all, sizeof *all), all};
     if (!out->given)
         return OSG_ERR_MEMORY;

@@ -1,6 +1,6 @@
-/* Neighbours that ONNX Runtime merges into one node with another result: a Cast that loses
+/* Pairs of nodes that ONNX Runtime merges into one, which changes the result: a Cast that loses
  * something before a Cast to a narrower type, even with its optimisations off, and a Pad of zeros
- * before some pools. Nearly any rewrite can bring such nodes together, so the driver parts them
+ * before some pools. Nearly any rewrite can bring such nodes together, so the driver separates them
  * again. Those that a model came with stay as they are. */
 #ifndef REWRITE_PAIRS_H
 #define REWRITE_PAIRS_H
@@ -10,7 +10,7 @@
 /* Whether the node is all that stands between such a pair, were `with` to replace its output. */
 bool keeps_pair_apart(const osg_node *node, const osg_value *with);
 
-/* Before a pass. A failure stays on the context. */
+/* Records the pairs that the model has before a pass. A failure stays on the context. */
 void note_pairs(map *pairs, osg_rewriter *rw);
 
 /* After it: puts a Reshape that changes nothing into each new pair. It also declares the shapes

@@ -1,4 +1,4 @@
-/* Checks what a pass says of the edges that it changed. */
+/* Checks what a pass says of the model's inputs and outputs that it changed. */
 #include "rewrite/rewriter.h"
 
 #include <string.h>

@@ -50,12 +50,12 @@ static bool has_name_to_keep(const osg_value *value)
     return value->output_count || value->pinned;
 }
 
-/* Returns whether anything changed. `is_spare` says that `with` was emitted for this alone. */
-static bool replace_value(osg_rewriter *rw, osg_value *old, osg_value *with, bool is_spare)
+/* Returns whether anything changed. `is_fresh` says that `with` was emitted for this alone. */
+static bool replace_value(osg_rewriter *rw, osg_value *old, osg_value *with, bool is_fresh)
 {
     osg_node *node = old->producer;
     bool renamable = with->graph == old->graph && !has_name_to_keep(with) &&
-                     (with->producer || (is_spare && !(with->input && has_name_to_keep(old))));
+                     (with->producer || (is_fresh && !(with->input && has_name_to_keep(old))));
     bool needs_identity = has_name_to_keep(old) && !renamable;
     osg_value *identity = NULL;
 
@@ -68,28 +68,28 @@ static bool replace_value(osg_rewriter *rw, osg_value *old, osg_value *with, boo
     bool changed = redirect_nodes(rw, old, with);
     if (identity)
         take_over(old, identity);
-    else if (renamable && !is_spare && old->graph->owner && !old->pinned)
+    else if (renamable && !is_fresh && old->graph->owner && !old->pinned)
         redirect_outputs(old, with); /* a subgraph's outputs go by position */
-    else if (renamable && (is_spare || has_name_to_keep(old)))
+    else if (renamable && (is_fresh || has_name_to_keep(old)))
         take_over(old, with);
     value_orphan(old);
     return changed || identity || !needs_identity;
 }
 
-static void bequeath(const osg_rewriter *rw, osg_node *node, osg_node *heir)
+static void pass_on_name(const osg_rewriter *rw, osg_node *node, osg_node *successor)
 {
-    if (!is_new(rw, heir) || heir->origin || !node_is_unused(node))
+    if (!is_new(rw, successor) || successor->origin || !node_is_unused(node))
         return;
-    const char *name = heir->name;
-    heir->name = node->name;
-    heir->origin = node->origin;
+    const char *name = successor->name;
+    successor->name = node->name;
+    successor->origin = node->origin;
     node->name = name;
 }
 
 static osg_status replace(osg_rewriter *rw, osg_node *node, osg_value *const *with, size_t count)
 {
     osg_context *ctx = rw->model->ctx;
-    osg_node *heir = NULL;
+    osg_node *successor = NULL;
     bool changed = false;
 
     TRY(rewriter_status(rw));
@@ -101,13 +101,13 @@ static osg_status replace(osg_rewriter *rw, osg_node *node, osg_value *const *wi
         osg_value *old = osg_node_output(node, i);
         if (!old || !with[i] || with[i] == old)
             continue;
-        bool is_spare = with[i]->id >= rw->first_new_value && !with[i]->inherits;
-        changed |= replace_value(rw, old, with[i], is_spare);
-        with[i]->inherits |= is_spare;
-        heir = heir || !is_spare ? heir : with[i]->producer;
+        bool is_fresh = with[i]->id >= rw->first_new_value && !with[i]->inherits;
+        changed |= replace_value(rw, old, with[i], is_fresh);
+        with[i]->inherits |= is_fresh;
+        successor = successor || !is_fresh ? successor : with[i]->producer;
     }
     TRY(rewriter_status(rw));
-    bequeath(rw, node, heir);
+    pass_on_name(rw, node, successor);
     rw->replaced = true;
     if (changed)
         rewriter_count_change(rw);

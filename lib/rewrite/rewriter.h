@@ -25,6 +25,7 @@ struct osg_rewriter {
     void (*release_state)(void *state);
 
     const osg_pass *pass;
+    op_traits root_traits; /* those that its roots name */
     const pass_options *options;
     const osg_setting *only, *except;
     osg_report *report;
@@ -35,9 +36,9 @@ struct osg_rewriter {
     osg_graph *graph; /* where to emit */
     osg_node *before;
     uint32_t first_new_value, first_new_node; /* ids from here on were emitted for this node */
-    uint64_t accounted_edits;                 /* the model's, when all were emits or committed */
-    map flatness;                             /* what osg_is_flat has found */
-    int oldest_opencv;                        /* what opencv_may_run has found, or 0 */
+    uint64_t accounted_edits; /* the model's count of edits, less the uncommitted ones */
+    map flatness;             /* what osg_is_flat has found */
+    int oldest_opencv;        /* what opencv_may_run has found, or 0 */
     size_t changes;
     size_t ticks;
     bool replaced, unreported, minds_rounding;
@@ -69,11 +70,15 @@ void emit_at(osg_rewriter *rw, osg_graph *graph, osg_node *before);
  * the report. */
 osg_status rewriter_admit(bool *admitted, osg_rewriter *rw, osg_node *node);
 
-/* The `run` of a pass that asks analysis/sensitivity.h itself, since few of its rewrites round. */
+/* For the `run` of an OSG_ROUNDING pass in which few rewrites round. It turns off the guard on
+ * rounding, and the pass must ask analysis/sensitivity.h itself. */
 osg_status mind_rounding(osg_rewriter *rw);
 
-/* What those globs are matched against: a nameless node goes by its first output. */
+/* What `only` and `except` are matched against: a nameless node goes by its first output. */
 const char *selection_name(const osg_node *node);
+
+/* Whether the pass's roots name this standard operator or one of its traits. */
+bool is_root_op(const osg_rewriter *rw, const op_def *op);
 
 /* unreached.c: declines for globs that match nothing, and for roots in the bodies of functions. */
 void note_unreached(osg_rewriter *rw);

@@ -7,8 +7,8 @@
 
 #include <time.h>
 
-/* A sweep carries a change as far forwards as it goes, so a pass that needs more is going in
- * circles. */
+/* One sweep follows a change to the end of the graph, so a pass that needs this many is undoing its
+ * own work. */
 enum { MOST_SWEEPS = 1000 };
 
 static double now(void)
@@ -21,10 +21,7 @@ static double now(void)
 
 static bool is_root(const osg_rewriter *rw, const osg_node *node)
 {
-    const char *roots = rw->pass->roots;
-
-    return !node->problem &&
-           (!roots || (node->op && !node->op->domain && has_word(roots, node->op->name)));
+    return !node->problem && (!rw->pass->roots || is_root_op(rw, node->op));
 }
 
 /* In order, so that the nodes after them find their facts current however many were emitted. */
@@ -86,7 +83,11 @@ static osg_status run_to_end(osg_rewriter *rw)
     size_t notes_of_run = rw->step->notes.count;
     for (size_t before = SIZE_MAX; rw->pass->rewrite && before != rw->changes;) {
         if (++rw->sweep > MOST_SWEEPS)
-            return osg_refuse(rw, "still changes the model after %d sweeps", MOST_SWEEPS);
+            return osg_refuse(
+                rw,
+                "it still changes the model after %d sweeps over the nodes. Its rewrites "
+                "probably undo each other: correct the pass, or leave it out",
+                MOST_SWEEPS);
         before = rw->changes;
         rw->ticks = 0;
         report_drop_declines(rw->step, notes_of_run);
@@ -97,7 +98,7 @@ static osg_status run_to_end(osg_rewriter *rw)
     return rewriter_status(rw);
 }
 
-static osg_status run_minding_pairs(osg_rewriter *rw)
+static osg_status run_and_separate_pairs(osg_rewriter *rw)
 {
     map pairs = {.ctx = rw->model->ctx};
 
@@ -130,6 +131,7 @@ static osg_rewriter new_rewriter(osg_report *report, report_step *step, osg_mode
                        .memo = {.ctx = model->ctx},
                        .flatness = {.ctx = model->ctx},
                        .pass = pass,
+                       .root_traits = pass->roots ? traits_named(pass->roots) : 0,
                        .options = options,
                        .report = report,
                        .step = step,
@@ -164,8 +166,8 @@ osg_status rewriter_reanalyse(osg_rewriter *rw, int64_t least_dim, const char *b
     return OSG_OK;
 }
 
-/* What a pass did to a model that it spoiled is no result. */
-static void disown_changes(osg_rewriter *rw)
+/* A half edited model is never saved, so the report must not list its changes. */
+static void drop_reported_changes(osg_rewriter *rw)
 {
     rw->changes = 0;
     for (size_t i = 0; i < rw->step->notes.count; i++)
@@ -193,14 +195,14 @@ osg_status pass_execute(size_t *changes, osg_report *report, osg_model *model, c
     report_drop_declines(step, 0);
     note_unreached(&rw);
     model->tracks_orphans = true;
-    osg_status status = run_minding_pairs(&rw);
+    osg_status status = run_and_separate_pairs(&rw);
     if (status == OSG_OK && rw.changes)
         status = remove_failing_bodies(&rw);
     if (status != OSG_OK && !ctx->failure)
         fail(ctx, status, "%s failed without a message", pass->name);
     model->spoiled = status != OSG_OK && (rw.halfway || rw.accounted_edits != model->edits);
     if (model->spoiled)
-        disown_changes(&rw);
+        drop_reported_changes(&rw);
     /* Facts that a failure cut short, or that rest on the pass's assumption, go with it. */
     if (status != OSG_OK || (model->analysis && model->analysis->supposes))
         discard_analysis(model);

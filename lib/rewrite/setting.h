@@ -17,7 +17,7 @@ struct osg_setting {
     size_t count;
     const osg_setting **items;
     const osg_setting **keys;  /* of a mapping: scalars, one for each item */
-    const osg_setting *within; /* of names: a selection that must take a name in as well */
+    const osg_setting *within; /* of names: a second selection that must also select the name */
     const char *file;
     int line, column; /* from 1 */
 };

@@ -1,4 +1,4 @@
-/* Reporting what a pass will not get to see, where silence would look like success. */
+/* Reports the nodes that a pass will not visit, since "no change" would look like success. */
 #include "rewrite/rewriter.h"
 
 static bool any_node_matches(const osg_graph *graph, const char *glob)
@@ -13,7 +13,7 @@ static bool any_node_matches(const osg_graph *graph, const char *glob)
     return false;
 }
 
-static void note_idle_globs(osg_rewriter *rw, const char *option, const osg_setting *globs)
+static void note_unmatched_globs(osg_rewriter *rw, const char *option, const osg_setting *globs)
 {
     for (size_t i = 0; i < osg_setting_count(globs); i++) {
         const char *glob = osg_setting_text(osg_setting_at(globs, i));
@@ -22,13 +22,13 @@ static void note_idle_globs(osg_rewriter *rw, const char *option, const osg_sett
     }
 }
 
-static bool has_root(const osg_graph *graph, const char *roots)
+static bool has_root(const osg_rewriter *rw, const osg_graph *graph)
 {
     EACH_NODE (node, graph) {
-        if (!*node->domain && has_word(roots, node->op_type))
+        if (is_root_op(rw, op_find(node->domain, node->op_type, graph_opset(graph, node->domain))))
             return true;
         EACH_SUBGRAPH (body, node)
-            if (has_root(body, roots))
+            if (has_root(rw, body))
                 return true;
     }
     return false;
@@ -38,13 +38,14 @@ void note_unreached(osg_rewriter *rw)
 {
     const osg_model *model = rw->model;
 
-    /* Later rounds of a repeat would miss the nodes that this one rewrites. */
+    /* Once the step has rewritten nodes, their names may be gone, so a repeat does not ask again.
+     */
     if (!rw->step->shown.changes) {
-        note_idle_globs(rw, "only", rw->only);
-        note_idle_globs(rw, "except", rw->except);
+        note_unmatched_globs(rw, "only", rw->only);
+        note_unmatched_globs(rw, "except", rw->except);
     }
     for (size_t i = 0; rw->pass->roots && i < model->functions.count; i++) {
-        if (has_root(model->functions.at[i]->body, rw->pass->roots)) {
+        if (has_root(rw, model->functions.at[i]->body)) {
             osg_decline(rw, "the model's functions were not visited: run inline-functions first");
             break;
         }

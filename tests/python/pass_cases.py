@@ -1,12 +1,16 @@
 """Passes written in Python."""
 
+import re
 import signal
 import traceback
 
+import declaration_cases as headers
 import numpy as np
 import onnx
 import onnxsurgeon as osg
 import pytest
+from onnxsurgeon import _pass_capi
+from onnxsurgeon._pass_capi import Role, Trait
 from support import assert_close, build, ops, run, sample
 
 NEGATIONS = """g (bool c, float[N] x) => (float[N] y) { a = Neg(x)
@@ -178,3 +182,134 @@ def test_a_pass_says_how_its_edges_relate():
     assert osg.run(build(NEGATIONS), relating(stated)).report.relations == (stated,)
     with pytest.raises(osg.ArgumentError, match="needs a source"):
         osg.run(build(NEGATIONS), relating(osg.Relation(osg.Edge.OLD_INPUT, "x")))
+
+
+def test_the_declarations_for_passes_match_the_headers(monkeypatch):
+    monkeypatch.setitem(headers.STRUCTS, "osg_ints", _pass_capi.osg_ints)
+    found = re.findall(r"^OSG_API ([^(;]*?)(osg_\w+)\(([^)]*)\)", headers.HEADERS, re.MULTILINE)
+    declared = {name: (result, parameters) for result, name, parameters in found}
+    for name, signature in _pass_capi.FUNCTIONS.items():
+        assert signature == headers.signature(*declared[name]), name
+    headers.test_structs("osg_ints")
+    assert [trait.name for trait in Trait] == re.findall(r"OSG_TRAIT_(\w+)", headers.HEADERS)
+    assert [role.name for role in Role] == re.findall(r"OSG_ROLE_(\w+)", headers.HEADERS)
+
+
+def ask(model, root, question):
+    """What the question gives for each node that the pass visits."""
+    answers = []
+    osg.run(model, osg.node_pass(root, name="ask")(lambda *at: answers.append(question(*at))))
+    return answers
+
+
+def test_attributes_have_their_defaults():
+    model = build("""g (float[2,3] x) => (float[?,?] y) { a = LeakyRelu(x) b = Flatten(a)
+        p = Constant <value_ints = [0, 0, 1, 1]> () y = Pad(b, p) }""")
+    assert ask(model, "Flatten", lambda rw, n: rw.int_attribute(n, "axis")) == [1]
+    assert ask(model, "Pad", lambda rw, n: rw.text_attribute(n, "mode")) == ["constant"]
+    assert ask(model, "LeakyRelu", lambda rw, n: rw.float_attribute(n, "alpha")) == [
+        pytest.approx(0.01)
+    ]
+
+
+def test_an_unknown_operator_has_only_its_own_attributes():
+    text = "g (float[2] x) => (float[2] y) { a = acme.Op <n = 3> (x) y = Neg(a) }"
+
+    def question(rw, neg):
+        node = neg.input().producer
+        assert (rw.int_attribute(node, "n"), rw.int_attribute(node, "m")) == (3, 0)
+        assert (rw.text_attribute(node, "n"), rw.float_attribute(node, "n")) == ("", 0)
+        assert rw.input(node, "X") is None and rw.ints(node, "axes", ()) == ()
+        return rw.role(node, 0), any(rw.has_trait(node, trait) for trait in Trait)
+
+    assert ask(build(text, domains=["acme"]), "Neg", question) == [(Role.UNKNOWN, False)]
+
+
+def test_traits_select_roots_and_inputs_have_roles():
+    model = build("""g (float[2,3] x, int64[2] s) => (float[?,?] y) {
+        a = Flatten(x) b = Neg(a) y = Reshape(b, s) }""")
+
+    def question(rw, node):
+        assert rw.has_trait(node, Trait.RESHAPES) and not rw.has_trait(node, Trait.REDUCES)
+        assert rw.input(node, "shape") == (node.inputs[1] if len(node.inputs) > 1 else None)
+        return node.op_type, rw.role(node, 1), rw.ints(node, "shape", ())
+
+    assert ask(model, Trait.RESHAPES, question) == [
+        ("Flatten", Role.UNKNOWN, ()),
+        ("Reshape", Role.SIZES, None),
+    ]
+
+
+@pytest.mark.parametrize("opset", [9, 11, 13, 18])
+def test_operands_by_name_at_any_opset(opset):
+    @osg.node_pass("Flatten")
+    def squeeze(rw, node):
+        y = rw.emit("Squeeze", node.input(), axes=[1])
+        assert rw.ints(y.producer, "axes") == (1,)
+        halves = rw.emit_node("Split", 2, y, axis=1, split=[1, 3]).outputs
+        rw.replace(node, rw.emit("Concat", *halves, axis=1))
+
+    model = build("g (float[N,1,4] x) => (float[N,4] y) { y = Flatten(x) }", opset)
+    result = osg.run(model, squeeze).model
+    onnx.checker.check_model(result, full_check=True)
+    assert ops(result) == ["Squeeze", "Split", "Concat"]
+    assert_close(run(result, sample(model)), run(model, sample(model)))
+
+
+def test_questions_about_dims():
+    model = build("""g (float[N,3,H] x) => (int64[2] y) { a = Flatten(x) y = Shape(a) }""")
+
+    def question(rw, node):
+        n, three, h = rw.dims(node.input().producer.input())
+        rows, columns = rw.elements(node.output())
+        assert rw.elements(node.input()) is None and rw.is_flat(node.output())
+        assert (three.number, h.number, str(columns)) == (3, None, "3*H")
+        assert (columns.equals(3 * h), rows.equals(h), h.equals(h + 1)) == (True, None, False)
+        assert (h // 2).at_most(h) and h.min(4).bounds == (0, 4) and h.max(2).bounds[0] == 2
+        assert (7 - three).number == 4 and (7 // three).number == 2
+        assert n.depends_on_batch and n.positive_given_batch and n.is_named
+        assert not (h.depends_on_batch or h.positive_given_batch or h.depends_on_data)
+        with pytest.raises(ZeroDivisionError):
+            h // 0
+        return h
+
+    [kept] = ask(model, "Shape", question)
+    with pytest.raises(osg.StaleHandleError):
+        kept + 1
+
+
+def test_dims_are_computed_in_the_graph():
+    @osg.node_pass("Size")
+    def size_from_dims(rw, node):
+        n, h = rw.dims(node.input())
+        if not n.is_named:
+            assert rw.emit_dims([n]) is None
+        rw.replace(node, rw.emit("Squeeze", rw.emit_dims([n * h], node.input()), axes=[0]))
+
+    model = build("""g (float[N,H] x) => (int64 y, int64 z) {
+        y = Size(x) a = NonZero(x) b = Transpose(a) z = Size(b) }""")
+    result = osg.run(model, size_from_dims).model
+    assert "Size" not in ops(result)
+    feeds = sample(model, N=3, H=5)
+    assert_close(run(result, feeds), run(model, feeds))
+
+
+def test_matching_respects_other_uses_and_the_selection():
+    @osg.node_pass("Neg")
+    def cancel(rw, node):
+        if inner := rw.absorbable(node.input(), "Neg"):
+            assert rw.sole_user(node.input()) == node and rw.allows(inner)
+            one = rw.scalar(osg.DType.FLOAT, 1)
+            assert rw.uniform(one) == 1 and rw.uniform(inner.input()) is None
+            rw.replace(node, rw.emit("Mul", inner.input(), one))
+        assert rw.produced_by(None, "Neg") is None
+
+    text = "g (float[2] x) => (float[2] y%s) { a = Neg(x) y = Neg(a) }"
+    assert ops(osg.run(build(text % ""), cancel).model) == ["Mul"]
+    assert ops(osg.run(build(text % ", float[2] a"), cancel).model) == ["Neg", "Neg"]
+    assert ops(osg.run(build(text % ""), cancel.using({"except": "a"})).model) == ["Neg", "Neg"]
+
+
+def test_a_scalar_must_be_a_number():
+    with pytest.raises(osg.ArgumentError, match="cannot emit a number of type STRING"):
+        ask(build(NEGATIONS), "Neg", lambda rw, _: rw.scalar(osg.DType.STRING, 1.5))

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import inspect
-from ctypes import addressof, byref, c_double, c_int, memmove, sizeof
+import numbers
+from ctypes import addressof, byref, c_double, c_int, c_size_t, memmove, sizeof, string_at
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Callable, Iterable, Mapping, NoReturn, Sequence
@@ -17,11 +18,23 @@ from ._capi import (
     rewrite_callback,
     run_callback,
 )
+from ._dims import DimExpr
 from ._enums import DType, Effect, OptionType, Status
 from ._errors import ArgumentError
 from ._graph import Graph, Node, Value
+from ._pass_capi import Role, Trait, api
 from ._results import Relation
-from ._session import Handle, Session, c_integer, c_optional, c_text, decode, until_null
+from ._session import (
+    H,
+    Handle,
+    Session,
+    c_integer,
+    c_integers,
+    c_optional,
+    c_text,
+    decode,
+    until_null,
+)
 from ._tensor import Tensor, to_tensor
 from ._yaml import to_yaml
 
@@ -95,7 +108,7 @@ class Pass:
     name: str
     rewrite: Callable[[Rewriter, Node], object] | None = None
     run: Callable[[Rewriter], object] | None = None
-    roots: Sequence[str] = ()  # the standard operators to visit; none means all nodes
+    roots: Sequence[str | Trait] = ()  # the standard operators to visit; none means all nodes
     summary: str = ""
     effect: Effect = Effect.EXACT
     options: Sequence[Option] = ()
@@ -112,13 +125,13 @@ def _named(function: Callable[..., object], name: str | None) -> Pass:
 
 
 def node_pass(
-    *roots: str,
+    *roots: str | Trait,
     name: str | None = None,
     effect: Effect = Effect.EXACT,
     options: Sequence[Option] = (),
 ) -> Callable[[Callable[[Rewriter, Node], object]], Pass]:
-    """Makes a pass of a function that is called for each node of these operators, or of any."""
-    if not all(isinstance(root, str) for root in roots):
+    """Makes a pass of a function that is called for each node of these roots, or of any."""
+    if not all(isinstance(root, (str, Trait)) for root in roots):
         raise TypeError('write @node_pass() or @node_pass("Add", "Mul")')
     return lambda f: replace(
         _named(f, name), rewrite=f, roots=roots, effect=effect, options=options
@@ -130,6 +143,10 @@ def model_pass(
 ) -> Callable[[Callable[[Rewriter], object]], Pass]:
     """Makes a pass of a function that is called once."""
     return lambda f: replace(_named(f, name), run=f, effect=effect, options=options)
+
+
+def _optional(value: Value | None) -> Value | None:
+    return None if value is None else Value._require(value)
 
 
 class Rewriter(Handle):
@@ -178,23 +195,169 @@ class Rewriter(Handle):
         return READERS[kind](setting) if setting else None
 
     def selects(self, option: str, name: str) -> bool:
-        """Whether an option of type NAMES, with its wildcards, takes in the name."""
+        """Whether an option of type NAMES, with its wildcards, selects the name."""
         if self._options.get(option) != OptionType.NAMES:
             raise ArgumentError(f"the pass has no option {option!r} of type NAMES")
         setting = self._get(lib.osg_rewriter_option, c_text(option))
         return bool(lib.osg_setting_selects(setting, c_text(name)))
+
+    # The operator table
+
+    def int_attribute(self, node: Node, name: str) -> int:
+        """The attribute, else the operator's default, else 0."""
+        return int(self._ask(api.osg_node_int, Node._require(node), c_text(name)))
+
+    def float_attribute(self, node: Node, name: str) -> float:
+        """The attribute, else the operator's default, else 0."""
+        return float(self._ask(api.osg_node_float, Node._require(node), c_text(name)))
+
+    def text_attribute(self, node: Node, name: str) -> str:
+        """The attribute, else the operator's default, else an empty text."""
+        text = self._ask(api.osg_node_string, Node._require(node), c_text(name))
+        return decode(string_at(text.bytes, text.size))
+
+    def input(self, node: Node, name: str) -> Value | None:
+        """The input that ONNX calls `name`, if this opset has it and the node gives it."""
+        return self._find(Value, api.osg_node_named_input, Node._require(node), c_text(name))
+
+    def input_index(self, node: Node, name: str) -> int | None:
+        """The index of that input, if this opset has it."""
+        index = self._ask(api.osg_node_input_index, Node._require(node), c_text(name))
+        return None if index < 0 else int(index)
+
+    def has_trait(self, node: Node, trait: Trait) -> bool:
+        return bool(self._ask(api.osg_node_has_trait, Node._require(node), Trait(trait)))
+
+    def role(self, node: Node, index: int) -> Role:
+        """What that input is to the operator."""
+        position = c_integer(index, c_size_t)
+        return Role(self._ask(api.osg_node_input_role, Node._require(node), position))
+
+    # Matching
+
+    def allows(self, node: Node) -> bool:
+        """Whether `only`, `except` and the guard on rounding let the pass change another node."""
+        return bool(self._get(api.osg_rewriter_allows, Node._require(node)))
+
+    def produced_by(self, value: Value | None, op_type: str) -> Node | None:
+        """The value's producer, if it is that standard operator."""
+        return self._find(Node, api.osg_produced_by, _optional(value), c_text(op_type))
+
+    def absorbable(self, value: Value | None, op_type: str) -> Node | None:
+        """The same, if it is in this graph, has no other use, and the pass may change it."""
+        return self._related(Node, api.osg_absorbable, _optional(value), c_text(op_type))
+
+    def sole_user(self, value: Value | None) -> Node | None:
+        """The node that reads the value, if that is its only use."""
+        return self._find(Node, api.osg_sole_user, _optional(value))
+
+    def uniform(self, value: Value | None) -> float | None:
+        """The one number that all elements of a small tensor are proven to be."""
+        number = c_double()
+        found = self._ask(api.osg_is_uniform, byref(number), _optional(value))
+        return number.value if found else None
+
+    def ints(
+        self, node: Node, name: str, default: tuple[int, ...] | None = None
+    ) -> tuple[int, ...] | None:
+        """The input of that name or, at an opset where it is an attribute, the attribute.
+
+        Gives `default` if the node has neither, and None if it is not proven constant.
+        """
+        found = self._get(api.osg_operand_ints, Node._require(node), c_text(name))
+        if not found.given:
+            return default
+        return tuple(found.at[: found.count]) if found.known else None
+
+    # Dims
+
+    def dims(self, value: Value) -> tuple[DimExpr, ...] | None:
+        """The value's dims, or None if its rank is unknown."""
+        if self._ask(lib.osg_inferred_rank, Value._require(value)) < 0:
+            return None
+        return self._formulas(api.osg_dim_of, value)
+
+    def elements(self, value: Value) -> tuple[DimExpr, ...] | None:
+        """The elements of a small integer tensor, such as what Shape gives, if they are known."""
+        found = self._formulas(api.osg_dim_of_element, Value._require(value))
+        return found if found or value.inferred.ints == () else None
+
+    def is_flat(self, value: Value) -> bool:
+        """Whether it is computed from scalars and vectors only, back to any Shape."""
+        return bool(self._get(api.osg_is_flat, Value._require(value)))
+
+    def _formulas(self, item_at: Any, value: Value) -> tuple[DimExpr, ...]:
+        return tuple(DimExpr(self, a) for a in until_null(partial(self._ask, item_at, value)))
+
+    def _ask(self, function: Any, *arguments: Any) -> Any:
+        """Calls a function that does not take the rewriter, but may be used only while it lives."""
+        self._address_in(self._session)
+        return self._session.get(function, *arguments)
+
+    def _find(self, kind: type[H], function: Any, *arguments: Any) -> H | None:
+        address = self._ask(function, *arguments)
+        return kind(self._session, address) if address else None
+
+    # Emitting and committing
 
     def emit_before(self, node: Node) -> None:
         """A node pass starts before its node, and a model pass at the end of the main graph."""
         self._get(lib.osg_emit_before, Node._require(node))
 
     def emit(self, op_type: str, *inputs: Value | None, **attributes: Any) -> Value:
-        """Emits a standard operator and gives its one output."""
+        """Emits a standard operator and gives its one output.
+
+        A keyword that names an input at this opset takes a list of integers and gives that input a
+        constant, so `emit("Squeeze", x, axes=[0])` is right at every opset.
+        """
         operands = self._session.addresses(Value, inputs)
         value = self._emitted(lib.osg_emit, c_text(op_type), operands, len(operands))
         assert value.producer is not None
-        value.producer.attributes.update(attributes)
+        self._set_keywords(value.producer, attributes)
         return value
+
+    def emit_node(self, op_type: str, outputs: int, /, *inputs: Value | None, **named: Any) -> Node:
+        """The same for an operator with that many outputs."""
+        operands = self._session.addresses(Value, inputs)
+        count = c_integer(outputs, c_size_t)
+        node = self._related(
+            Node, api.osg_emit_node, c_text(op_type), operands, len(operands), count
+        )
+        if node is None:
+            self.refuse("")  # raises the emitter's failure, which is sticky
+        self._set_keywords(node, named)
+        return node
+
+    def _set_keywords(self, node: Node, keywords: Mapping[str, Any]) -> None:
+        for name, value in keywords.items():
+            if self.input_index(node, name) is None:
+                node.attributes.update({name: value})
+            else:
+                self.set_ints(node, name, value)
+
+    def set_ints(self, node: Node, name: str, values: Sequence[int]) -> None:
+        """Sets the input of that name to a constant or, at an opset without it, the attribute."""
+        self._session.inferred = False
+        self._get(
+            api.osg_put_ints, Node._require(node), c_text(name), c_integers(values), len(values)
+        )
+
+    def scalar(self, dtype: DType, number: float) -> Value:
+        """Emits a scalar initializer, also of a type that NumPy lacks."""
+        if isinstance(number, numbers.Integral):
+            return self._emitted(api.osg_emit_int, DType(dtype), c_integer(int(number)))
+        return self._emitted(api.osg_emit_real, DType(dtype), float(number))
+
+    def emit_dims(self, dims: Iterable[DimExpr | int], *near: Value | None) -> Value | None:
+        """Computes the dims as an INT64 vector, or emits nothing and gives None if it cannot.
+
+        It reads the model's inputs, the values in `near`, and those a limited way upstream of them.
+        """
+        wanted = self._session.addresses(DimExpr, [DimExpr._of(self, dim) for dim in dims])
+        emitter = self._get(api.osg_dims_near, self._session.addresses(Value, near), len(near))
+        if not self._ask(api.osg_can_emit_dims, emitter, wanted, len(wanted)):
+            return None
+        return self._find(Value, api.osg_emit_dims, emitter, wanted, len(wanted))
 
     def constant(self, data: Tensor | ArrayLike) -> Value:
         """Emits an initializer."""
@@ -227,7 +390,7 @@ class Rewriter(Handle):
         self._get(lib.osg_assume, b"%s", c_text(text))
 
     def relate(self, relation: Relation) -> None:
-        """Says how an edge that the pass changed follows from the other model's tensors."""
+        """Says how an input or output that the pass changed follows from the other model's."""
         stated = osg_relation(
             relation.edge,
             c_text(relation.name),
@@ -266,7 +429,8 @@ def _c_pass(session: Session, described: Pass) -> osg_pass:
         return Status.OK if done else Status.CANCELLED
 
     options = [*map(_c_option, described.options), osg_option()]
-    roots = [described.roots] if isinstance(described.roots, str) else described.roots
+    given = [described.roots] if isinstance(described.roots, (str, Trait)) else described.roots
+    roots = [f"OSG_TRAIT_{root.name}" if isinstance(root, Trait) else root for root in given]
     return osg_pass(
         PASS_VERSION,
         c_text(described.name),
