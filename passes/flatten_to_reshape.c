@@ -4,12 +4,7 @@
  * other dim is not 0. From opset 14, allowzero makes a 0 mean itself.
  *
  * This pass uses the public API alone, as a plugin does. */
-#include <onnxsurgeon/emit.h>
-#include <onnxsurgeon/infer.h>
-#include <onnxsurgeon/model.h>
-#include <onnxsurgeon/node.h>
-#include <onnxsurgeon/operator.h>
-#include <onnxsurgeon/pass.h>
+#include <onnxsurgeon/onnxsurgeon.h>
 
 enum { ROWS, COLUMNS };
 

@@ -6,13 +6,7 @@
  *   Pad(x, Reshape(Transpose(...)))    ->  Pad(x, Concat(...)), where the pads vary
  *
  * This pass uses the public API alone, as a plugin does. */
-#include <onnxsurgeon/attribute.h>
-#include <onnxsurgeon/emit.h>
-#include <onnxsurgeon/infer.h>
-#include <onnxsurgeon/match.h>
-#include <onnxsurgeon/node.h>
-#include <onnxsurgeon/operator.h>
-#include <onnxsurgeon/pass.h>
+#include <onnxsurgeon/onnxsurgeon.h>
 
 enum { MOST_PADS = 2 * OSG_MAX_RANK };
 

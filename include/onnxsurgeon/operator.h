@@ -39,6 +39,7 @@ typedef enum osg_trait {
     OSG_TRAIT_POOLS,          /* reduces each window of `kernel_shape` */
     OSG_TRAIT_NORMALIZES,     /* normalises its first input, and applies a trained scale */
     OSG_TRAIT_DATA_DEPENDENT, /* the values in its data decide the dims of its outputs */
+    OSG_TRAIT_SETS_SHAPE,     /* as OSG_TRAIT_RESHAPES, but not Identity */
 } osg_trait;
 
 /* False for a trait that this version does not know, and for a node that was found invalid. */

@@ -38,6 +38,8 @@ PREFIXES = {
     "NoteKind": ("note_kind", "NOTE_"),
     "Severity": ("severity", "SEVERITY_"),
     "RemarkKind": ("remark_kind", "REMARK_"),
+    "Trait": ("trait", "TRAIT_"),
+    "Role": ("role", "ROLE_"),
     "Status": ("status", "(?:ERR_)?"),
 }
 
@@ -107,5 +109,7 @@ def test_enums(kind):
 
 def test_constants():
     assert f"#define OSG_PASS_VERSION {_capi.PASS_VERSION}\n" in HEADERS
+    for flag in ("DIM_BATCH", "DIM_DATA", "DIM_UNNAMED"):
+        assert f"OSG_{flag} = {getattr(_capi, flag)}," in HEADERS
     assert f"OSG_FIX_CUT = {_capi.FIX_CUT}," in HEADERS
     assert set(_errors.BY_STATUS) == set(_enums.Status) - {0}

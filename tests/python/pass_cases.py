@@ -1,16 +1,13 @@
 """Passes written in Python."""
 
-import re
 import signal
 import traceback
 
-import declaration_cases as headers
 import numpy as np
 import onnx
 import onnxsurgeon as osg
 import pytest
-from onnxsurgeon import _pass_capi
-from onnxsurgeon._pass_capi import Role, Trait
+from onnxsurgeon import Role, Trait
 from support import assert_close, build, ops, run, sample
 
 NEGATIONS = """g (bool c, float[N] x) => (float[N] y) { a = Neg(x)
@@ -182,17 +179,6 @@ def test_a_pass_says_how_its_edges_relate():
     assert osg.run(build(NEGATIONS), relating(stated)).report.relations == (stated,)
     with pytest.raises(osg.ArgumentError, match="needs a source"):
         osg.run(build(NEGATIONS), relating(osg.Relation(osg.Edge.OLD_INPUT, "x")))
-
-
-def test_the_declarations_for_passes_match_the_headers(monkeypatch):
-    monkeypatch.setitem(headers.STRUCTS, "osg_ints", _pass_capi.osg_ints)
-    found = re.findall(r"^OSG_API ([^(;]*?)(osg_\w+)\(([^)]*)\)", headers.HEADERS, re.MULTILINE)
-    declared = {name: (result, parameters) for result, name, parameters in found}
-    for name, signature in _pass_capi.FUNCTIONS.items():
-        assert signature == headers.signature(*declared[name]), name
-    headers.test_structs("osg_ints")
-    assert [trait.name for trait in Trait] == re.findall(r"OSG_TRAIT_(\w+)", headers.HEADERS)
-    assert [role.name for role in Role] == re.findall(r"OSG_ROLE_(\w+)", headers.HEADERS)
 
 
 def ask(model, root, question):

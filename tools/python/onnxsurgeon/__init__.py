@@ -2,6 +2,7 @@
 
 from ._capi import lib as _lib
 from ._commands import Fixed, Result, check, explain, fix, run
+from ._dims import DimExpr
 from ._enums import (
     AttributeType,
     DType,
@@ -11,7 +12,9 @@ from ._enums import (
     Operation,
     OptionType,
     RemarkKind,
+    Role,
     Severity,
+    Trait,
 )
 from ._errors import (
     ArgumentError,
@@ -68,6 +71,7 @@ __all__ = [
     "Cut",
     "DType",
     "Diff",
+    "DimExpr",
     "Edge",
     "Effect",
     "Error",
@@ -103,12 +107,14 @@ __all__ = [
     "Report",
     "Result",
     "Rewriter",
+    "Role",
     "Severity",
     "StaleHandleError",
     "Step",
     "Summary",
     "Target",
     "Tensor",
+    "Trait",
     "Use",
     "Value",
     "check",

@@ -28,6 +28,7 @@ HANDLES = POINTER(HANDLE)
 
 PASS_VERSION = 1
 FIX_CUT = 1
+DIM_BATCH, DIM_DATA, DIM_UNNAMED = 1, 2, 4
 
 osg_progress = CFUNCTYPE(c_bool, HANDLE, TEXT, c_uint64, c_uint64)
 rewrite_callback = CFUNCTYPE(STATUS, HANDLE, HANDLE)
@@ -41,6 +42,10 @@ class osg_dim(Structure):
 class osg_string(Structure):
     # ctypes would cut a TEXT at its first NUL.
     _fields_ = [("bytes", c_void_p), ("size", c_size_t)]
+
+
+class osg_ints(Structure):
+    _fields_ = [("given", c_bool), ("known", c_bool), ("count", c_size_t), ("at", POINTER(c_int64))]
 
 
 class osg_option(Structure):
@@ -410,6 +415,44 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
         c_size_t,
     ),
     "osg_report_free": (None, HANDLE),
+    "osg_node_int": (c_int64, HANDLE, TEXT),
+    "osg_node_float": (c_float, HANDLE, TEXT),
+    "osg_node_string": (osg_string, HANDLE, TEXT),
+    "osg_node_input_index": (c_int, HANDLE, TEXT),
+    "osg_node_named_input": (HANDLE, HANDLE, TEXT),
+    "osg_node_has_trait": (c_bool, HANDLE, c_int),
+    "osg_node_input_role": (c_int, HANDLE, c_size_t),
+    "osg_dim_of": (HANDLE, HANDLE, c_int),
+    "osg_dim_of_element": (HANDLE, HANDLE, c_size_t),
+    "osg_dim_from_int": (HANDLE, HANDLE, c_int64),
+    "osg_dim_add": (HANDLE, HANDLE, HANDLE),
+    "osg_dim_sub": (HANDLE, HANDLE, HANDLE),
+    "osg_dim_mul": (HANDLE, HANDLE, HANDLE),
+    "osg_dim_floor_div": (HANDLE, HANDLE, HANDLE),
+    "osg_dim_min": (HANDLE, HANDLE, HANDLE),
+    "osg_dim_max": (HANDLE, HANDLE, HANDLE),
+    "osg_dim_equal": (c_int, HANDLE, HANDLE),
+    "osg_dim_at_most": (c_int, HANDLE, HANDLE),
+    "osg_dim_as_int": (c_bool, POINTER(c_int64), HANDLE),
+    "osg_dim_low": (c_int64, HANDLE),
+    "osg_dim_high": (c_int64, HANDLE),
+    "osg_dim_flags_of": (c_int, HANDLE),
+    "osg_dim_positive_given_batch": (c_bool, HANDLE),
+    "osg_dim_text": (TEXT, HANDLE),
+    "osg_rewriter_allows": (c_bool, HANDLE, HANDLE),
+    "osg_produced_by": (HANDLE, HANDLE, TEXT),
+    "osg_absorbable": (HANDLE, HANDLE, HANDLE, TEXT),
+    "osg_sole_user": (HANDLE, HANDLE),
+    "osg_is_uniform": (c_bool, POINTER(c_double), HANDLE),
+    "osg_operand_ints": (osg_ints, HANDLE, HANDLE, TEXT),
+    "osg_emit_node": (HANDLE, HANDLE, TEXT, HANDLES, c_size_t, c_size_t),
+    "osg_emit_int": (HANDLE, HANDLE, c_int, c_int64),
+    "osg_emit_real": (HANDLE, HANDLE, c_int, c_double),
+    "osg_put_ints": (None, HANDLE, HANDLE, TEXT, POINTER(c_int64), c_size_t),
+    "osg_is_flat": (c_bool, HANDLE, HANDLE),
+    "osg_dims_near": (HANDLE, HANDLE, HANDLES, c_size_t),
+    "osg_can_emit_dims": (c_bool, HANDLE, HANDLES, c_size_t),
+    "osg_emit_dims": (HANDLE, HANDLE, HANDLES, c_size_t),
     "osg_rewriter_model": (HANDLE, HANDLE),
     "osg_emit_before": (None, HANDLE, HANDLE),
     "osg_emit": (HANDLE, HANDLE, TEXT, HANDLES, c_size_t),

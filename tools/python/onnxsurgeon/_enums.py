@@ -141,3 +141,42 @@ class Status(IntEnum):
     RECIPE = -5
     ARGUMENT = -6
     CANCELLED = -7
+
+
+class Trait(IntEnum):
+    """A kind of operator. <onnxsurgeon/operator.h> defines each."""
+
+    ELEMENTWISE = 0
+    MOVES = 1
+    RESHAPES = 2
+    REDUCES = 3
+    COMMUTES = 4
+    RANDOM = 5
+    QUANTIZES = 6
+    HAS_BODY = 7
+    LAYER = 8
+    CONVERTS = 9
+    BROADCASTS = 10
+    COMPARISON = 11
+    LOCATES = 12
+    SUMS = 13
+    WEIGHTED = 14
+    RECURRENT = 15
+    POOLS = 16
+    NORMALIZES = 17
+    DATA_DEPENDENT = 18
+    SETS_SHAPE = 19
+
+
+class Role(IntEnum):
+    """What an input is to its operator. <onnxsurgeon/operator.h> defines each."""
+
+    UNKNOWN = 0
+    DATA = 1
+    SIZES = 2
+    AXES = 3
+    INDICES = 4
+    BOUNDS = 5
+    CONTROL = 6
+    SHAPE_ONLY = 7
+    TYPE_ONLY = 8

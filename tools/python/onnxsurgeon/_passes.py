@@ -19,10 +19,9 @@ from ._capi import (
     run_callback,
 )
 from ._dims import DimExpr
-from ._enums import DType, Effect, OptionType, Status
+from ._enums import DType, Effect, OptionType, Role, Status, Trait
 from ._errors import ArgumentError
 from ._graph import Graph, Node, Value
-from ._pass_capi import Role, Trait, api
 from ._results import Relation
 from ._session import (
     H,
@@ -205,56 +204,56 @@ class Rewriter(Handle):
 
     def int_attribute(self, node: Node, name: str) -> int:
         """The attribute, else the operator's default, else 0."""
-        return int(self._ask(api.osg_node_int, Node._require(node), c_text(name)))
+        return int(self._ask(lib.osg_node_int, Node._require(node), c_text(name)))
 
     def float_attribute(self, node: Node, name: str) -> float:
         """The attribute, else the operator's default, else 0."""
-        return float(self._ask(api.osg_node_float, Node._require(node), c_text(name)))
+        return float(self._ask(lib.osg_node_float, Node._require(node), c_text(name)))
 
     def text_attribute(self, node: Node, name: str) -> str:
         """The attribute, else the operator's default, else an empty text."""
-        text = self._ask(api.osg_node_string, Node._require(node), c_text(name))
+        text = self._ask(lib.osg_node_string, Node._require(node), c_text(name))
         return decode(string_at(text.bytes, text.size))
 
     def input(self, node: Node, name: str) -> Value | None:
         """The input that ONNX calls `name`, if this opset has it and the node gives it."""
-        return self._find(Value, api.osg_node_named_input, Node._require(node), c_text(name))
+        return self._find(Value, lib.osg_node_named_input, Node._require(node), c_text(name))
 
     def input_index(self, node: Node, name: str) -> int | None:
         """The index of that input, if this opset has it."""
-        index = self._ask(api.osg_node_input_index, Node._require(node), c_text(name))
+        index = self._ask(lib.osg_node_input_index, Node._require(node), c_text(name))
         return None if index < 0 else int(index)
 
     def has_trait(self, node: Node, trait: Trait) -> bool:
-        return bool(self._ask(api.osg_node_has_trait, Node._require(node), Trait(trait)))
+        return bool(self._ask(lib.osg_node_has_trait, Node._require(node), Trait(trait)))
 
     def role(self, node: Node, index: int) -> Role:
         """What that input is to the operator."""
         position = c_integer(index, c_size_t)
-        return Role(self._ask(api.osg_node_input_role, Node._require(node), position))
+        return Role(self._ask(lib.osg_node_input_role, Node._require(node), position))
 
     # Matching
 
     def allows(self, node: Node) -> bool:
         """Whether `only`, `except` and the guard on rounding let the pass change another node."""
-        return bool(self._get(api.osg_rewriter_allows, Node._require(node)))
+        return bool(self._get(lib.osg_rewriter_allows, Node._require(node)))
 
     def produced_by(self, value: Value | None, op_type: str) -> Node | None:
         """The value's producer, if it is that standard operator."""
-        return self._find(Node, api.osg_produced_by, _optional(value), c_text(op_type))
+        return self._find(Node, lib.osg_produced_by, _optional(value), c_text(op_type))
 
     def absorbable(self, value: Value | None, op_type: str) -> Node | None:
         """The same, if it is in this graph, has no other use, and the pass may change it."""
-        return self._related(Node, api.osg_absorbable, _optional(value), c_text(op_type))
+        return self._related(Node, lib.osg_absorbable, _optional(value), c_text(op_type))
 
     def sole_user(self, value: Value | None) -> Node | None:
         """The node that reads the value, if that is its only use."""
-        return self._find(Node, api.osg_sole_user, _optional(value))
+        return self._find(Node, lib.osg_sole_user, _optional(value))
 
     def uniform(self, value: Value | None) -> float | None:
         """The one number that all elements of a small tensor are proven to be."""
         number = c_double()
-        found = self._ask(api.osg_is_uniform, byref(number), _optional(value))
+        found = self._ask(lib.osg_is_uniform, byref(number), _optional(value))
         return number.value if found else None
 
     def ints(
@@ -264,7 +263,7 @@ class Rewriter(Handle):
 
         Gives `default` if the node has neither, and None if it is not proven constant.
         """
-        found = self._get(api.osg_operand_ints, Node._require(node), c_text(name))
+        found = self._get(lib.osg_operand_ints, Node._require(node), c_text(name))
         if not found.given:
             return default
         return tuple(found.at[: found.count]) if found.known else None
@@ -275,16 +274,16 @@ class Rewriter(Handle):
         """The value's dims, or None if its rank is unknown."""
         if self._ask(lib.osg_inferred_rank, Value._require(value)) < 0:
             return None
-        return self._formulas(api.osg_dim_of, value)
+        return self._formulas(lib.osg_dim_of, value)
 
     def elements(self, value: Value) -> tuple[DimExpr, ...] | None:
         """The elements of a small integer tensor, such as what Shape gives, if they are known."""
-        found = self._formulas(api.osg_dim_of_element, Value._require(value))
+        found = self._formulas(lib.osg_dim_of_element, Value._require(value))
         return found if found or value.inferred.ints == () else None
 
     def is_flat(self, value: Value) -> bool:
         """Whether it is computed from scalars and vectors only, back to any Shape."""
-        return bool(self._get(api.osg_is_flat, Value._require(value)))
+        return bool(self._get(lib.osg_is_flat, Value._require(value)))
 
     def _formulas(self, item_at: Any, value: Value) -> tuple[DimExpr, ...]:
         return tuple(DimExpr(self, a) for a in until_null(partial(self._ask, item_at, value)))
@@ -321,7 +320,7 @@ class Rewriter(Handle):
         operands = self._session.addresses(Value, inputs)
         count = c_integer(outputs, c_size_t)
         node = self._related(
-            Node, api.osg_emit_node, c_text(op_type), operands, len(operands), count
+            Node, lib.osg_emit_node, c_text(op_type), operands, len(operands), count
         )
         if node is None:
             self.refuse("")  # raises the emitter's failure, which is sticky
@@ -339,14 +338,14 @@ class Rewriter(Handle):
         """Sets the input of that name to a constant or, at an opset without it, the attribute."""
         self._session.inferred = False
         self._get(
-            api.osg_put_ints, Node._require(node), c_text(name), c_integers(values), len(values)
+            lib.osg_put_ints, Node._require(node), c_text(name), c_integers(values), len(values)
         )
 
     def scalar(self, dtype: DType, number: float) -> Value:
         """Emits a scalar initializer, also of a type that NumPy lacks."""
         if isinstance(number, numbers.Integral):
-            return self._emitted(api.osg_emit_int, DType(dtype), c_integer(int(number)))
-        return self._emitted(api.osg_emit_real, DType(dtype), float(number))
+            return self._emitted(lib.osg_emit_int, DType(dtype), c_integer(int(number)))
+        return self._emitted(lib.osg_emit_real, DType(dtype), float(number))
 
     def emit_dims(self, dims: Iterable[DimExpr | int], *near: Value | None) -> Value | None:
         """Computes the dims as an INT64 vector, or emits nothing and gives None if it cannot.
@@ -354,10 +353,10 @@ class Rewriter(Handle):
         It reads the model's inputs, the values in `near`, and those a limited way upstream of them.
         """
         wanted = self._session.addresses(DimExpr, [DimExpr._of(self, dim) for dim in dims])
-        emitter = self._get(api.osg_dims_near, self._session.addresses(Value, near), len(near))
-        if not self._ask(api.osg_can_emit_dims, emitter, wanted, len(wanted)):
+        emitter = self._get(lib.osg_dims_near, self._session.addresses(Value, near), len(near))
+        if not self._ask(lib.osg_can_emit_dims, emitter, wanted, len(wanted)):
             return None
-        return self._find(Value, api.osg_emit_dims, emitter, wanted, len(wanted))
+        return self._find(Value, lib.osg_emit_dims, emitter, wanted, len(wanted))
 
     def constant(self, data: Tensor | ArrayLike) -> Value:
         """Emits an initializer."""
