@@ -89,20 +89,20 @@ static void read_parser_node(logged_node *node, const pasted_log *log, size_t at
  * `[TRT]: NAME: reshaping failed`. */
 static const char *builder_node(const pasted_log *log, size_t error)
 {
-    static const char *const forms[][2] = {
+    static const char *const delimiters[][2] = {
         {"IShuffleLayer", ": reshap"}, {"Error (", ": IShuffleLayer"},  {"[TRT]:", ": reshaping"},
         {"[TRT]", ": reshaping"},      {"Error (", ": IIfConditional"},
     };
 
-    for (size_t i = 0; i < COUNT(forms); i++) {
-        size_t end = log_find_near(log, error + NEAR / 4, forms[i][1]).start;
+    for (size_t i = 0; i < COUNT(delimiters); i++) {
+        size_t end = log_find_near(log, error + NEAR / 4, delimiters[i][1]).start;
         size_t from = end > NEAR ? end - NEAR : 0, start = NOWHERE;
 
-        for (span at = log_find(log, from, forms[i][0]); end != NOWHERE && at.end < end;
-             at = log_find(log, at.end, forms[i][0]))
+        for (span at = log_find(log, from, delimiters[i][0]); end != NOWHERE && at.end < end;
+             at = log_find(log, at.end, delimiters[i][0]))
             start = at.end;
 
-        const char *name = log_name(log, start, forms[i][1]);
+        const char *name = log_name(log, start, delimiters[i][1]);
         if (name && !strstr(name, ": ") && !strchr(name, ' '))
             return name;
     }
