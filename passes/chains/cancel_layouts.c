@@ -257,6 +257,6 @@ const osg_pass pass_cancel_layouts = {
     .summary = "Move Transposes and reshapes across elementwise operators where they then cancel.",
     .effect = OSG_EXACT,
     .options = ONLY_PORTABLE_OPTION,
-    .roots = "Reshape Flatten Squeeze Unsqueeze Transpose",
+    .roots = "OSG_TRAIT_SETS_SHAPE Transpose",
     .rewrite = cancel_layouts,
 };

@@ -96,7 +96,7 @@ const osg_pass pass_merge_reductions = {
     .summary = "Turn a Squeeze or Unsqueeze after a reduction into keepdims, and merge two "
                "ReduceMax or ReduceMin in a row.",
     .effect = OSG_EXACT,
-    .roots = "Reshape Flatten Squeeze Unsqueeze ReduceMax ReduceMin",
+    .roots = "OSG_TRAIT_SETS_SHAPE ReduceMax ReduceMin",
     .rewrite = merge_reductions,
 };
 

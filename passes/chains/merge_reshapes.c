@@ -90,6 +90,6 @@ const osg_pass pass_merge_reshapes = {
     .summary = "Merge a chain of Reshape, Flatten, Squeeze and Unsqueeze into one node.",
     .effect = OSG_EXACT,
     .options = ONLY_PORTABLE_OPTION,
-    .roots = "Reshape Flatten Squeeze Unsqueeze Transpose",
+    .roots = "OSG_TRAIT_SETS_SHAPE Transpose",
     .rewrite = merge_reshapes,
 };

@@ -165,6 +165,6 @@ const osg_pass pass_merge_transposes = {
     .summary = "Merge two Transposes, also around a Reshape, and two Reshapes around a Transpose.",
     .effect = OSG_EXACT,
     .options = ONLY_PORTABLE_OPTION,
-    .roots = "Reshape Flatten Squeeze Unsqueeze Transpose",
+    .roots = "OSG_TRAIT_SETS_SHAPE Transpose",
     .rewrite = merge_transposes,
 };

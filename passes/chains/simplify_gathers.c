@@ -181,6 +181,6 @@ const osg_pass pass_simplify_gathers = {
     .summary = "Write indexing and repeating along one axis as a single Gather.",
     .effect = OSG_EXACT,
     .options = ONLY_PORTABLE_OPTION,
-    .roots = "Gather GatherND GatherElements Reshape Flatten Squeeze Unsqueeze",
+    .roots = "Gather GatherND GatherElements OSG_TRAIT_SETS_SHAPE",
     .rewrite = simplify_gathers,
 };

@@ -59,7 +59,6 @@ const osg_pass pass_remove_expands = {
     .name = "remove-expands",
     .summary = "Remove an Expand before an operator that broadcasts to the same shape.",
     .effect = OSG_EXACT,
-    .roots = "Add Sub Mul Div Pow Mod And Or Xor BitwiseAnd BitwiseOr BitwiseXor BitShift Equal "
-             "Less LessOrEqual Greater GreaterOrEqual Where Min Max Sum Mean",
+    .roots = "OSG_TRAIT_BROADCASTS",
     .rewrite = remove_expands,
 };

@@ -78,7 +78,7 @@ const osg_pass pass_remove_zero_addends = {
     .summary = "Remove x + 0 and biases of zeros, which may leave -0 where there was +0.",
     .effect = OSG_ROUNDING,
     .options = ONLY_PORTABLE_OPTION,
-    .roots = "Add Sub Conv ConvTranspose Gemm LSTM GRU RNN",
+    .roots = "Add Sub Conv ConvTranspose Gemm OSG_TRAIT_RECURRENT",
     .run = mind_rounding,
     .rewrite = remove_zero_addend,
 };

@@ -1,5 +1,4 @@
 /* Convolutions: plain, transposed, deformable and on integers; and Col2Im. */
-#include "ops/families/common/named_dims.h"
 #include "ops/families/common/window.h"
 
 #include <inttypes.h>
@@ -74,7 +73,7 @@ static void infer_conv(op_call *c)
 
     dims[1] = with_bias(c, dim_at(weights, 0));
     need_whole_groups(c, dims[1], groups);
-    unify(c, dim_at(x, 1), known_product(dim_at(weights, 1), constant(c, groups)),
+    unify(c, dim_at(x, 1), dim_mul(dim_at(weights, 1), constant(c, groups)),
           "numbers of channels in its input and for its weights");
     window w = window_of(c);
     for (int i = 0; i < w.rank; i++)
@@ -233,7 +232,7 @@ static void infer_conv_transpose(op_call *c)
     dim *dims = start_output(c);
     int64_t groups = groups_of(c, "group");
 
-    dims[1] = with_bias(c, known_product(dim_at(weights, 1), constant(c, groups)));
+    dims[1] = with_bias(c, dim_mul(dim_at(weights, 1), constant(c, groups)));
     need_whole_groups(c,
                       unify(c, dim_at(x, 1), dim_at(weights, 0),
                             "numbers of channels in its input and for its weights"),

@@ -46,16 +46,6 @@ dim attr_dim(op_call *c, const char *name)
     return constant(c, n);
 }
 
-dim known_sum(dim a, dim b)
-{
-    return a && b ? dim_add(a, b) : NULL;
-}
-
-dim known_product(dim a, dim b)
-{
-    return a && b ? dim_mul(a, b) : NULL;
-}
-
 dim known_quotient(op_call *c, dim whole, dim parts)
 {
     if (!whole || !parts || dim_bounds(parts).low < 1)

@@ -29,9 +29,7 @@ dim input_dim(const op_call *c, size_t index, int axis);
 /* An integer attribute that must be positive, or NULL if the node does not set it. */
 dim attr_dim(op_call *c, const char *name);
 
-/* These give NULL if either operand is. The quotient rejects a division that leaves a remainder. */
-dim known_sum(dim a, dim b);
-dim known_product(dim a, dim b);
+/* NULL if either operand is. Rejects a division that leaves a remainder. */
 dim known_quotient(op_call *c, dim whole, dim parts);
 
 #endif
