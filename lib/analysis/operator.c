@@ -49,30 +49,20 @@ static bool has_row(const osg_node *node)
 
 int64_t osg_node_int(const osg_node *node, const char *name)
 {
-    const osg_attr *attr = osg_node_attr(node, name);
-
-    if (has_row(node))
-        return attr_int(node, name);
-    return attr && attr->type == OSG_ATTR_INT && attr->count ? *osg_attr_ints(attr) : 0;
+    has_row(node);
+    return attr_int(node, name);
 }
 
 float osg_node_float(const osg_node *node, const char *name)
 {
-    const osg_attr *attr = osg_node_attr(node, name);
-
-    if (has_row(node))
-        return attr_float(node, name);
-    return attr && attr->type == OSG_ATTR_FLOAT && attr->count ? *osg_attr_floats(attr) : 0;
+    has_row(node);
+    return attr_float(node, name);
 }
 
 osg_string osg_node_string(const osg_node *node, const char *name)
 {
-    const osg_attr *attr = osg_node_attr(node, name);
-
-    if (has_row(node))
-        return attr_text(node, name);
-    return attr && attr->type == OSG_ATTR_STRING && attr->count ? *osg_attr_strings(attr)
-                                                                : (osg_string){"", 0};
+    has_row(node);
+    return attr_text(node, name);
 }
 
 bool osg_node_string_is(const osg_node *node, const char *name, const char *value)

@@ -163,8 +163,9 @@ const op_attr *attr_def(const osg_node *node, const char *name)
 
 static op_attr defaults_of(const osg_node *node, const char *name)
 {
+    if (!node->op)
+        return (op_attr){0};
     const op_attr *def = attr_def(node, name);
-
     for (const op_attr *attr = node->op->attrs; !def && attr && attr->name; attr++)
         if (!strcmp(attr->name, name))
             def = attr;
