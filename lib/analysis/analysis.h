@@ -6,7 +6,7 @@
 #ifndef ANALYSIS_ANALYSIS_H
 #define ANALYSIS_ANALYSIS_H
 
-#include "ops/rule.h"
+#include "ops/call.h"
 
 typedef struct analysis {
     osg_model *model;
