@@ -1,5 +1,4 @@
-/* Matching the nodes around the one that a pass visits. A value may be NULL, and matches nothing.
- */
+/* Matching the nodes around the one that a pass visits. A NULL value matches nothing. */
 #ifndef OSG_MATCH_H
 #define OSG_MATCH_H
 

@@ -9,11 +9,6 @@ typedef struct annotator {
     size_t changed;
 } annotator;
 
-static bool is_named(dim d)
-{
-    return !(osg_dim_flags_of(d) & OSG_DIM_UNNAMED);
-}
-
 bool same_declared_dim(osg_dim a, osg_dim b)
 {
     return a.size == b.size &&
@@ -26,12 +21,12 @@ osg_dim declared_form(dim d)
 
     if (osg_dim_as_int(&n, d))
         return (osg_dim){n, NULL};
-    return (osg_dim){-1, is_named(d) ? osg_dim_text(d) : NULL};
+    return (osg_dim){-1, osg_dim_flags_of(d) & OSG_DIM_UNNAMED ? NULL : osg_dim_text(d)};
 }
 
-/* What to declare for a dim that is declared as `old`. `is_edge` is for the model's outputs,
+/* What to declare for a dim that is declared as `old`. `is_output` marks the model's outputs,
  * where a name is the user's own, and stays unless a size or an input's name can replace it. */
-static osg_dim better_dim(const annotator *a, osg_dim old, dim d, bool is_edge)
+static osg_dim better_dim(const annotator *a, osg_dim old, dim d, bool is_output)
 {
     osg_dim proven = declared_form(d);
     dim left, right;
@@ -39,7 +34,7 @@ static osg_dim better_dim(const annotator *a, osg_dim old, dim d, bool is_edge)
     if (old.size >= 0) {
         bool wrong = osg_dim_equal(d, dim_const(a->an->pool, old.size)) == NO;
         bool varies = a->mode >= CORRECT_STALE && proven.name;
-        bool unproven = a->mode == ANNOTATE_ALL && !is_edge;
+        bool unproven = a->mode == ANNOTATE_ALL && !is_output;
         return wrong || varies || unproven ? proven : old;
     }
     if (a->mode < REFINE_DECLARED)
@@ -47,13 +42,14 @@ static osg_dim better_dim(const annotator *a, osg_dim old, dim d, bool is_edge)
     dim_form form = dim_split(&left, &right, d);
     if (form == DIM_CONSTANT || (form == DIM_SYMBOL && proven.name))
         return proven;
-    bool is_inputs = old.name && map_get(&a->an->symbols, name_key(NULL, old.name));
-    return is_edge && !is_placeholder(old.name) && !(is_inputs && proven.name) ? old : proven;
+    bool names_input_dim = old.name && map_get(&a->an->symbols, name_key(NULL, old.name));
+    return is_output && !is_placeholder(old.name) && !(names_input_dim && proven.name) ? old
+                                                                                       : proven;
 }
 
 /* Gives `old` itself unless there is something better, and NULL if memory ran out. */
 static const ir_type *better_type(const annotator *a, const ir_type *old, const fact *f,
-                                  bool is_edge)
+                                  bool is_output)
 {
     static const ir_type nothing = {.rank = -1};
     const ir_type *was = old && old->kind == f->kind ? old : &nothing;
@@ -70,11 +66,11 @@ static const ir_type *better_type(const annotator *a, const ir_type *old, const 
         return arena_copy(&a->an->model->arena, &type, sizeof type);
     }
     type.dtype = f->type;
-    if (f->rank >= 0 && (was->rank >= 0 || is_edge || !same || a->mode >= REFINE_DECLARED))
+    if (f->rank >= 0 && (was->rank >= 0 || is_output || !same || a->mode >= REFINE_DECLARED))
         type.rank = f->rank;
     for (int i = 0; i < type.rank; i++) {
         dims[i] = f->rank < 0            ? was->dims[i]
-                  : was->rank == f->rank ? better_dim(a, was->dims[i], f->dims[i], is_edge)
+                  : was->rank == f->rank ? better_dim(a, was->dims[i], f->dims[i], is_output)
                                          : declared_form(f->dims[i]);
         same = same && was->rank == type.rank && same_declared_dim(dims[i], was->dims[i]);
     }
@@ -100,11 +96,11 @@ static osg_status annotate_value(annotator *a, osg_value *value)
     /* What the model's caller gives is declared, not inferred. */
     if (!value || (value->input && value->graph == model->graph))
         return OSG_OK;
-    bool is_edge = value->output_count && value->graph == model->graph;
+    bool is_output = value->output_count && value->graph == model->graph;
     const ir_type *old = value_type(value);
-    if (!old && !is_edge && (a->mode != ANNOTATE_ALL || value->tensor))
+    if (!old && !is_output && (a->mode != ANNOTATE_ALL || value->tensor))
         return OSG_OK;
-    const ir_type *type = better_type(a, old, fact_of(value), is_edge);
+    const ir_type *type = better_type(a, old, fact_of(value), is_output);
     TRY(model->ctx->failure);
     if (type == old && (!value->annotation || !value->output_count || agrees(a, value)))
         return OSG_OK;

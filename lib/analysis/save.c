@@ -1,5 +1,4 @@
-/* The public ways to save: the analysis checks that an edited model is valid, and lib/io writes it.
- */
+/* The public ways to save: an edited model is checked here, and lib/io writes it. */
 #include "io/save.h"
 
 #include "analysis/valid.h"

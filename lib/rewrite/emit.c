@@ -218,12 +218,15 @@ void osg_put_attrs_of(osg_rewriter *rw, osg_node *to, const osg_node *from)
         node_put_attr(to, from->attrs.at[i]);
 }
 
+static osg_value *with_int(osg_rewriter *rw, osg_value *y, const char *name, int64_t n)
+{
+    osg_put_int(rw, osg_node_of(y), name, n);
+    return y;
+}
+
 osg_value *osg_emit_cast(osg_rewriter *rw, osg_value *x, osg_dtype type)
 {
-    osg_value *y = emit(rw, "Cast", x);
-
-    osg_put_int(rw, osg_node_of(y), "to", type);
-    return y;
+    return with_int(rw, emit(rw, "Cast", x), "to", type);
 }
 
 static osg_value *emit_with(osg_rewriter *rw, const char *op_type, osg_value *x, const char *name,
@@ -257,18 +260,12 @@ osg_value *osg_emit_unsqueeze(osg_rewriter *rw, osg_value *x, const int64_t *axe
 
 osg_value *osg_emit_concat(osg_rewriter *rw, osg_value *const *parts, size_t count, int64_t axis)
 {
-    osg_value *y = osg_emit(rw, "Concat", parts, count);
-
-    osg_put_int(rw, osg_node_of(y), "axis", axis);
-    return y;
+    return with_int(rw, osg_emit(rw, "Concat", parts, count), "axis", axis);
 }
 
 osg_value *emit_gather(osg_rewriter *rw, osg_value *x, osg_value *indices, int64_t axis)
 {
-    osg_value *y = emit(rw, "Gather", x, indices);
-
-    osg_put_int(rw, osg_node_of(y), "axis", axis);
-    return y;
+    return with_int(rw, emit(rw, "Gather", x, indices), "axis", axis);
 }
 
 osg_value *osg_emit_slice(osg_rewriter *rw, osg_value *x, const int64_t *starts,

@@ -12,8 +12,8 @@ static const osg_option filters[] = {
     {"only", OSG_OPTION_NAMES}, {"except", OSG_OPTION_NAMES}, {NULL}};
 
 /* A scalar with another text, at the same file and line as `value`. */
-static osg_status reword(const osg_setting **out, arena *a, const osg_setting *value,
-                         const char *words)
+static osg_status with_text(const osg_setting **out, arena *a, const osg_setting *value,
+                            const char *words)
 {
     osg_setting *copy = words ? arena_copy(a, value, sizeof *value) : NULL;
 
@@ -30,7 +30,7 @@ static bool is_text(const osg_setting *value)
 }
 
 /* YAML ends an unquoted text at a #, and in free text no later check would notice the loss. */
-static osg_status check_whole(osg_context *ctx, const osg_setting *value, const char *what)
+static osg_status check_not_cut(osg_context *ctx, const osg_setting *value, const char *what)
 {
     if (!value->may_be_cut || (*value->text && setting_is_null(value)))
         return OSG_OK;
@@ -48,7 +48,7 @@ static osg_status convert_bool(const osg_setting **out, arena *a, const osg_sett
 
     for (size_t i = 0; is_text(value) && i < COUNT(spellings); i++)
         if (!strcasecmp(value->text, spellings[i]))
-            return reword(out, a, value, spellings[i % 2]);
+            return with_text(out, a, value, spellings[i % 2]);
     return setting_mismatch(a->ctx, value, what, "true or false");
 }
 
@@ -68,13 +68,14 @@ static osg_status convert_bytes(const osg_setting **out, arena *a, const osg_set
         unit += strspn(unit, " ");
         for (size_t i = 0; i < COUNT(units); i++)
             if (!strcasecmp(unit, units[i].name) && count < INT64_MAX / units[i].bytes)
-                return reword(out, a, value, arena_printf(a, "%" PRId64, count * units[i].bytes));
+                return with_text(out, a, value,
+                                 arena_printf(a, "%" PRId64, count * units[i].bytes));
     }
     return setting_mismatch(a->ctx, value, what,
                             "a whole number of bytes, such as 4096, 512 KiB or 2 MiB");
 }
 
-static osg_status enlist(const osg_setting **out, arena *a, const osg_setting *value)
+static osg_status wrap_in_list(const osg_setting **out, arena *a, const osg_setting *value)
 {
     osg_setting *list = arena_copy(a, value, sizeof *value);
     const osg_setting **items = arena_copy(a, &value, sizeof value);
@@ -108,10 +109,10 @@ static osg_status convert_names(const osg_setting **out, arena *a, const osg_set
                             "a comma in quotes",
                             value->text);
 
-    return enlist(out, a, value);
+    return wrap_in_list(out, a, value);
 }
 
-/* 720.0, 1_280, 3x224 and `N 3 224` are mistyped sizes, and must not pass for names. */
+/* 720.0, 1_280, 3x224 and `N 3 224` are mistyped dims, and must not pass for names. */
 static bool is_dim(const osg_setting *dim)
 {
     if (osg_setting_is_int(dim))
@@ -154,7 +155,7 @@ static osg_status convert_numbers(const osg_setting **out, arena *a, const osg_s
     if (value->kind == SETTING_LIST && !value->count)
         return setting_fail(a->ctx, value, "\"%s\" takes at least one number", what);
     if (value->kind != SETTING_LIST)
-        TRY(enlist(out, a, value));
+        TRY(wrap_in_list(out, a, value));
     for (size_t i = 0; i < (*out)->count; i++)
         TRY(check_number(a->ctx, (*out)->items[i], what));
     return OSG_OK;
@@ -198,7 +199,7 @@ static osg_status convert_type(const osg_setting **out, arena *a, const osg_sett
     for (int type = OSG_FLOAT; type < DTYPE_COUNT; type++) {
         if (!strcasecmp(value->text, osg_dtype_name(type)) ||
             (aliases[type] && !strcasecmp(value->text, aliases[type])))
-            return reword(out, a, value, arena_printf(a, "%d", type));
+            return with_text(out, a, value, arena_printf(a, "%d", type));
         nearest_offer(&meant, osg_dtype_name(type));
     }
     return setting_unknown(a->ctx, value, "element type", &meant);
@@ -231,7 +232,7 @@ static osg_status convert_tensor_part(const osg_setting **out, arena *a, const o
 static osg_status check_literal(osg_context *ctx, const osg_setting *value, const char *what)
 {
     if (value->quoted || !setting_is_number(value))
-        return check_whole(ctx, value, what);
+        return check_not_cut(ctx, value, what);
     if (value->text[0] == '0' && isdigit((unsigned char)value->text[1]))
         return setting_fail(ctx, value,
                             "put %.200s in quotes to make \"%s\" a text, or drop the leading zeros",
@@ -312,7 +313,7 @@ osg_status setting_convert(const osg_setting **out, arena *a, const osg_setting 
     case OSG_OPTION_TYPE:
         return convert_type(out, a, value, what);
     case OSG_OPTION_TEXT_OR_NULL:
-        TRY(check_whole(a->ctx, value, what));
+        TRY(check_not_cut(a->ctx, value, what));
         if (setting_is_null(value))
             return OSG_OK;
         break;
@@ -353,7 +354,7 @@ static osg_status convert_choice(const osg_setting **out, arena *a, const osg_op
     for (const char *word = option->choices; *word; word += strspn(word, " ")) {
         size_t span = strcspn(word, " ");
         if (span == length && !strncasecmp(word, value->text, span))
-            return reword(out, a, value, arena_strndup(a, word, span));
+            return with_text(out, a, value, arena_strndup(a, word, span));
         word += span;
     }
     return setting_fail(a->ctx, value, "\"%s\" takes one of %s, not \"%.200s\"", option->name,
@@ -387,7 +388,7 @@ static osg_status add_defaults(osg_setting *mapping, arena *a, const osg_pass *p
         if (!option->fallback || setting_get(mapping, option->name))
             continue;
         TRY(parse(&value, a, pass->name, option->fallback, strlen(option->fallback)));
-        TRY(reword(&key, a, &(osg_setting){.file = pass->name}, option->name));
+        TRY(with_text(&key, a, &(osg_setting){.file = pass->name}, option->name));
         TRY(add_option(mapping, a, pass, key, value));
     }
     return OSG_OK;
