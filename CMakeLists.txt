@@ -66,7 +66,7 @@ add_dependencies(objects schema)
 target_include_directories(objects PUBLIC include lib passes)
 target_include_directories(objects SYSTEM PUBLIC ${generated})
 target_compile_definitions(objects PRIVATE OSG_VERSION="${PROJECT_VERSION}")
-target_link_libraries(objects PUBLIC ${PROTOBUF_C_LIBRARY} ${YAML_LIBRARY} m)
+target_link_libraries(objects PUBLIC ${PROTOBUF_C_LIBRARY} ${YAML_LIBRARY} ${CMAKE_DL_LIBS} m)
 
 add_library(onnxsurgeon SHARED)
 target_link_libraries(onnxsurgeon PRIVATE objects)
@@ -77,7 +77,7 @@ target_link_options(onnxsurgeon PRIVATE LINKER:-Bsymbolic-functions
                     LINKER:--version-script=${PROJECT_SOURCE_DIR}/lib/exports.map)
 set_target_properties(onnxsurgeon PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 
-file(GLOB cli_sources CONFIGURE_DEPENDS tools/cli/*.c tools/verify/*.c)
+file(GLOB cli_sources CONFIGURE_DEPENDS tools/cli/*.c)
 add_executable(cli ${cli_sources})
 target_link_libraries(cli PRIVATE onnxsurgeon ${CMAKE_DL_LIBS} m)
 # The installed command finds the library relative to itself, so any prefix works.

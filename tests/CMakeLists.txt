@@ -31,13 +31,6 @@ target_link_libraries(allocations PRIVATE objects)
 # Only fuzz/run builds these, with clang. Elsewhere they are there for the linters.
 foreach(name model recipe log npy)
   add_executable(fuzz_${name} EXCLUDE_FROM_ALL fuzz/${name}.c)
-  target_link_libraries(fuzz_${name} PRIVATE onnxsurgeon -fsanitize=fuzzer m)
+  target_link_libraries(fuzz_${name} PRIVATE objects -fsanitize=fuzzer m)
 endforeach()
 target_compile_definitions(fuzz_log PRIVATE TESTDATA="${PROJECT_SOURCE_DIR}/testdata")
-# clang-tidy 14 misjudges va_list in a file that the compilation database lists twice.
-add_library(npy_reader OBJECT EXCLUDE_FROM_ALL
-            ../tools/verify/array.c ../tools/verify/inflate.c ../tools/verify/npy.c
-            ../tools/verify/npz.c ../tools/verify/pool.c)
-set_target_properties(npy_reader PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
-target_link_libraries(npy_reader PRIVATE onnxsurgeon)
-target_link_libraries(fuzz_npy PRIVATE npy_reader)

@@ -19,9 +19,9 @@ OSG_API osg_status osg_context_new(osg_context **out, const osg_allocator *alloc
 OSG_API void osg_context_free(osg_context *ctx);
 
 /* `stage` is a pass's name, where the amounts count nodes and start over with each sweep; "load" or
- * "check", where they count nodes and end at the total; or "save", where they count bytes.
- * Returning false makes the call that is under way fail with OSG_ERR_CANCELLED: a save then leaves
- * no file. The callback must not use the context. */
+ * "check", where they count nodes and end at the total; "save", where they count bytes; or
+ * "verify", where they count trials. Returning false makes the call that is under way fail with
+ * OSG_ERR_CANCELLED: a save then leaves no file. The callback must not use the context. */
 typedef bool osg_progress(void *payload, const char *stage, uint64_t done, uint64_t total);
 
 /* It is called at the start of each stage and every few milliseconds of work. NULL turns it off. */

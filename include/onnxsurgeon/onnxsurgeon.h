@@ -24,9 +24,11 @@
 #include "relation.h"
 #include "report.h"
 #include "rewriter.h"
+#include "runtime.h"
 #include "schema.h"
 #include "tensor.h"
 #include "utf8.h"
 #include "value.h"
+#include "verify.h"
 
 #endif

@@ -24,6 +24,8 @@ osg_status fail(osg_context *ctx, osg_status status, const char *format, ...)
     va_end(args);
     memcpy(ctx->message, message, strlen(message) + 1);
     ctx->failure = status;
+    if (status == OSG_ERR_MEMORY || status == OSG_ERR_CANCELLED)
+        ctx->interruption = status;
     return status;
 }
 

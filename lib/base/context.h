@@ -28,6 +28,14 @@ struct osg_context {
     struct protected_file *protected_files;
     osg_progress *progress;
     void *progress_payload;
+    /* OSG_ERR_MEMORY or OSG_ERR_CANCELLED, once either happened. Only a job that survives other
+     * failures, and so could miss these two, clears and reads it. */
+    osg_status interruption;
+    struct {
+        const struct runtime_entry *entry; /* NULL until the caller loads ONNX Runtime */
+        void (*const *functions)(void);
+        const char *version;
+    } runtime;
 };
 
 /* Records the message and returns `status`. The arguments may include the previous message. */

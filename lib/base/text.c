@@ -34,17 +34,29 @@ char *arena_printf(arena *a, const char *format, ...)
     return string;
 }
 
+const char *or_out_of_memory(const char *message)
+{
+    return message ? message : "out of memory";
+}
+
 void text_add(text *t, const char *format, ...)
 {
+    size_t room = t->chars.capacity - t->chars.count;
     va_list args;
 
     va_start(args, format);
-    size_t length = measure(format, args);
-    if (vec_reserve(t->arena, &t->chars, length + 1)) {
-        vsnprintf(t->chars.at + t->chars.count, length + 1, format, args);
-        t->chars.count += length;
-    }
+    int written = vsnprintf(room ? t->chars.at + t->chars.count : NULL, room, format, args);
     va_end(args);
+    size_t length = (size_t)MAX(written, 0);
+    if (length >= room && vec_reserve(t->arena, &t->chars, length + 1)) {
+        va_start(args, format);
+        vsnprintf(t->chars.at + t->chars.count, length + 1, format, args);
+        va_end(args);
+    }
+    if (t->chars.count + length < t->chars.capacity)
+        t->chars.count += length;
+    if (t->chars.at)
+        t->chars.at[t->chars.count] = 0;
 }
 
 const char *text_string(const text *t)

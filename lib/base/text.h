@@ -10,6 +10,10 @@
 char *arena_printf(arena *a, const char *format, ...) OSG_PRINTF(2, 3);
 char *arena_vprintf(arena *a, const char *format, va_list args) OSG_PRINTF(2, 0);
 
+/* For a message, which is never NULL: if memory ran out, it says that instead. */
+#define arena_message(...) or_out_of_memory(arena_printf(__VA_ARGS__))
+const char *or_out_of_memory(const char *message);
+
 /* Start as {.arena = a}. If memory runs out the text stops growing and the context says so. */
 typedef struct text {
     arena *arena;

@@ -1,10 +1,11 @@
 /* The reader of the .npy and .npz files that `verify` takes as inputs. */
-#include "../../tools/verify/npy.h"
+#include "runtime/npy.h"
 #include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    pool p = {0};
+    start_input(1 << 28);
+    arena p = {.ctx = ctx};
     array parsed, converted;
 
     if (is_npy(data, size) && !npy_parse(&parsed, &p, data, size) && parsed.dtype != OSG_STRING)
@@ -14,6 +15,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         for (size_t i = 0; i < archive.count; i++)
             require(array_convert(&converted, &p, archive.arrays[i].value, OSG_DOUBLE),
                     "each member can be read");
-    pool_free(&p);
+    arena_free(&p);
     return 0;
 }

@@ -117,27 +117,21 @@ static exit_status write_recipe(cli *c, const osg_fix *fix)
                     osg_context_error(c->ctx));
 }
 
-static exit_status verify_fix(cli *c, verifier *v, const osg_fix *fix)
+static exit_status verify_fix(cli *c, osg_verifier *v, const osg_fix *fix)
 {
-    const char *yaml = osg_fix_recipe(fix);
-    osg_recipe *recipe = NULL;
-    osg_status status = osg_recipe_new(&recipe, c->ctx);
+    const osg_verification *out;
 
-    if (status == OSG_OK)
-        status = osg_recipe_add_text(recipe, "fix", yaml, strlen(yaml));
-
-    exit_status result =
-        status == OSG_OK ? verify_result(c, v, recipe, osg_fix_model(fix)) : cli_check(c, status);
-    osg_recipe_free(recipe);
-    return result;
+    fflush(stdout);
+    osg_status status = osg_verify_fix(&out, v, cli_operand(c, 0), fix);
+    return print_verification(c, out, status);
 }
 
 /* The recipe comes first, so that no failure follows the writing of OUT, but only once OUT is known
  * not to be refused. */
-static exit_status deliver(cli *c, verifier *v, const osg_fix *fix)
+static exit_status deliver(cli *c, osg_verifier *v, const osg_fix *fix)
 {
     osg_model *model = osg_fix_model(fix);
-    exit_status status = cli_flag(c, "--verify") ? verify_fix(c, v, fix) : EXIT_DONE;
+    exit_status status = v ? verify_fix(c, v, fix) : EXIT_DONE;
 
     if (status == EXIT_DONE && c->recipe_path && c->model_path)
         status = cli_check(c, osg_model_check_save(model, c->model_path));
@@ -151,7 +145,7 @@ static exit_status deliver(cli *c, verifier *v, const osg_fix *fix)
     return status;
 }
 
-static exit_status fix_file(cli *c, verifier *v)
+static exit_status fix_file(cli *c, osg_verifier *v)
 {
     const char *input = cli_operand(c, 0);
     bool may_cut = cli_flag(c, "--cut") != NULL;
@@ -183,14 +177,14 @@ static exit_status fix_file(cli *c, verifier *v)
 
 static exit_status fix_model(cli *c)
 {
-    verifier v = {0};
+    osg_verifier *v = NULL;
     exit_status status = prepare_outputs(c);
 
     if (status == EXIT_DONE)
         status = open_verifier(&v, c);
     if (status == EXIT_DONE)
-        status = fix_file(c, &v);
-    close_verifier(&v);
+        status = fix_file(c, v);
+    osg_verifier_free(v);
     return status;
 }
 
@@ -201,6 +195,7 @@ static const flag flags[] = {
     {"--emit-recipe", "FILE", "write the recipe that gives the same bytes"},
     {"--overwrite-recipe", NULL, "let --emit-recipe replace a file that has other contents"},
     {"--dry-run", NULL, "run and report, but write no model"},
+    {"--verbose", NULL, "also list the steps that changed nothing"},
     VERIFY_FLAGS,
     {NULL},
 };

@@ -38,7 +38,7 @@ static exit_status build_recipe(cli *c, osg_recipe *recipe)
     return status == EXIT_DONE ? cli_check(c, osg_recipe_check(recipe)) : status;
 }
 
-static exit_status rewrite_file(cli *c, osg_recipe *recipe, verifier *v)
+static exit_status rewrite_file(cli *c, osg_recipe *recipe, osg_verifier *v)
 {
     osg_model *model = NULL;
     osg_report *report = NULL;
@@ -49,8 +49,12 @@ static exit_status rewrite_file(cli *c, osg_recipe *recipe, verifier *v)
     print_report(c, report);
 
     exit_status result = cli_check(c, status);
-    if (result == EXIT_DONE)
-        result = verify_result(c, v, recipe, model);
+    if (result == EXIT_DONE && v) {
+        const osg_verification *out;
+        fflush(stdout);
+        status = osg_verify_recipe(&out, v, cli_operand(c, 0), recipe, report, model);
+        result = print_verification(c, out, status);
+    }
     if (result == EXIT_DONE && c->model_path)
         result = cli_check(c, osg_model_save(model, c->model_path));
     clear_progress(c);
@@ -64,7 +68,7 @@ static exit_status rewrite_file(cli *c, osg_recipe *recipe, verifier *v)
 static exit_status run(cli *c)
 {
     osg_recipe *recipe = NULL;
-    verifier v = {0};
+    osg_verifier *v = NULL;
 
     if (!cli_flag(c, "--output") && !cli_flag(c, "--dry-run"))
         return cli_usage_error(c, "give -o OUT, which may be IN, or --dry-run");
@@ -80,8 +84,8 @@ static exit_status run(cli *c)
     if (status == EXIT_DONE)
         status = open_verifier(&v, c);
     if (status == EXIT_DONE)
-        status = rewrite_file(c, recipe, &v);
-    close_verifier(&v);
+        status = rewrite_file(c, recipe, v);
+    osg_verifier_free(v);
     osg_recipe_free(recipe);
     return status;
 }
@@ -95,6 +99,7 @@ static const flag flags[] = {
     {"--exact", NULL, "leave out the passes that may change rounding"},
     {PLUGIN_FLAG},
     {"--dry-run", NULL, "run and report, but write nothing"},
+    {"--verbose", NULL, "also list the steps that changed nothing"},
     VERIFY_FLAGS,
     {NULL},
 };

@@ -2,7 +2,6 @@
 #ifndef CLI_VERIFY_H
 #define CLI_VERIFY_H
 
-#include "../verify/verify.h"
 #include "cli.h"
 
 /* clang-format off */
@@ -21,12 +20,12 @@
     VERIFY_OPTIONS
 /* clang-format on */
 
-/* verify_options.c. Reads the options and loads the runtime, if the command is to verify. Close it
- * in any case. */
-exit_status open_verifier(verifier *v, cli *c);
-void close_verifier(verifier *v);
+/* verify_options.c. Reads the options and loads the runtime; without --verify, `out` is NULL. Free
+ * it after a failure too. */
+exit_status open_verifier(osg_verifier **out, cli *c);
+exit_status check_option(cli *c, osg_status status); /* cli_check, but a bad argument is usage */
 
-/* verify.c. Does nothing without --verify. `result` is what `recipe` made of the first operand. */
-exit_status verify_result(cli *c, verifier *v, osg_recipe *recipe, osg_model *result);
+/* verify.c. Takes what an osg_verify function gave. */
+exit_status print_verification(cli *c, const osg_verification *v, osg_status status);
 
 #endif
