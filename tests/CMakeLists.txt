@@ -28,6 +28,10 @@ target_include_directories(examples PRIVATE ../include)
 add_executable(allocations faults/allocations.c)
 target_link_libraries(allocations PRIVATE objects)
 
+# And test_verify.py this.
+add_executable(verifying faults/verifying.c)
+target_link_libraries(verifying PRIVATE onnxsurgeon)
+
 # Only fuzz/run builds these, with clang. Elsewhere they are there for the linters.
 foreach(name model recipe log npy)
   add_executable(fuzz_${name} EXCLUDE_FROM_ALL fuzz/${name}.c)

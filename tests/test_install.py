@@ -12,7 +12,7 @@ import numpy as np
 import onnx
 import pytest
 import yaml
-from support import ROOT, TOOL, assert_close, build, command, dims, ops, run, sample
+from support import ENVIRONMENT, ROOT, TOOL, assert_close, build, command, dims, ops, run, sample
 
 HEADERS = sorted(path.name for path in (ROOT / "include" / "onnxsurgeon").glob("*.h"))
 EXAMPLES = ROOT / "docs" / "examples"
@@ -95,6 +95,19 @@ def test_a_short_program_fixes_the_unet(library, tmp_path):
     program = compile_example(library, "run_recipe.c", tmp_path / "program")
     output(program, UNET, tmp_path / "fixed.onnx", "deepstream")
     assert_fixed(tmp_path / "fixed.onnx")
+
+
+def test_a_program_verifies_its_result(library, tmp_path):
+    program, out = compile_example(library, "verify_result.c", tmp_path / "p"), tmp_path / "out"
+    (tmp_path / "cut.yaml").write_text(
+        "version: 1\npasses:\n  - replace-nodes: {nodes: /up1/Pad, op: Thing, domain: custom}\n"
+    )
+    argv = [program, UNET, out, tmp_path / "cut.yaml"]
+    done = subprocess.run(argv, capture_output=True, text=True, env=ENVIRONMENT)
+    assert (done.returncode, out.exists()) == (1, False)
+    assert "nothing was verified" in done.stderr
+    assert ": error " in output(program, UNET, out, "deepstream", env=ENVIRONMENT)
+    assert_fixed(out)
 
 
 def test_editing_a_graph(library, tmp_path):

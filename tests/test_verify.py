@@ -1,10 +1,7 @@
 """`verify` accepts what is the same, rejects what is subtly not, and admits what it cannot tell."""
 
-import contextlib
 import json
-import os
 import shutil
-import signal
 import subprocess
 from pathlib import Path
 
@@ -729,20 +726,20 @@ def test_a_given_array_follows_a_renamed_input(in_place, tmp_path):
     assert in_place(*passes, flags=["--input", tmp_path / "x.npz"])["status"] == 2
 
 
-def test_a_kill_leaves_no_copy_of_the_model(save, tmp_path):
-    scratch = tmp_path / "scratch"
-    scratch.mkdir()
-    argv = [TOOL, "run", save("a.onnx", layers()), "--pass", "dynamic-batch", "--dry-run"]
-    argv += ["--verify", "--trials", "10000"]
-    env, copy = {**ENVIRONMENT, "TMPDIR": str(scratch)}, None
-    with subprocess.Popen(argv, env=env, stdout=subprocess.DEVNULL) as job:
-        while not (copy and copy.st_size) and job.poll() is None:
-            with contextlib.suppress(OSError):
-                for link in Path(f"/proc/{job.pid}/fd").iterdir():
-                    copy = link.stat() if str(scratch) in os.readlink(link) else copy
-        job.send_signal(signal.SIGKILL)
-    assert (copy.st_nlink, copy.st_mode & 0o777) == (0, 0o600)
-    assert not list(scratch.iterdir())
+def test_no_copy_of_the_model_is_written(save, tmp_path):
+    flags = "--pass", "dynamic-batch", "--dry-run", "--verify"
+    env = {**ENVIRONMENT, "TMPDIR": str(tmp_path / "missing")}
+    assert command("run", save("a.onnx", layers()), *flags, env=env).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("entry", "verdict"), [("dynamic-batch", 0), ("rename-tensors: {x: z}", 0), (PLUGIN_NODE, 3)]
+)
+def test_a_failed_allocation_gives_no_verdict(save, entry, verdict):
+    source = save("a.onnx", unary("1, 2", "t = Tanh(x) y = Relu(t)"))
+    argv = [Path(TOOL).parent / "tests/verifying", source, entry]
+    done = subprocess.run(argv, capture_output=True, text=True, env=ENVIRONMENT)
+    assert (done.returncode, done.stdout) == (0, f"{verdict}\n"), done.stderr
 
 
 def test_verifying_does_not_change_the_result(tmp_path):

@@ -7,8 +7,8 @@
 #include <dlfcn.h>
 #include <string.h>
 
-/* Release 1.10 has all of these functions but lend_weights, which came with 1.12. */
-enum { TABLE_VERSION = 10, LENDING_VERSION = 12 };
+/* Release 1.10 has all of these functions but add_weights, which came with 1.12. */
+enum { TABLE_VERSION = 10, ADD_WEIGHTS_VERSION = 12 };
 
 /* The index and the type of each function. A `failure` is NULL, or holds a message. */
 typedef void *failure;
@@ -56,7 +56,7 @@ SLOT(string_size, 127, failure, void *value, size_t index, size_t *out);
 SLOT(string_bytes, 128, failure, void *value, size_t size, size_t index, void *out);
 SLOT(set_option, 130, failure, void *options, const char *key, const char *value);
 SLOT(holds_value, 192, failure, void *value, int *out);
-SLOT(lend_weights, 210, failure, void *options, const char *const *names, void *const *values,
+SLOT(add_weights, 210, failure, void *options, const char *const *names, void *const *values,
      size_t count);
 
 enum { LOG_FATAL_ONLY = 4, NO_OPTIMISATION = 0, TENSOR_VALUE = 1 };
@@ -99,7 +99,7 @@ osg_status runtime_attach(osg_context *ctx, void *library)
  * may hoard memory or spin. */
 static osg_status configure(session *s, osg_context *ctx, bool optimised)
 {
-    *s = (session){.weights = {.ctx = ctx}};
+    *s = (session){ctx};
     TRY(require_runtime(ctx));
     TRY(ASK(ctx, new_environment, LOG_FATAL_ONLY, "onnxsurgeon", &s->environment));
     TRY(ASK(ctx, no_telemetry, s->environment));
@@ -129,19 +129,20 @@ osg_status session_open_file(session *s, osg_context *ctx, const char *path, boo
     return ASK(ctx, new_session, s->environment, path, s->options, &s->handle);
 }
 
-static osg_status lend_initializer(session *s, const osg_model *model, const char *name)
+static osg_status add_initializer(session *s, const osg_model *model, const char *name)
 {
     osg_context *ctx = model->ctx;
     osg_tensor *t = osg_value_tensor(osg_graph_find_value(model->graph, name));
-    void *value = NULL;
+    void *value = NULL, *data = NULL;
 
-    if (!ctx->runtime.entry->table_of(LENDING_VERSION))
+    if (!ctx->runtime.entry->table_of(ADD_WEIGHTS_VERSION))
         return fail(ctx, OSG_ERR_REFUSED, "a model past 2 GiB needs ONNX Runtime 1.12 or later");
-    void *data = arena_alloc(&s->weights, (size_t)t->size);
-    TRY(data ? osg_tensor_read(data, t, 0, (size_t)t->size) : OSG_ERR_MEMORY);
-    TRY(ASK(ctx, wrap_tensor, s->cpu, data, (size_t)t->size, t->dims, (size_t)t->rank, t->type,
-            &value));
-    osg_status status = ASK(ctx, lend_weights, s->options, &name, &value, 1);
+    TRY(ASK(ctx, new_tensor, s->allocator, t->dims, (size_t)t->rank, t->type, &value));
+    osg_status status = ASK(ctx, tensor_data, value, &data);
+    if (status == OSG_OK)
+        status = osg_tensor_read(data, t, 0, (size_t)t->size);
+    if (status == OSG_OK)
+        status = ASK(ctx, add_weights, s->options, &name, &value, 1);
     CALL(ctx, free_value, value);
     return status;
 }
@@ -155,7 +156,7 @@ osg_status session_open(session *s, osg_model *model, const extra_output *extra,
     TRY(configure(s, model->ctx, optimised));
     osg_status status = model_detach(&m, &scratch, model, extra, count);
     for (size_t i = 0; status == OSG_OK && i < m.left_out.count; i++)
-        status = lend_initializer(s, model, m.left_out.at[i]);
+        status = add_initializer(s, model, m.left_out.at[i]);
     if (status == OSG_OK)
         status = ASK(model->ctx, session_of_bytes, s->environment, m.bytes, m.size, s->options,
                      &s->handle);
@@ -166,12 +167,11 @@ osg_status session_open(session *s, osg_model *model, const extra_output *extra,
 void session_close(session *s)
 {
     if (s->environment) {
-        CALL(s->weights.ctx, free_session, s->handle);
-        CALL(s->weights.ctx, free_options, s->options);
-        CALL(s->weights.ctx, free_memory, s->cpu);
-        CALL(s->weights.ctx, free_environment, s->environment);
+        CALL(s->ctx, free_session, s->handle);
+        CALL(s->ctx, free_options, s->options);
+        CALL(s->ctx, free_memory, s->cpu);
+        CALL(s->ctx, free_environment, s->environment);
     }
-    arena_free(&s->weights);
     *s = (session){0};
 }
 

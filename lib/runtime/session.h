@@ -7,9 +7,9 @@
 #include "runtime/array.h"
 
 typedef struct session {
+    osg_context *ctx;
     void *handle; /* NULL unless it is open */
     void *environment, *options, *cpu, *allocator;
-    arena weights; /* of a model past 2 GiB, which the runtime borrows */
 } session;
 
 /* `library` is from dlopen. */

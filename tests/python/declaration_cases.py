@@ -40,6 +40,7 @@ PREFIXES = {
     "RemarkKind": ("remark_kind", "REMARK_"),
     "Trait": ("trait", "TRAIT_"),
     "Role": ("role", "ROLE_"),
+    "Verdict": ("verdict", "VERDICT_"),
     "Status": ("status", "(?:ERR_)?"),
 }
 

@@ -15,6 +15,7 @@ from ._enums import (
     Role,
     Severity,
     Trait,
+    Verdict,
 )
 from ._errors import (
     ArgumentError,
@@ -59,6 +60,7 @@ from ._results import (
     targets,
 )
 from ._tensor import Tensor
+from ._verify import OutputError, StepCoverage, Verification, VerifyOptions, verify
 
 __version__: str = _lib.osg_version().decode()
 
@@ -95,6 +97,7 @@ __all__ = [
     "OptionType",
     "OutOfMemoryError",
     "Parameters",
+    "OutputError",
     "Pass",
     "Place",
     "Recipe",
@@ -111,12 +114,16 @@ __all__ = [
     "Severity",
     "StaleHandleError",
     "Step",
+    "StepCoverage",
     "Summary",
     "Target",
     "Tensor",
     "Trait",
     "Use",
     "Value",
+    "Verdict",
+    "Verification",
+    "VerifyOptions",
     "check",
     "diff",
     "explain",
@@ -133,4 +140,5 @@ __all__ = [
     "recipes",
     "run",
     "targets",
+    "verify",
 ]

@@ -274,6 +274,47 @@ class osg_explanation(Structure):
     ]
 
 
+class osg_lines(Structure):
+    _fields_ = [("at", POINTER(TEXT)), ("count", c_size_t)]
+
+
+class osg_output_error(Structure):
+    _fields_ = [
+        ("name", TEXT),
+        ("same", c_bool),
+        ("error", c_double),
+        ("tolerance", c_double),
+        ("elements", c_size_t),
+        ("differing", c_size_t),
+        ("within_noise", c_size_t),
+    ]
+
+
+class osg_step_coverage(Structure):
+    _fields_ = [("pass", TEXT), ("obstacle", TEXT)]
+
+
+class osg_verification(Structure):
+    _fields_ = [
+        ("verdict", c_int),
+        ("message", TEXT),
+        ("runtime", TEXT),
+        ("changes", osg_lines),
+        ("trials", osg_lines),
+        ("warnings", osg_lines),
+        ("outputs", POINTER(osg_output_error)),
+        ("output_count", c_size_t),
+        ("tensor", TEXT),
+        ("node", TEXT),
+        ("op_type", TEXT),
+        ("pass", TEXT),
+        ("steps", POINTER(osg_step_coverage)),
+        ("step_count", c_size_t),
+    ]
+
+
+VERIFICATION = POINTER(POINTER(osg_verification))
+
 # The result, then the parameters. The arguments of a printf format are left out.
 FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "osg_node_attr_count": (c_size_t, HANDLE),
@@ -493,6 +534,18 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "osg_tensor_dims": (POINTER(c_int64), HANDLE),
     "osg_tensor_byte_size": (c_uint64, HANDLE),
     "osg_tensor_read": (STATUS, HANDLE, HANDLE, c_uint64, c_size_t),
+    "osg_context_load_runtime": (STATUS, HANDLE, TEXT),
+    "osg_verifier_new": (STATUS, HANDLES, HANDLE),
+    "osg_verifier_free": (None, HANDLE),
+    "osg_verifier_set_trials": (STATUS, HANDLE, c_int, c_uint64),
+    "osg_verifier_set_tolerance": (STATUS, HANDLE, c_double, c_double),
+    "osg_verifier_add_size": (STATUS, HANDLE, TEXT, POINTER(c_int64), c_size_t),
+    "osg_verifier_add_file": (STATUS, HANDLE, TEXT, TEXT),
+    "osg_verifier_add_tensor": (STATUS, HANDLE, TEXT, HANDLE),
+    "osg_verify_files": (STATUS, VERIFICATION, HANDLE, TEXT, TEXT),
+    "osg_verify_models": (STATUS, VERIFICATION, HANDLE, HANDLE, HANDLE),
+    "osg_verify_recipe": (STATUS, VERIFICATION, HANDLE, TEXT, HANDLE, HANDLE, HANDLE),
+    "osg_verify_fix": (STATUS, VERIFICATION, HANDLE, TEXT, HANDLE),
     "osg_value_name": (TEXT, HANDLE),
     "osg_value_rename": (STATUS, HANDLE, TEXT),
     "osg_value_graph": (HANDLE, HANDLE),

@@ -13,7 +13,7 @@ from ._enums import Severity
 from ._errors import ArgumentError, Error
 from ._model import Model, Source, find_target, is_path, load, load_into, reading
 from ._passes import Pass
-from ._recipes import Entry, Recipe, execute, planned
+from ._recipes import Entry, Recipe, executed, planned
 from ._results import (
     Cut,
     Explanation,
@@ -25,6 +25,7 @@ from ._results import (
     read_report,
 )
 from ._session import FilePath, Progress, Session, c_path, decode, encode
+from ._verify import Verification, VerifyOptions, verifying
 
 S = TypeVar("S", bound=Source)
 
@@ -35,6 +36,7 @@ class Result(Generic[S]):
 
     model: S = field(repr=False)
     report: Report
+    verification: Verification | None  # with `verify`
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,7 @@ def run(
     output: FilePath | None = None,
     variables: Mapping[str, Any] | None = None,
     exact: bool = False,
+    verify: bool | VerifyOptions = False,
     passes: Iterable[Pass] = (),
     folder: FilePath | None = None,
     progress: Progress | None = None,
@@ -73,13 +76,26 @@ def run(
     """Runs recipes and passes in the order given. All are checked before the model is opened.
 
     A step is a built-in recipe's name, a recipe file, a Recipe, a Pass, or one recipe entry as
-    YAML or as a mapping. `passes` are made known to recipes without being run.
+    YAML or as a mapping. `passes` are made known to recipes without being run. With `verify`, a
+    result that does not give the same answers in ONNX Runtime raises RefusedError.
     """
     _need_output(source, output)
-    with Session() as session, planned(session, steps, variables, exact, passes) as recipe:
+    with Session() as session, planned(
+        session, steps, variables, exact, passes
+    ) as recipe, verifying(session, verify) as verifier:
         model = load_into(session, source, folder)
-        report = execute(session, recipe, progress)
-        return Result(_deliver(model, source, output, progress), report)
+        with executed(session, recipe, progress) as report:
+            verified = None
+            if verifier:
+                verified = verifier.require(
+                    progress,
+                    lib.osg_verify_recipe,
+                    verifier.path_of(source, folder),
+                    recipe,
+                    report,
+                    model,
+                )
+            return Result(_deliver(model, source, output, progress), read_report(report), verified)
 
 
 def check(
@@ -96,6 +112,7 @@ def fix(
     *,
     output: FilePath | None = None,
     cut: bool = False,
+    verify: bool | VerifyOptions = False,
     folder: FilePath | None = None,
     progress: Progress | None = None,
 ) -> Fixed[S]:
@@ -105,7 +122,9 @@ def fix(
     """
     _need_output(source, output)
     function, arguments = reading(source, folder, lib.osg_fix_file, lib.osg_fix_memory)
-    with Session() as session, session.owning(c_void_p(), lib.osg_fix_free) as found:
+    with Session() as session, session.owning(c_void_p(), lib.osg_fix_free) as found, verifying(
+        session, verify
+    ) as verifier:
         arguments = (*arguments, find_target(session, target), FIX_CUT if cut else 0)
         try:
             session.work(progress, function, byref(found), session.context, *arguments)
@@ -115,7 +134,13 @@ def fix(
                 error.args = ("\n  ".join([str(error), *_errors_of(error.findings)]),)
             raise
         left_out = lib.osg_fix_cut(found)
+        verified = None
+        if verifier:
+            verified = verifier.require(
+                progress, lib.osg_verify_fix, verifier.path_of(source, folder), found
+            )
         return Fixed(
+            verification=verified,
             report=read_report(lib.osg_fix_report(found)),
             recipe=Recipe(decode(lib.osg_fix_recipe(found)), "fix"),
             findings=read_findings(lib.osg_fix_findings(found)),

@@ -132,6 +132,13 @@ class RemarkKind(IntEnum):
     CONSEQUENCE = 3
 
 
+class Verdict(IntEnum):
+    SAME = 0
+    PARTIAL = 1
+    DIFFERENT = 2
+    UNVERIFIED = 3
+
+
 class Status(IntEnum):
     OK = 0
     MEMORY = -1

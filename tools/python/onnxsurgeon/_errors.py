@@ -8,6 +8,7 @@ from ._enums import Status
 
 if TYPE_CHECKING:
     from ._results import Finding, Report
+    from ._verify import Verification
 
 
 class Error(Exception):
@@ -15,6 +16,7 @@ class Error(Exception):
 
     report: Report | None = None
     findings: tuple[Finding, ...] = ()
+    verification: Verification | None = None  # if that is why a result was refused
 
 
 class OutOfMemoryError(Error, MemoryError):

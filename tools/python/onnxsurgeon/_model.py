@@ -21,8 +21,8 @@ from typing import (
 from ._capi import lib, osg_target
 from ._graph import Graph
 from ._passes import Pass
-from ._recipes import Entry, execute, planned
-from ._results import Finding, Report, read_findings
+from ._recipes import Entry, executed, planned
+from ._results import Finding, Report, read_findings, read_report
 from ._session import (
     FilePath,
     Handle,
@@ -196,8 +196,10 @@ class Model(Handle):
         progress: Progress | None = None,
     ) -> Report:
         """Runs the steps on this model, as the module's `run` does on a copy."""
-        with planned(self._session, steps, variables, exact, passes) as recipe:
-            return execute(self._session, recipe, progress)
+        with planned(self._session, steps, variables, exact, passes) as recipe, executed(
+            self._session, recipe, progress
+        ) as report:
+            return read_report(report)
 
     def check(self, target: str | None = None) -> tuple[Finding, ...]:
         """What is invalid, and what the target will reject or miscompute. Errors come first."""

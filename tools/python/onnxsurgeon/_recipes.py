@@ -11,7 +11,7 @@ from typing import Any, Iterable, Iterator, Mapping, Sequence, Union
 from ._capi import lib
 from ._errors import Error
 from ._passes import Pass, register
-from ._results import Report, read_report
+from ._results import read_report
 from ._session import Progress, Session, c_path, c_text, decode, encode, until_null
 from ._yaml import to_yaml
 
@@ -84,11 +84,13 @@ def planned(
         yield recipe
 
 
-def execute(session: Session, recipe: c_void_p, progress: Progress | None) -> Report:
+@contextmanager
+def executed(session: Session, recipe: c_void_p, progress: Progress | None) -> Iterator[c_void_p]:
+    """Runs the recipe on the session's model, and gives the library's report."""
     with session.owning(c_void_p(), lib.osg_report_free) as report:
         try:
             session.work(progress, lib.osg_recipe_run, byref(report), recipe, session.model)
         except Error as error:
             error.report = error.report or read_report(report)
             raise
-        return read_report(report)
+        yield report
