@@ -1,7 +1,6 @@
 /* Compares each item with its partner in the other model, then what the models have by name. */
 #include "describe.h"
 #include "fingerprint.h"
-#include "tally.h"
 
 #include <onnxsurgeon/diff.h>
 
@@ -59,13 +58,6 @@ static const item *item_in(const comparer *c, int s, uint32_t id)
 static wire paired_source(const comparer *c, int s, wire operand)
 {
     return c->sides[s].partners[operand.item] ? operand : c->paired_sources[s][operand.item];
-}
-
-static void find_paired_sources(comparer *c, int s)
-{
-    EACH_ITEM(id, c->sides[s].outline)
-    if (item_in(c, s, id)->input_count)
-        c->paired_sources[s][id] = paired_source(c, s, item_in(c, s, id)->operands[0]);
 }
 
 /* A node has not changed just because the one before it was replaced, inserted or removed: that
@@ -154,10 +146,11 @@ static void compare_nodes(comparer *c)
 {
     uint32_t next = 1;
 
-    find_paired_sources(c, 0);
-    find_paired_sources(c, 1);
-    EACH_ITEM(id, c->sides[0].outline)
-    {
+    for (int s = 0; s < 2; s++)
+        EACH_ITEM (id, c->sides[s].outline)
+            if (item_in(c, s, id)->input_count)
+                c->paired_sources[s][id] = paired_source(c, s, item_in(c, s, id)->operands[0]);
+    EACH_ITEM (id, c->sides[0].outline) {
         const item *it = item_in(c, 0, id);
         uint32_t partner = c->sides[0].partners[id];
         report_unpaired(c, 0, id);
@@ -206,23 +199,20 @@ static void compare_entries(comparer *c, void (*list)(comparer *c, int s))
 
 static void list_operators(comparer *c, int s)
 {
-    osg_tallies all = tally_operators(&c->outlines[s]);
+    osg_tallies all = tally_items(&c->outlines[s], TALLY_OPERATORS);
 
-    for (size_t i = 0; i < all.count; i++) {
-        text_add(&c->words, "%" PRIu64, all.at[i].count);
-        add_entry(c, s, "operator", all.at[i].name, text_keep(&c->words));
-    }
+    for (const osg_tally *t = all.at; all.at && t < all.at + all.count; t++)
+        add_entry(c, s, "operator", t->name, arena_printf(&c->arena, "%" PRIu64, t->count));
 }
 
 static void list_parameters(comparer *c, int s)
 {
-    osg_tallies all = tally_parameters(&c->outlines[s]);
+    osg_tallies all = tally_items(&c->outlines[s], TALLY_PARAMETERS);
 
-    for (size_t i = 0; i < all.count; i++) {
-        text_add(&c->words, "%" PRIu64 " tensor%s, %" PRIu64 " bytes", all.at[i].count,
-                 all.at[i].count == 1 ? "" : "s", all.at[i].bytes);
-        add_entry(c, s, "parameters", all.at[i].name, text_keep(&c->words));
-    }
+    for (const osg_tally *t = all.at; all.at && t < all.at + all.count; t++)
+        add_entry(c, s, "parameters", t->name,
+                  arena_printf(&c->arena, "%" PRIu64 " tensor%s, %" PRIu64 " bytes", t->count,
+                               t->count == 1 ? "" : "s", t->bytes));
 }
 
 static void list_opsets(comparer *c, int s)
@@ -230,16 +220,9 @@ static void list_opsets(comparer *c, int s)
     const char *domain;
     int version;
 
-    for (size_t i = 0; (domain = osg_graph_import(&version, c->outlines[s].model->graph, i)); i++) {
-        text_add(&c->words, "%d", version);
-        add_entry(c, s, "opset", *domain ? domain : "ai.onnx", text_keep(&c->words));
-    }
-}
-
-static void list_ir_version(comparer *c, int s)
-{
-    text_add(&c->words, "%" PRId64, c->outlines[s].model->ir_version);
-    add_entry(c, s, "ir_version", "", text_keep(&c->words));
+    for (size_t i = 0; (domain = osg_graph_import(&version, c->outlines[s].model->graph, i)); i++)
+        add_entry(c, s, "opset", *domain ? domain : "ai.onnx",
+                  arena_printf(&c->arena, "%d", version));
 }
 
 static void list_metadata(comparer *c, int s)
@@ -264,8 +247,7 @@ static void compare_interface(comparer *c, item_role role, const char *kind)
     uint32_t previous = 0;
 
     for (int s = 0; s < 2; s++) {
-        EACH_ITEM(id, c->sides[s].outline)
-        {
+        EACH_ITEM (id, c->sides[s].outline) {
             const item *it = item_in(c, s, id);
             uint32_t partner = c->sides[s].partners[id];
             if (it->role != role || it->owner || (s && partner))
@@ -312,7 +294,8 @@ static osg_status compare_models(comparer *c, osg_model *a, osg_model *b)
     compare_interface(c, ITEM_INPUT, "input");
     compare_interface(c, ITEM_OUTPUT, "output");
     compare_entries(c, list_opsets);
-    compare_entries(c, list_ir_version);
+    add_if_different(c, "ir_version", "", arena_printf(&c->arena, "%" PRId64, a->ir_version),
+                     arena_printf(&c->arena, "%" PRId64, b->ir_version));
     compare_entries(c, list_metadata);
     c->result.verdict = c->result.changes ? "different" : c->result.unread ? "unproven" : "same";
     return a->ctx->failure;

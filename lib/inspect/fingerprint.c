@@ -50,15 +50,6 @@ static uint64_t mix_strings(uint64_t hash, const osg_string *strings, size_t cou
     return hash;
 }
 
-static uint64_t mix_piece(uint64_t hash, side *s, osg_tensor *tensor, uint64_t offset, size_t size)
-{
-    if (has_failed(s) || osg_tensor_read(s->buffer, tensor, offset, size) != OSG_OK)
-        return 0;
-    if (osg_tensor_dtype(tensor) == OSG_STRING)
-        return mix_strings(hash, (const osg_string *)(void *)s->buffer, size / sizeof(osg_string));
-    return mix_bytes(hash, s->buffer, size);
-}
-
 static uint64_t mix_tensor(uint64_t hash, side *s, osg_tensor *tensor)
 {
     uint64_t size = tensor->size;
@@ -66,8 +57,13 @@ static uint64_t mix_tensor(uint64_t hash, side *s, osg_tensor *tensor)
     hash = mix_bytes(mix(hash, tensor->type), tensor->dims, tensor->rank * sizeof(int64_t));
     /* Only raw data can be read of a type that the library does not know. */
     s->unread += !size && !dtype_bits(tensor->type) && tensor->count;
-    for (uint64_t at = 0; at < size; at += BUFFER_BYTES)
-        hash = mix_piece(hash, s, tensor, at, MIN(size - at, BUFFER_BYTES));
+    for (uint64_t at = 0; at < size; at += BUFFER_BYTES) {
+        size_t piece = MIN(size - at, BUFFER_BYTES);
+        if (has_failed(s) || osg_tensor_read(s->buffer, tensor, at, piece) != OSG_OK)
+            return 0;
+        hash = tensor->type == OSG_STRING ? mix_strings(hash, s->buffer, piece / sizeof(osg_string))
+                                          : mix_bytes(hash, s->buffer, piece);
+    }
     return hash;
 }
 
@@ -182,8 +178,7 @@ void take_fingerprints(side *s, bool is_first)
 {
     const outline *o = s->outline;
 
-    EACH_ITEM(id, o)
-    {
+    EACH_ITEM (id, o) {
         s->prints[id].settings = settings_of(s, &o->items[id]);
         s->prints[id].of[SAME_OPERATOR] =
             operator_of(&o->items[id], is_first ? id : s->partners[id]);

@@ -25,7 +25,7 @@ typedef struct side {
     fingerprint *prints;
     uint32_t *partners; /* in the other model, or 0 */
 
-    char *buffer;
+    void *buffer;
     uint64_t unread; /* tensors whose elements cannot be read */
 } side;
 

@@ -1,6 +1,5 @@
 /* osg_inspect, and the summary that it gives without a view. */
 #include "describe.h"
-#include "tally.h"
 #include "view.h"
 
 #include <onnxsurgeon/infer.h>
@@ -61,8 +60,8 @@ static void summarise(osg_inspection *result, const outline *o)
     result->inputs = list_interface(o, ITEM_INPUT, osg_graph_input_count(o->model->graph));
     result->outputs = list_interface(o, ITEM_OUTPUT, osg_graph_output_count(o->model->graph));
     result->functions = tally_functions(o);
-    result->operators = tally_operators(o);
-    result->parameters = tally_parameters(o);
+    result->operators = tally_items(o, TALLY_OPERATORS);
+    result->parameters = tally_items(o, TALLY_PARAMETERS);
     for (const item *it = o->items; it < o->items + o->count; it++)
         for (size_t i = 0; it->role == ITEM_NODE && i < item_result_count(it); i++)
             if (!it->in_function && item_result(it, i))

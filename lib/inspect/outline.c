@@ -129,8 +129,7 @@ static void add_operand(outline *o, item *it, wire source)
 
 static void connect_operands(outline *o, wire *spare)
 {
-    EACH_ITEM(id, o)
-    {
+    EACH_ITEM (id, o) {
         item *it = &o->items[id];
         it->operands = spare;
         it->input_count = it->node ? osg_node_input_count(it->node) : it->role == ITEM_OUTPUT;
@@ -147,14 +146,12 @@ static void connect_operands(outline *o, wire *spare)
 
 static void connect_uses(outline *o, wire *spare)
 {
-    EACH_ITEM(id, o)
-    {
+    EACH_ITEM (id, o) {
         o->items[id].uses = spare;
         spare += o->items[id].use_count;
         o->items[id].use_count = 0;
     }
-    EACH_ITEM(id, o)
-    {
+    EACH_ITEM (id, o) {
         for (uint32_t i = 0; i < o->items[id].operand_count; i++) {
             wire operand = o->items[id].operands[i];
             item *source = &o->items[operand.item];

@@ -83,4 +83,8 @@ static inline bool holds_graphs(const osg_attr *attr)
     return osg_attr_graph(attr, 0) != NULL;
 }
 
+/* tally.c: the most frequent come first, then they go by name. */
+typedef enum tally_subject { TALLY_OPERATORS, TALLY_PARAMETERS } tally_subject;
+osg_tallies tally_items(const outline *o, tally_subject subject);
+
 #endif

@@ -119,8 +119,7 @@ static void pair_interface(pairing *p, item_role role)
 {
     for (int round = 0; round < 2; round++) {
         for (int s = 0; s < 2; s++) {
-            EACH_ITEM(id, p->sides[s].outline)
-            {
+            EACH_ITEM (id, p->sides[s].outline) {
                 const item *it = item_at(p, s, id);
                 if (it->role == role && !it->owner && !p->sides[s].partners[id])
                     offer(p, s, id,
@@ -207,8 +206,7 @@ static void spread_from_all(pairing *p, likeness weakest)
 static void pair_unique(pairing *p, likeness level, bool by_name)
 {
     for (int s = 0; s < 2 && !is_done(p); s++) {
-        EACH_ITEM(id, p->sides[s].outline)
-        {
+        EACH_ITEM (id, p->sides[s].outline) {
             if (!is_free(p, s, id))
                 continue;
             uint64_t key = print_of(p, s, id, level);
@@ -250,8 +248,7 @@ static void pair_twins(pairing *p, likeness level, bool wired)
         p->twins[b].next = list->head;
         list->head = b;
     }
-    EACH_ITEM(a, p->sides[0].outline)
-    {
+    EACH_ITEM (a, p->sides[0].outline) {
         if (!is_free(p, 0, a))
             continue;
         twin *list = map_get(&lists, hash_key(&(uint64_t){twin_key(p, 0, a, level, wired)}));
@@ -271,8 +268,7 @@ static pairing start_pairing(side sides[2])
 
     for (int s = 0; s < 2; s++) {
         size_t most = sides[s].outline->count + FEW_USES * (FEW_USES + 1), uses = 0;
-        EACH_ITEM(id, sides[s].outline)
-        {
+        EACH_ITEM (id, sides[s].outline) {
             p.unpaired[s] += is_free(&p, s, id);
             uses = MAX(uses, item_at(&p, s, id)->use_count);
         }

@@ -300,8 +300,7 @@ const char *view_draw(const view *v)
         text_add(&p.dot, "</table>>];\n");
     }
     draw_items(&p, 1, o->count);
-    EACH_ITEM(id, o)
-    {
+    EACH_ITEM (id, o) {
         if (view_lists(v, id)) {
             draw_operands(&p, id);
             draw_loose_ends(&p, id);

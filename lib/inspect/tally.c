@@ -1,5 +1,4 @@
-#include "tally.h"
-
+/* How many there are of each operator and of each type of parameter. */
 #include "describe.h"
 
 #include <stdlib.h>
@@ -18,15 +17,36 @@ static void add_tally(osg_tally *sum, osg_tally one)
     sum->bytes += one.bytes;
 }
 
-/* `classify` gives the item's size and the name to count it under, or no name to skip it. */
-static osg_tallies tally_by(const outline *o, osg_tally (*classify)(text *scratch, const item *))
+/* Without a name, the item is not counted. */
+static osg_tally measure_parameter(const item *it)
+{
+    osg_tensor *tensor = item_tensor(it);
+    osg_string string;
+
+    if (!tensor)
+        return (osg_tally){0};
+    osg_tally one = {osg_dtype_name(tensor->type), 1, tensor->count};
+    one.bytes = tensor->type == OSG_STRING ? 0 : tensor->size;
+    for (uint64_t at = 0; tensor->type == OSG_STRING && at < tensor->size; at += sizeof string)
+        if (osg_tensor_read(&string, tensor, at, sizeof string) == OSG_OK)
+            one.bytes += string.size;
+    return one;
+}
+
+osg_tallies tally_items(const outline *o, tally_subject subject)
 {
     osg_tallies all = {NEW_ARRAY(o->arena, osg_tally, o->count), .total.name = "total"};
     text scratch = {o->arena};
     map by_name = {o->model->ctx};
 
     for (uint32_t id = 1; all.at && id < o->count; id++) {
-        osg_tally one = classify(&scratch, &o->items[id]);
+        osg_tally one = {0};
+        if (subject == TALLY_PARAMETERS) {
+            one = measure_parameter(&o->items[id]);
+        } else if (o->items[id].node) {
+            write_operator(&scratch, &o->items[id]);
+            one.name = text_take(&scratch);
+        }
         if (!one.name)
             continue;
         osg_tally *sum = map_get(&by_name, name_key(NULL, one.name));
@@ -44,40 +64,4 @@ static osg_tallies tally_by(const outline *o, osg_tally (*classify)(text *scratc
     if (all.count)
         qsort(all.at, all.count, sizeof *all.at, compare_tallies);
     return all;
-}
-
-static osg_tally classify_operator(text *scratch, const item *it)
-{
-    if (!it->node)
-        return (osg_tally){0};
-    write_operator(scratch, it);
-    return (osg_tally){text_take(scratch)};
-}
-
-static osg_tally classify_parameter(text *scratch, const item *it)
-{
-    osg_tensor *tensor = item_tensor(it);
-
-    (void)scratch;
-    if (!tensor)
-        return (osg_tally){0};
-    osg_tally one = {osg_dtype_name(tensor->type), 1, tensor->count, tensor->size};
-    if (tensor->type == OSG_STRING) {
-        one.bytes = 0;
-        osg_string string;
-        for (uint64_t at = 0; at < tensor->size; at += sizeof string)
-            if (osg_tensor_read(&string, tensor, at, sizeof string) == OSG_OK)
-                one.bytes += string.size;
-    }
-    return one;
-}
-
-osg_tallies tally_operators(const outline *o)
-{
-    return tally_by(o, classify_operator);
-}
-
-osg_tallies tally_parameters(const outline *o)
-{
-    return tally_by(o, classify_parameter);
 }

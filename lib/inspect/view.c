@@ -39,9 +39,9 @@ static void mark_findings(view *v, const osg_findings *findings)
 
     if (!nodes)
         return;
-    EACH_ITEM(id, o)
-    if (o->items[id].node)
-        nodes[o->items[id].node->id] = id;
+    EACH_ITEM (id, o)
+        if (o->items[id].node)
+            nodes[o->items[id].node->id] = id;
     for (size_t i = 0; (f = osg_findings_at(findings, i)); i++)
         for (size_t k = 0; k < f->place_count; k++)
             mark_place(v, nodes, f, &f->places[k]);
@@ -62,10 +62,10 @@ static bool find_named(view *v, const char *name)
     bool found = false;
     const char *own;
 
-    EACH_ITEM(id, v->outline)
-    for (size_t i = 0; (own = name_at(&v->outline->items[id], i)); i++)
-        if (*own && !strcmp(own, name))
-            found = v->named[id] = true;
+    EACH_ITEM (id, v->outline)
+        for (size_t i = 0; (own = name_at(&v->outline->items[id], i)); i++)
+            if (*own && !strcmp(own, name))
+                found = v->named[id] = true;
     /* The text form puts a % before a value's name. */
     return found || (name[0] == '%' && find_named(v, name + 1));
 }
@@ -75,10 +75,10 @@ static osg_status refuse_name(const outline *o, const char *wanted)
     nearest n = {wanted};
     const char *name;
 
-    EACH_ITEM(id, o)
-    for (size_t i = 0; (name = name_at(&o->items[id], i)); i++)
-        if (*name)
-            nearest_offer(&n, name);
+    EACH_ITEM (id, o)
+        for (size_t i = 0; (name = name_at(&o->items[id], i)); i++)
+            if (*name)
+                nearest_offer(&n, name);
     return fail(o->model->ctx, OSG_ERR_RECIPE, "no node or tensor is named \"%s\"%s%s%s", wanted,
                 n.best ? "; the nearest is \"" : "", n.best ? n.best : "", n.best ? "\"" : "");
 }
@@ -105,9 +105,9 @@ static void explore(view *v, bool forwards, uint32_t depth)
 
     if (!s.queue || !s.seen)
         return;
-    EACH_ITEM(id, o)
-    for (uint32_t inner = id; v->named[id] && inner < o->items[id].end; inner++)
-        reach(&s, inner);
+    EACH_ITEM (id, o)
+        for (uint32_t inner = id; v->named[id] && inner < o->items[id].end; inner++)
+            reach(&s, inner);
     for (uint32_t next = 0; depth && next < s.count; depth--) {
         for (uint32_t end = s.count; next < end; next++) {
             const item *it = &o->items[s.queue[next]];

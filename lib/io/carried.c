@@ -1,4 +1,4 @@
-/* What the IR only carries in the messages that it was loaded from. */
+/* Facts that the IR has no fields for, read from the messages that it was loaded from. */
 #include "io/carried.h"
 
 #include "io/message.h"
@@ -53,8 +53,10 @@ static osg_status serialise(osg_string *out, osg_model *model, const ProtobufCMe
 osg_status osg_attr_encode(osg_string *out, osg_model *model, const osg_attr *attr)
 {
     if (!attr->origin || (attr->type >= OSG_ATTR_FLOAT && attr->type <= OSG_ATTR_GRAPHS))
-        return fail(model->ctx, OSG_ERR_ARGUMENT, "the attribute \"%s\" has a getter of its own",
-                    attr->name);
+        return fail(
+            model->ctx, OSG_ERR_ARGUMENT,
+            "the attribute \"%s\" has a type that osg_attr_encode does not take: use its getter",
+            attr->name);
     return serialise(out, model, attr->origin);
 }
 

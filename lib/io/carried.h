@@ -1,4 +1,4 @@
-/* How the model was when it was loaded, which tells its own faults from those of an edit. */
+/* The model as it was loaded, so that its own faults can be told from those of an edit. */
 #ifndef IO_CARRIED_H
 #define IO_CARRIED_H
 

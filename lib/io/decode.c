@@ -13,7 +13,7 @@ static void pin(const char *name, void *graph)
         value->pinned = true;
 }
 
-/* Any string of a message that we only carry may be a value's name. */
+/* We do not interpret such a message, so any string in it may be a value's name. */
 static osg_status pin_mentioned(osg_graph *graph, ProtobufCMessage *message)
 {
     return message_walk(message, 0, &(message_visitor){NULL, pin, graph});
@@ -312,7 +312,7 @@ osg_status decode_model(osg_model *model, Onnx__ModelProto *proto)
     if (!model->graph)
         return OSG_ERR_MEMORY;
     TRY(decode_opsets(&model->opsets, model, proto->opset_import, proto->n_opset_import));
-    if (!proto->n_opset_import) /* before IR version 3, opset 1 went without saying */
+    if (!proto->n_opset_import) /* before IR version 3, opset 1 was implied */
         TRY(osg_model_set_opset(model, "", 1));
     TRY(decode_metadata(model, proto));
     TRY(decode_graph(model->graph, proto->graph));

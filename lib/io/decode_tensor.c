@@ -76,7 +76,7 @@ static osg_status decode_external(osg_tensor *tensor, const Onnx__TensorProto *p
     TRY(external_number(&offset, ctx, proto, "offset"));
     TRY(external_number(&length, ctx, proto, "length"));
     TRY(data_file_find(&file, tensor->model, or_empty(external_entry(proto, "location"))));
-    /* As in ONNX Runtime, a length of 0 says nothing. */
+    /* As in ONNX Runtime, a length of 0 counts as absent. */
     if (!length && !dtype_bits(tensor->type) && tensor->count)
         length = file->size - MIN(offset, file->size);
     if (length)
@@ -113,7 +113,9 @@ static osg_status decode_deferred(osg_tensor *tensor, Onnx__TensorProto *proto, 
     size_t size = (size_t)payload.size;
 
     if (!may_hold(payload.field, tensor->type) || is_external(proto))
-        return fail(model->ctx, OSG_ERR_MODEL, "it has data in a field that does not suit it");
+        return fail(
+            model->ctx, OSG_ERR_MODEL,
+            "it has data in a field that does not suit its element type; export the model again");
     TRY(expect_size(tensor, size));
     if (!file->bytes)
         leave_on_disk(tensor, file, payload.offset);

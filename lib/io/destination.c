@@ -45,7 +45,7 @@ void forget_protected_files(osg_context *ctx)
     }
 }
 
-static osg_status spare_inputs(osg_context *ctx, const destination *d, const osg_model *source)
+static osg_status refuse_inputs(osg_context *ctx, const destination *d, const osg_model *source)
 {
     const io_state *io = source ? source->io : NULL;
     struct stat now;
@@ -54,7 +54,7 @@ static osg_status spare_inputs(osg_context *ctx, const destination *d, const osg
         if (same_file(&io->data_files.at[i]->status, &d->old))
             return fail(ctx, OSG_ERR_IO, "cannot write %s: it holds the weights of %s", d->given,
                         io->file.name);
-    /* Once a file is deleted, another may get its number. */
+    /* Once a file is deleted, another may get its inode number. */
     for (const struct protected_file *file = ctx->protected_files; file; file = file->next)
         if (same_file(&file->status, &d->old) && !stat(file->path, &now) &&
             same_file(&now, &d->old))
@@ -68,7 +68,7 @@ static osg_status find_descriptor(destination *d, arena *a)
 {
     enum { MOST_LINKS = 40 };
     static const char own[] = "/proc/self/fd";
-    char descriptors[PATH_MAX], real[PATH_MAX], target[PATH_MAX];
+    char descriptors[PATH_MAX], real[PATH_MAX], link[PATH_MAX];
     const char *path = d->path;
 
     for (int i = 0; i < MOST_LINKS; i++) {
@@ -82,11 +82,11 @@ static osg_status find_descriptor(destination *d, arena *a)
             d->descriptor = !*end && number >= 0 && number <= INT_MAX ? (int)number : -1;
             break;
         }
-        ssize_t size = readlink(path, target, sizeof target - 1);
+        ssize_t size = readlink(path, link, sizeof link - 1);
         if (size <= 0)
             break;
-        target[size] = 0;
-        path = *target == '/' ? arena_strdup(a, target) : arena_printf(a, "%s/%s", folder, target);
+        link[size] = 0;
+        path = *link == '/' ? arena_strdup(a, link) : arena_printf(a, "%s/%s", folder, link);
     }
     return OSG_OK;
 }
@@ -120,7 +120,7 @@ osg_status destination_find(destination *out, arena *a, const char *path, const 
     if (out->exists && S_ISDIR(out->old.st_mode))
         return fail(ctx, OSG_ERR_IO, "cannot write %s: it is a folder, so add a file's name", path);
     if (out->exists)
-        TRY(spare_inputs(ctx, out, source));
+        TRY(refuse_inputs(ctx, out, source));
     if (out->is_stream && out->exists && S_ISREG(out->old.st_mode) &&
         destination_is_source(out, source))
         return fail(ctx, OSG_ERR_IO, "cannot write %s: it leads into the input; give a file's name",
@@ -129,7 +129,8 @@ osg_status destination_find(destination *out, arena *a, const char *path, const 
         return OSG_OK;
     if (has_digest(name))
         return fail(ctx, OSG_ERR_IO,
-                    "cannot write %s: such a name stands for the weights of a model; give another",
+                    "cannot write %s: names of this form are kept for the data files of models; "
+                    "give another",
                     path);
     if ((out->exists && !out->is_link && access(out->path, W_OK)) || access(out->folder, W_OK))
         return fail_errno(ctx, "write", path);

@@ -4,11 +4,11 @@
 
 #include <string.h>
 
-#define DRAFT(e, origin, name) draft(e, origin, &onnx__##name##__descriptor)
+#define MESSAGE(e, origin, name) new_message(e, origin, &onnx__##name##__descriptor)
 
 static Onnx__GraphProto *encode_graph(encoder *e, const osg_graph *graph);
 
-static void *draft(encoder *e, const void *origin, const ProtobufCMessageDescriptor *type)
+static void *new_message(encoder *e, const void *origin, const ProtobufCMessageDescriptor *type)
 {
     if (origin)
         return arena_copy(e->arena, origin, type->sizeof_message);
@@ -43,7 +43,7 @@ ProtobufCBinaryData *encode_bytes(arena *a, const osg_string *strings, size_t co
 
 static Onnx__TensorProto *encode_tensor(encoder *e, osg_tensor *tensor)
 {
-    Onnx__TensorProto *proto = DRAFT(e, tensor->origin, tensor_proto);
+    Onnx__TensorProto *proto = MESSAGE(e, tensor->origin, tensor_proto);
 
     if (!proto || !vec_push(e->arena, &e->weights, ((weight){tensor, proto})))
         return NULL;
@@ -58,14 +58,14 @@ static Onnx__TensorProto *encode_tensor(encoder *e, osg_tensor *tensor)
 
 static Onnx__TensorShapeProto *encode_shape(encoder *e, const ir_type *type)
 {
-    Onnx__TensorShapeProto *shape = DRAFT(e, NULL, tensor_shape_proto);
+    Onnx__TensorShapeProto *shape = MESSAGE(e, NULL, tensor_shape_proto);
     Onnx__TensorShapeProto__Dimension **dims =
         NEW_ARRAY(e->arena, Onnx__TensorShapeProto__Dimension *, type->rank);
 
     if (!shape || !dims)
         return NULL;
     for (int i = 0; i < type->rank; i++) {
-        dims[i] = DRAFT(e, NULL, tensor_shape_proto__dimension);
+        dims[i] = MESSAGE(e, NULL, tensor_shape_proto__dimension);
         if (!dims[i])
             return NULL;
         if (type->dims[i].size >= 0) {
@@ -86,13 +86,13 @@ static bool put_type(encoder *e, Onnx__TypeProto **field, const ir_type *type)
     *field = type ? (Onnx__TypeProto *)type->origin : NULL;
     if (!type || *field)
         return true;
-    Onnx__TypeProto *proto = *field = DRAFT(e, NULL, type_proto);
+    Onnx__TypeProto *proto = *field = MESSAGE(e, NULL, type_proto);
     if (!proto)
         return false;
     switch (type->kind) {
     case KIND_TENSOR:
         proto->value_case = ONNX__TYPE_PROTO__VALUE_TENSOR_TYPE;
-        proto->tensor_type = DRAFT(e, NULL, type_proto__tensor);
+        proto->tensor_type = MESSAGE(e, NULL, type_proto__tensor);
         if (!proto->tensor_type)
             return false;
         proto->tensor_type->has_elem_type = true;
@@ -100,11 +100,11 @@ static bool put_type(encoder *e, Onnx__TypeProto **field, const ir_type *type)
         return type->rank < 0 || (proto->tensor_type->shape = encode_shape(e, type));
     case KIND_SEQUENCE:
         proto->value_case = ONNX__TYPE_PROTO__VALUE_SEQUENCE_TYPE;
-        proto->sequence_type = DRAFT(e, NULL, type_proto__sequence);
+        proto->sequence_type = MESSAGE(e, NULL, type_proto__sequence);
         return proto->sequence_type && put_type(e, &proto->sequence_type->elem_type, type->item);
     case KIND_OPTIONAL:
         proto->value_case = ONNX__TYPE_PROTO__VALUE_OPTIONAL_TYPE;
-        proto->optional_type = DRAFT(e, NULL, type_proto__optional);
+        proto->optional_type = MESSAGE(e, NULL, type_proto__optional);
         return proto->optional_type && put_type(e, &proto->optional_type->elem_type, type->item);
     default:
         return true;
@@ -120,7 +120,7 @@ static bool put_ports(encoder *e, Onnx__ValueInfoProto ***field, size_t *count,
         const ir_port *port = ports->at[i];
         if (!port->use.value || port->use.value->removed)
             continue;
-        Onnx__ValueInfoProto *proto = DRAFT(e, port->origin, value_info_proto);
+        Onnx__ValueInfoProto *proto = MESSAGE(e, port->origin, value_info_proto);
         if (!proto || !put_type(e, &proto->type, port->type))
             return false;
         proto->name = (char *)port->use.value->name;
@@ -209,8 +209,8 @@ static bool put_items(encoder *e, Onnx__AttributeProto *p, const osg_attr *attr)
     }
 }
 
-/* Whether the origin says all there is to say about the items. */
-static bool has_settled_items(const osg_attr *attr)
+/* Whether the origin holds the items: tensors and graphs have to be encoded anew. */
+static bool origin_has_items(const osg_attr *attr)
 {
     return attr->origin && !osg_attr_tensor(attr, 0) && !osg_attr_graph(attr, 0);
 }
@@ -218,12 +218,12 @@ static bool has_settled_items(const osg_attr *attr)
 static bool attr_is_as_loaded(const osg_attr *attr)
 {
     const Onnx__AttributeProto *origin = attr->origin;
-    return has_settled_items(attr) && origin->name == attr->name;
+    return origin_has_items(attr) && origin->name == attr->name;
 }
 
 static Onnx__AttributeProto *encode_attr(encoder *e, const osg_attr *attr)
 {
-    /* A pass sets the same one on node after node, and its message is larger than a node's. */
+    /* Passes set one integer attribute on many nodes, so those share a message to save memory. */
     bool new_int = !attr->origin && !attr->reference && attr->type == OSG_ATTR_INT && *attr->name;
 
     if (new_int && e->last_int && e->last_int->i == *osg_attr_ints(attr) &&
@@ -231,7 +231,7 @@ static Onnx__AttributeProto *encode_attr(encoder *e, const osg_attr *attr)
         return e->last_int;
     if (attr_is_as_loaded(attr))
         return (Onnx__AttributeProto *)attr->origin;
-    Onnx__AttributeProto *proto = DRAFT(e, attr->origin, attribute_proto);
+    Onnx__AttributeProto *proto = MESSAGE(e, attr->origin, attribute_proto);
     if (!proto)
         return NULL;
     put_string(&proto->name, attr->name);
@@ -242,7 +242,7 @@ static Onnx__AttributeProto *encode_attr(encoder *e, const osg_attr *attr)
         proto->has_type = true;
         proto->type = (Onnx__AttributeProto__AttributeType)attr->type;
     }
-    return has_settled_items(attr) || attr->reference || put_items(e, proto, attr) ? proto : NULL;
+    return origin_has_items(attr) || attr->reference || put_items(e, proto, attr) ? proto : NULL;
 }
 
 static bool put_attrs(encoder *e, Onnx__AttributeProto ***field, const osg_attr *const *attrs,
@@ -265,7 +265,7 @@ static bool same(const char *field, const char *string)
     return field == string || !strcmp(or_empty(field), or_empty(string));
 }
 
-/* Most nodes are, and then they cost no memory. */
+/* Most nodes are unchanged, and reusing their messages saves memory. */
 static bool node_is_as_loaded(const osg_node *node)
 {
     const Onnx__NodeProto *origin = node->origin;
@@ -288,7 +288,7 @@ static Onnx__NodeProto *encode_node(encoder *e, const osg_node *node)
 {
     if (node_is_as_loaded(node))
         return (Onnx__NodeProto *)node->origin;
-    Onnx__NodeProto *proto = DRAFT(e, node->origin, node_proto);
+    Onnx__NodeProto *proto = MESSAGE(e, node->origin, node_proto);
     char **names = NEW_ARRAY(e->arena, char *, (size_t)node->input_count + node->output_count);
     if (!proto || !names)
         return NULL;
@@ -339,7 +339,7 @@ static bool put_initializers(encoder *e, Onnx__GraphProto *proto, const osg_grap
 
 static Onnx__GraphProto *encode_graph(encoder *e, const osg_graph *graph)
 {
-    Onnx__GraphProto *proto = DRAFT(e, graph->origin, graph_proto);
+    Onnx__GraphProto *proto = MESSAGE(e, graph->origin, graph_proto);
 
     if (!proto)
         return NULL;
@@ -360,7 +360,7 @@ static bool put_opsets(encoder *e, Onnx__OperatorSetIdProto ***field, size_t *co
     *field = NEW_ARRAY(e->arena, Onnx__OperatorSetIdProto *, opsets->count);
     *count = opsets->count;
     for (size_t i = 0; *field && i < opsets->count; i++) {
-        Onnx__OperatorSetIdProto *proto = DRAFT(e, opsets->at[i].origin, operator_set_id_proto);
+        Onnx__OperatorSetIdProto *proto = MESSAGE(e, opsets->at[i].origin, operator_set_id_proto);
         if (!proto)
             return false;
         put_string(&proto->domain, opsets->at[i].domain);
@@ -378,7 +378,8 @@ static bool put_metadata(encoder *e, Onnx__ModelProto *proto)
         NEW_ARRAY(e->arena, Onnx__StringStringEntryProto *, proto->n_metadata_props);
     for (size_t i = 0; proto->metadata_props && i < proto->n_metadata_props; i++) {
         const ir_metadata *entry = &e->model->metadata.at[i];
-        Onnx__StringStringEntryProto *message = DRAFT(e, entry->origin, string_string_entry_proto);
+        Onnx__StringStringEntryProto *message =
+            MESSAGE(e, entry->origin, string_string_entry_proto);
         if (!message)
             return false;
         put_string(&message->key, entry->key);
@@ -390,7 +391,7 @@ static bool put_metadata(encoder *e, Onnx__ModelProto *proto)
 
 static Onnx__FunctionProto *encode_function(encoder *e, const ir_function *function)
 {
-    Onnx__FunctionProto *proto = DRAFT(e, function->origin, function_proto);
+    Onnx__FunctionProto *proto = MESSAGE(e, function->origin, function_proto);
     const osg_graph *body = function->body;
     size_t first_default = e->weights.count;
 
@@ -427,7 +428,7 @@ osg_status encode_model(encoder *e)
     /* A subgraph lies three messages below its graph, so shallow models are spared the walk. */
     enum { SURELY_SHALLOW = 16 };
     osg_model *model = e->model;
-    Onnx__ModelProto *proto = e->proto = DRAFT(e, model->origin, model_proto);
+    Onnx__ModelProto *proto = e->proto = MESSAGE(e, model->origin, model_proto);
 
     if (!proto)
         return OSG_ERR_MEMORY;

@@ -3,14 +3,14 @@
 /* Some files that are no model, and some prefixes of one, are valid protobuf. */
 static osg_status require_model(osg_context *ctx, const Onnx__ModelProto *proto)
 {
-    if (!proto->graph)
+    bool lacks_opsets =
+        !proto->n_opset_import && (proto->ir_version >= 3 || proto->ir_version <= 0);
+
+    if (!proto->graph || lacks_opsets)
         return fail(ctx, OSG_ERR_MODEL,
-                    "has no graph, so it is truncated or is not an ONNX model; export or download "
-                    "it again");
-    if (!proto->n_opset_import && (proto->ir_version >= 3 || proto->ir_version <= 0))
-        return fail(ctx, OSG_ERR_MODEL,
-                    "has no opset_import, so it is truncated or is not an ONNX model; export or "
-                    "download it again");
+                    "has no %s, so it is truncated or is not an ONNX model; export or download "
+                    "it again",
+                    proto->graph ? "opset_import" : "graph");
     return OSG_OK;
 }
 

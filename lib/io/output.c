@@ -50,7 +50,7 @@ static osg_status fail_to_write(const output *out)
     return fail_errno(out->arena->ctx, "write", out->to->given);
 }
 
-/* They arrive once output_discard has cleaned up. Signals that the program handles stay its own. */
+/* Blocks fatal signals until output_discard has cleaned up, but none that the program handles. */
 static void defer_signals(output *out)
 {
     struct sigaction action;
@@ -79,14 +79,6 @@ static osg_status heed_signals(const output *out)
     return OSG_OK;
 }
 
-/* Not a hidden name, so that one left by a killed process gets noticed. */
-static const char *partial_name(const output *out, unsigned attempt)
-{
-    const destination *to = out->to;
-    return arena_printf(out->arena, "%s/%.200s.partial%u", to->folder, path_name(to->path),
-                        attempt);
-}
-
 enum { FD_PATH_SIZE = 32 };
 
 static const char *path_of(char buffer[FD_PATH_SIZE], int fd)
@@ -101,6 +93,26 @@ static bool link_to(const output *out, const char *path)
     return !linkat(AT_FDCWD, path_of(own, out->fd), AT_FDCWD, path, AT_SYMLINK_FOLLOW);
 }
 
+/* Names the open file, or creates one with `mode` if none is open. The name is not hidden, so that
+ * a file left by a killed process gets noticed. */
+static osg_status take_partial_name(output *out, mode_t mode)
+{
+    defer_signals(out);
+    for (unsigned attempt = 1; !out->partial; attempt++) {
+        const char *partial = arena_printf(out->arena, "%s/%.200s.partial%u", out->to->folder,
+                                           path_name(out->to->path), attempt);
+        if (!partial)
+            return OSG_ERR_MEMORY;
+        if (out->fd >= 0
+                ? link_to(out, partial)
+                : (out->fd = open(partial, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode)) >= 0)
+            out->partial = partial;
+        else if (errno != EEXIST)
+            return fail_to_write(out);
+    }
+    return OSG_OK;
+}
+
 /* A file without a name goes with the process, however that ends. Some file systems, such as NFS,
  * have no such files, and naming one later takes /proc. */
 static osg_status create(output *out, mode_t mode)
@@ -111,19 +123,7 @@ static osg_status create(output *out, mode_t mode)
     if (out->fd >= 0 && !access(path_of(own, out->fd), F_OK))
         return OSG_OK;
     output_discard(out);
-    defer_signals(out);
-    for (unsigned attempt = 1;; attempt++) {
-        const char *partial = partial_name(out, attempt);
-        if (!partial)
-            return OSG_ERR_MEMORY;
-        out->fd = open(partial, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-        if (out->fd >= 0) {
-            out->partial = partial;
-            return OSG_OK;
-        }
-        if (errno != EEXIST)
-            return fail_to_write(out);
-    }
+    return take_partial_name(out, mode);
 }
 
 /* An empty file shows what the umask and the folder's default ACL give a new one. The real one
@@ -172,7 +172,7 @@ osg_status output_open(output *out, arena *a, const destination *to, const right
     return rights_apply(a, out->fd, &like, limits);
 }
 
-/* Where the file system cannot, or has no room, the writes will tell. */
+/* A failure is ignored: if the disk is full, the writes report it. */
 void output_reserve(output *out, uint64_t size)
 {
     out->size = size;
@@ -278,16 +278,7 @@ osg_status output_publish(output *out)
     if (done)
         return OSG_OK;
     /* Only a rename replaces a file in one step, and it needs a name to start from. */
-    defer_signals(out);
-    for (unsigned attempt = 1; !out->partial; attempt++) {
-        const char *partial = partial_name(out, attempt);
-        if (!partial)
-            return OSG_ERR_MEMORY;
-        if (link_to(out, partial))
-            out->partial = partial;
-        else if (errno != EEXIST)
-            return fail_to_write(out);
-    }
+    TRY(take_partial_name(out, 0));
     return rename_to(out, to->path);
 }
 

@@ -80,7 +80,7 @@ static osg_status fill(saver *s, output *file, uint64_t size,
     output_reserve(file, size);
     TRY(write(&out, &s->encoder));
     TRY(sink_flush(&out));
-    /* Waiting for the disk takes several times as long, and pays only if the input is lost. */
+    /* Syncing takes several times as long, so it is done only when the input is replaced. */
     return output_finish(file, s->in_place);
 }
 
@@ -143,7 +143,7 @@ static osg_status hash_and_compare(void *payload, const uint8_t *bytes, size_t s
     return memcmp(c->block, bytes, size) ? OSG_ERR_REFUSED : OSG_OK;
 }
 
-/* Running a command again then takes neither the time nor the room for a second copy. */
+/* Finds an equal data file, so that running a command again does not write a second copy. */
 static osg_status find_earlier_copy(saver *s)
 {
     char name[DATA_NAME_SIZE], digits[DIGEST_DIGITS + 1];
@@ -201,8 +201,8 @@ static bool is_source_data(const io_state *io, const char *path)
     return false;
 }
 
-/* An equal file serves as ours would have: no more open than the sources, unless it is one, and on
- * the disk before the input is replaced. */
+/* An equal file that exists is treated as a new one: its rights are narrowed to the sources',
+ * unless it is a source, and it is synced before the input is replaced. */
 static osg_status adopt_data(saver *s, const char *path)
 {
     input file;
@@ -259,7 +259,7 @@ static osg_status list_file(path_list *list, saver *s, const char *name)
     return path && vec_push(a, list, path) ? OSG_OK : OSG_ERR_MEMORY;
 }
 
-/* Going by their names spares reading the model that is replaced. */
+/* Old data files are found by name, which avoids reading the model that is replaced. */
 static osg_status list_earlier_data(saver *s)
 {
     DIR *folder = opendir(s->to.folder);

@@ -1,5 +1,4 @@
-/* Saving a model that model_prepare has passed. Whether it is valid is for a higher layer to say.
- */
+/* Saving a model that model_prepare has passed. A higher layer checks that it is valid. */
 #ifndef IO_SAVE_H
 #define IO_SAVE_H
 

@@ -57,7 +57,7 @@ static osg_status damaged(const scanner *s, const frame *f, const field *x, cons
                 x->start);
 }
 
-/* Only a file that starts as models do, with ir_version, is taken to be a model cut short. */
+/* A file is called truncated only if it starts with ir_version, as models do. */
 static osg_status overrun(const scanner *s, const frame *f, const field *x)
 {
     if (f->depth > 0 || !(f->seen & 1))

@@ -98,13 +98,14 @@ static bool data_is_as_loaded(const encoder *e)
     return e->model->io && total == e->model->io->external_bytes;
 }
 
-static uint64_t allot(encoder *e, uint64_t size)
+static osg_status append_to_data_file(encoder *e, weight *w, const char *location)
 {
-    uint64_t alignment = size >= MAPPABLE_SIZE ? MAPPING_ALIGNMENT : SMALL_ALIGNMENT;
-    uint64_t offset = (e->data_size + alignment - 1) / alignment * alignment;
+    uint64_t alignment = w->tensor->size >= MAPPABLE_SIZE ? MAPPING_ALIGNMENT : SMALL_ALIGNMENT;
 
-    e->data_size = offset + size;
-    return offset;
+    w->offset = (e->data_size + alignment - 1) / alignment * alignment;
+    e->data_size = w->offset + w->tensor->size;
+    e->writes_data = true;
+    return refer(e, w, location, w->offset);
 }
 
 static osg_status settle(encoder *e, char *location, bool reuse)
@@ -113,16 +114,12 @@ static osg_status settle(encoder *e, char *location, bool reuse)
 
     for (size_t i = 0; i < e->weights.count; i++) {
         weight *w = &e->weights.at[i];
-        if (!w->external) {
+        if (!w->external)
             TRY(embed(e, w));
-        } else if (kept) {
-            if (!w->tensor->origin)
-                TRY(refer(e, w, data_file_of(w->tensor)->location, w->tensor->offset));
-        } else {
-            w->offset = allot(e, w->tensor->size);
-            TRY(refer(e, w, location, w->offset));
-        }
-        e->writes_data |= w->external && !kept;
+        else if (!kept)
+            TRY(append_to_data_file(e, w, location));
+        else if (!w->tensor->origin)
+            TRY(refer(e, w, data_file_of(w->tensor)->location, w->tensor->offset));
         e->reuses_data |= w->external && kept;
     }
     return OSG_OK;
@@ -149,11 +146,8 @@ osg_status place_weights(encoder *e, char *location, bool reuse)
     for (size_t i = 0; i < e->weights.count; i++) {
         weight *w = &e->weights.at[i];
         w->external |= !w->stays_inline && tensor_is_large(w->tensor);
-        if (!w->external)
-            continue;
-        w->offset = allot(e, w->tensor->size);
-        TRY(refer(e, w, location, w->offset));
-        e->writes_data = true;
+        if (w->external)
+            TRY(append_to_data_file(e, w, location));
     }
     e->size = onnx__model_proto__get_packed_size(e->proto);
     return OSG_OK;

@@ -11,9 +11,9 @@ static osg_status check_input(const osg_node *node, const osg_value *value)
     if (!value_is_defined(value))
         fault = "no node, input or initializer defines: correct the model, or export it again";
     else if (!graph_encloses(value->graph, node->graph))
-        fault = "is not in scope there";
+        fault = "belongs to a graph that does not enclose the node: export the model again";
     else if (value->producer && value->producer->mark != PASSED)
-        fault = "is computed only later";
+        fault = "a later node computes: sort the nodes, as osg_model_sort does";
     if (!fault)
         return OSG_OK;
     return fail(model->ctx, OSG_ERR_MODEL, "%s reads \"%s\", which %s",
@@ -46,7 +46,8 @@ static osg_status check_graph(osg_graph *graph)
     EACH_NODE (node, graph) {
         if (!graph_opset(graph, node->domain))
             return fail(model->ctx, OSG_ERR_MODEL,
-                        "%s is of the domain \"%s\", for which the model imports no opset",
+                        "%s is of the domain \"%s\", for which the model imports no opset: add the "
+                        "domain to its opset_import",
                         node_label(&model->arena, node), *node->domain ? node->domain : "ai.onnx");
         for (size_t i = 0; i < node->input_count; i++)
             if (node->inputs[i].value)
@@ -71,8 +72,9 @@ static osg_status check_typed(osg_context *ctx, const port_list *ports, const ch
 {
     for (size_t i = 0; i < ports->count; i++)
         if (!ports->at[i]->type)
-            return fail(ctx, OSG_ERR_MODEL, "the model's %s \"%s\" has no type", what,
-                        ports->at[i]->use.value->name);
+            return fail(ctx, OSG_ERR_MODEL,
+                        "the model's %s \"%s\" has no type: declare one, or export the model again",
+                        what, ports->at[i]->use.value->name);
     return OSG_OK;
 }
 

@@ -12,7 +12,7 @@ typedef struct copier {
 
 static osg_status copy_contents(copier *c, osg_graph *to, osg_node *before, const osg_graph *from);
 
-/* A value without a stand-in comes from around the copied graph, and stands for itself. */
+/* A value that has no copy comes from around the copied graph, and is used as it is. */
 static osg_value *stand_in(const copier *c, osg_value *value)
 {
     osg_value *copy = value ? map_get(c->copies, pointer_key(value)) : NULL;

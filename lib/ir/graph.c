@@ -1,4 +1,4 @@
-#include "ir/ir.h"
+#include "ir/prune.h"
 
 osg_graph *graph_new(osg_model *model, osg_node *owner, const char *name)
 {
@@ -138,29 +138,25 @@ osg_value *osg_graph_input(const osg_graph *graph, size_t index)
     return index < inputs->count ? inputs->at[index]->use.value : NULL;
 }
 
-/* A value that the caller defines at once, or NULL. A NULL name asks for a fresh one. */
-static osg_value *add_value(osg_graph *graph, const char *name)
+/* The caller must define the value at once. A NULL name asks for a fresh one. */
+static osg_status add_value(osg_value **out, osg_graph *graph, const char *name)
 {
     osg_model *model = graph->model;
 
-    if (name && !*name) {
-        fail(model->ctx, OSG_ERR_ARGUMENT, "a value's name cannot be empty");
-        return NULL;
-    }
-    if (name && value_find(graph, name)) {
-        fail(model->ctx, OSG_ERR_ARGUMENT, "the graph has a value \"%s\" already", name);
-        return NULL;
-    }
+    if (name && !*name)
+        return fail(model->ctx, OSG_ERR_ARGUMENT, "a value's name cannot be empty");
+    if (name && value_find(graph, name))
+        return fail(model->ctx, OSG_ERR_ARGUMENT, "the graph has a value \"%s\" already", name);
     name = name ? arena_strdup(&model->arena, name) : fresh_name(model, "constant");
-    return name ? value_new(graph, name) : NULL;
+    *out = name ? value_new(graph, name) : NULL;
+    return *out ? OSG_OK : OSG_ERR_MEMORY;
 }
 
 osg_status osg_graph_add_input(osg_value **out, osg_graph *graph, const char *name)
 {
-    osg_value *value = add_value(graph, name ? name : "");
+    osg_value *value = NULL;
 
-    if (!value)
-        return graph->model->ctx->failure;
+    TRY(add_value(&value, graph, name ? name : ""));
     if (!graph_append_input(graph, value)) {
         value_remove(value);
         return OSG_ERR_MEMORY;
@@ -234,14 +230,8 @@ osg_status osg_graph_set_output(osg_graph *graph, size_t index, osg_value *value
 
 osg_status osg_graph_remove_output(osg_graph *graph, size_t index)
 {
-    port_list *outputs = &graph->outputs;
-
     TRY(need_output(graph, index));
-    use_set(&outputs->at[index]->use, NULL);
-    for (outputs->count--; index < outputs->count; index++) {
-        outputs->at[index] = outputs->at[index + 1];
-        outputs->at[index]->index = index;
-    }
+    graph_prune_outputs(graph, (pruning){&(bool){true}, index, 1});
     return OSG_OK;
 }
 
@@ -249,7 +239,7 @@ osg_value *osg_graph_next_initializer(const osg_graph *graph, const osg_value *a
 {
     osg_value **link = (osg_value **)(after ? &after->next_initializer : &graph->first_initializer);
 
-    /* Folding removes most of what it adds, which no later walk should have to pass again. The
+    /* Removed values are unlinked here, so that later walks need not skip them again. The
      * last value stays, since the list grows from there. */
     while (*link && (*link)->removed && (*link)->next_initializer)
         *link = (*link)->next_initializer;
@@ -284,10 +274,9 @@ osg_status osg_graph_add_initializer(osg_value **out, osg_graph *graph, const ch
     if (graph->function)
         return fail(model->ctx, OSG_ERR_ARGUMENT,
                     "a function cannot have initializers: use a Constant node");
-    /* A subgraph's inputs are its operator's to give. */
-    osg_value *value = add_value(listed ? model->graph : graph, name);
-    if (!value)
-        return model->ctx->failure;
+    /* A subgraph cannot take more inputs, so one that must be an input goes in the main graph. */
+    osg_value *value = NULL;
+    TRY(add_value(&value, listed ? model->graph : graph, name));
     value_hold(value, tensor);
     osg_status status = listed ? list_as_input(value) : OSG_OK;
     if (status == OSG_OK) {

@@ -39,7 +39,7 @@ struct osg_tensor {
     uint64_t offset;
 
     bool external;  /* was loaded from a data file, or replaces one that was */
-    size_t holders; /* initializers and attributes; the last to go frees a large `data` */
+    size_t holders; /* initializers and attributes; a large `data` is freed when none is left */
     bool on_heap;
     const void *origin;
 };
@@ -90,8 +90,8 @@ struct osg_value {
     uint32_t id;             /* below the model's value_ids */
     uint32_t output_count;   /* how many of the uses are graph outputs */
     bool removed, orphaned, listed;
-    bool inherits; /* was emitted, and has taken the place of another */
-    bool pinned;   /* defined or named by something that we only carry: keep it, under its name */
+    bool inherits; /* was emitted, and replaces another value */
+    bool pinned;   /* a part of the file that the IR does not model uses its name: keep both */
 };
 
 /* An attribute never changes. `items` are int64_t, float, osg_string, osg_tensor * or osg_graph *.
@@ -223,7 +223,7 @@ struct osg_model {
 osg_model *model_new(osg_context *ctx);
 bool model_on_free(osg_model *model, void (*release)(void *payload), void *payload);
 
-/* Sorts, frees subgraphs' names from those around them, and checks: what saving needs. */
+/* For saving: sorts, renames subgraphs' values that shadow outer ones, and checks. */
 osg_status model_prepare(osg_model *model);
 
 /* The IR version that was current when the opset appeared, but at least 4, from which on constants

@@ -142,7 +142,7 @@ static osg_status unshadow_graph(osg_graph *graph)
     return OSG_OK;
 }
 
-/* Edits work on values, not names, so they may bring one name into a graph and one around it. */
+/* Edits ignore names, so a subgraph may end up with a name that a graph around it has too. */
 osg_status unshadow_names(osg_model *model)
 {
     for (size_t i = 0; i < model->functions.count; i++)

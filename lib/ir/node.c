@@ -12,7 +12,7 @@ static void link_node(osg_node *node, osg_node *before)
     *(before ? &before->previous : &graph->last) = node;
 }
 
-/* The node keeps its `next`, so that a walk which stands on it can go on. */
+/* The node keeps its `next`, so that a loop can remove the node that it is at. */
 static void unlink_node(osg_node *node)
 {
     *(node->previous ? &node->previous->next : &node->graph->first) = node->next;

@@ -1,10 +1,11 @@
-/* Removing many ports in one walk. One at a time, each would move all those after it. */
+/* Removing many inputs or outputs in one walk. One at a time, each would move all those after it.
+ */
 #ifndef IR_PRUNE_H
 #define IR_PRUNE_H
 
 #include "ir/ir.h"
 
-/* Port `first + i` goes if `gone[i]`, for i below `count`. The rest keep their order. */
+/* The one at `first + i` goes if `gone[i]`, for i below `count`. The rest keep their order. */
 typedef struct pruning {
     const bool *gone;
     size_t first, count;

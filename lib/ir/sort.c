@@ -23,7 +23,7 @@ static bool push_producer(osg_value *value, void *payload)
     return !producer || producer->mark == PLACED || vec_push(&s->scratch, &s->stack, producer);
 }
 
-static bool place(sorter *s, osg_node *root)
+static bool visit(sorter *s, osg_node *root)
 {
     bool ok = vec_push(&s->scratch, &s->stack, root);
 
@@ -45,12 +45,13 @@ static bool place(sorter *s, osg_node *root)
 static osg_status reorder(sorter *s)
 {
     EACH_NODE (node, s->graph) {
-        if (place(s, node))
+        if (visit(s, node))
             continue;
         if (!s->cycle)
             return OSG_ERR_MEMORY;
         return fail(s->scratch.ctx, OSG_ERR_MODEL,
-                    "the graph has a cycle: %s depends on its own output",
+                    "the graph has a cycle: %s depends on its own output; correct the model, or "
+                    "export it again",
                     node_label(&s->scratch, s->cycle));
     }
     for (size_t i = 0; i < s->order.count; i++)

@@ -3,84 +3,59 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* Smaller data lives in the model's arena, so that it can be pointed to for good. */
+/* Smaller data lives in the model's arena, so pointers to it stay valid. */
 enum { LARGE_DATA = 16 << 10 };
-
-/* These two give NULL after a failure. */
-static osg_tensor *describe(osg_model *model, osg_dtype type, int rank, const int64_t *dims)
-{
-    int64_t count = 1, bits = 0;
-    bool empty = false, overflow = false;
-
-    if (rank < 0 || rank > OSG_MAX_RANK) {
-        fail(model->ctx, OSG_ERR_MODEL, "a tensor has rank %d, and the limit is %d", rank,
-             OSG_MAX_RANK);
-        return NULL;
-    }
-    for (int i = 0; i < rank; i++) {
-        if (dims[i] < 0) {
-            fail(model->ctx, OSG_ERR_MODEL, "a tensor has the negative dim %" PRId64, dims[i]);
-            return NULL;
-        }
-        empty |= dims[i] == 0;
-        overflow |= __builtin_mul_overflow(count, MAX(dims[i], 1), &count);
-    }
-    if (overflow || __builtin_mul_overflow(count, dtype_bits(type), &bits)) {
-        fail(model->ctx, OSG_ERR_MODEL, "a tensor's dims overflow 64 bits when multiplied");
-        return NULL;
-    }
-
-    osg_tensor *tensor = NEW(&model->arena, osg_tensor);
-    const int64_t *copy = arena_copy(&model->arena, dims, rank * sizeof *dims);
-    if (!tensor || !copy)
-        return NULL;
-    *tensor = (osg_tensor){.model = model,
-                           .type = type,
-                           .rank = rank,
-                           .dims = copy,
-                           .count = empty ? 0 : count,
-                           .size = empty ? 0 : ((uint64_t)bits + 7) / 8};
-    return tensor;
-}
-
-static osg_tensor *allocate(osg_model *model, osg_dtype type, int rank, const int64_t *dims)
-{
-    if (!dtype_bits(type)) {
-        fail(model->ctx, OSG_ERR_ARGUMENT, "%d is no element type that we know", (int)type);
-        return NULL;
-    }
-    osg_tensor *tensor = describe(model, type, rank, dims);
-    if (!tensor)
-        return NULL;
-    tensor->on_heap = tensor->size > LARGE_DATA;
-    if (!tensor->on_heap)
-        tensor->data = arena_alloc(&model->arena, tensor->size);
-    else if (vec_push(&model->arena, &model->heap_tensors, tensor))
-        tensor->data = heap_alloc(model->ctx, MIN(tensor->size, SIZE_MAX));
-    return tensor->data ? tensor : NULL;
-}
 
 osg_status tensor_describe(osg_tensor **out, osg_model *model, osg_dtype type, int rank,
                            const int64_t *dims)
 {
-    *out = describe(model, type, rank, dims);
-    return *out ? OSG_OK : model->ctx->failure;
+    int64_t count = 1, bits = 0;
+    bool empty = false, overflow = false;
+
+    *out = NULL;
+    if (rank < 0 || rank > OSG_MAX_RANK)
+        return fail(model->ctx, OSG_ERR_MODEL, "a tensor has rank %d, and the limit is %d", rank,
+                    OSG_MAX_RANK);
+    for (int i = 0; i < rank; i++) {
+        if (dims[i] < 0)
+            return fail(model->ctx, OSG_ERR_MODEL, "a tensor has the negative dim %" PRId64,
+                        dims[i]);
+        empty |= dims[i] == 0;
+        overflow |= __builtin_mul_overflow(count, MAX(dims[i], 1), &count);
+    }
+    if (overflow || __builtin_mul_overflow(count, dtype_bits(type), &bits))
+        return fail(model->ctx, OSG_ERR_MODEL, "a tensor's dims overflow 64 bits when multiplied");
+
+    osg_tensor tensor = {model, type, rank, arena_copy(&model->arena, dims, rank * sizeof *dims)};
+    tensor.count = empty ? 0 : count;
+    tensor.size = empty ? 0 : ((uint64_t)bits + 7) / 8;
+    *out = tensor.dims ? arena_copy(&model->arena, &tensor, sizeof tensor) : NULL;
+    return *out ? OSG_OK : OSG_ERR_MEMORY;
 }
 
 osg_status tensor_allocate(osg_tensor **out, osg_model *model, osg_dtype type, int rank,
                            const int64_t *dims)
 {
-    *out = allocate(model, type, rank, dims);
-    return *out ? OSG_OK : model->ctx->failure;
+    osg_tensor *tensor = *out = NULL;
+
+    if (!dtype_bits(type))
+        return fail(model->ctx, OSG_ERR_ARGUMENT, "%d is no element type that we know", (int)type);
+    TRY(tensor_describe(&tensor, model, type, rank, dims));
+    tensor->on_heap = tensor->size > LARGE_DATA;
+    if (!tensor->on_heap)
+        tensor->data = arena_alloc(&model->arena, tensor->size);
+    else if (vec_push(&model->arena, &model->heap_tensors, tensor))
+        tensor->data = heap_alloc(model->ctx, MIN(tensor->size, SIZE_MAX));
+    *out = tensor->data ? tensor : NULL;
+    return *out ? OSG_OK : OSG_ERR_MEMORY;
 }
 
 osg_status osg_tensor_new(osg_tensor **out, osg_model *model, osg_dtype dtype, int rank,
                           const int64_t *dims, const void *data)
 {
-    osg_tensor *tensor = allocate(model, dtype, rank, dims);
+    osg_tensor *tensor;
 
-    if (!tensor)
-        return model->ctx->failure;
+    TRY(tensor_allocate(&tensor, model, dtype, rank, dims));
     if (tensor->size)
         memcpy(tensor->data, data, tensor->size);
     for (int64_t i = 0; dtype == OSG_STRING && i < tensor->count; i++) {
@@ -96,10 +71,10 @@ osg_status osg_tensor_new(osg_tensor **out, osg_model *model, osg_dtype dtype, i
 osg_status tensor_reshape(osg_tensor **out, osg_tensor *tensor, int rank, const int64_t *dims)
 {
     osg_model *model = tensor->model;
-    osg_tensor *view = (tensor->on_heap ? allocate : describe)(model, tensor->type, rank, dims);
+    osg_tensor *view;
 
-    if (!view)
-        return model->ctx->failure;
+    TRY((tensor->on_heap ? tensor_allocate : tensor_describe)(&view, model, tensor->type, rank,
+                                                              dims));
     if (view->count != tensor->count || !dtype_bits(tensor->type))
         return fail(model->ctx, OSG_ERR_ARGUMENT, "the tensor cannot take those dims");
     if (tensor->on_heap) {
@@ -159,7 +134,8 @@ osg_status osg_tensor_read(void *buffer, osg_tensor *tensor, uint64_t offset, si
     if (!tensor->data && tensor->read)
         return tensor->read(buffer, tensor, tensor->offset + offset, size);
     if (!tensor->data)
-        return fail(ctx, OSG_ERR_ARGUMENT, "the tensor's data went with the last that held it");
+        return fail(ctx, OSG_ERR_ARGUMENT,
+                    "the tensor's data was freed, since no initializer or attribute holds it");
     memcpy(buffer, (const char *)tensor->data + offset, size);
     return OSG_OK;
 }

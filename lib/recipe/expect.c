@@ -64,36 +64,23 @@ static osg_status check_range(const osg_setting **value, arena *a, const char *w
     return OSG_OK;
 }
 
-static osg_status check_counts(const osg_setting **value, arena *a, const char *what)
+static osg_status check_count(arena *a, const osg_setting *name, const osg_setting *count)
 {
-    const osg_setting *counts = *value;
-
-    if (counts->kind != SETTING_MAP)
-        return setting_mismatch(a->ctx, counts, what, "operators with counts, such as {Conv: 19}");
-    for (size_t i = 0; i < counts->count; i++) {
-        TRY(check_operator(a->ctx, counts->keys[i]));
-        TRY(check_range(&counts->items[i], a, counts->keys[i]->text));
-    }
-    return OSG_OK;
+    TRY(check_operator(a->ctx, name));
+    return check_range(&count, a, name->text);
 }
 
-static osg_status check_shapes(const osg_setting **value, arena *a, const char *what)
+static osg_status check_shape(arena *a, const osg_setting *name, const osg_setting *shape)
 {
-    const osg_setting *shapes = *value, *shape;
-
-    if (shapes->kind != SETTING_MAP)
-        return setting_mismatch(a->ctx, shapes, what, "names with shapes, such as {x: [N, 3]}");
-    for (size_t i = 0; i < shapes->count; i++)
-        TRY(setting_convert(&shape, a, shapes->items[i], OSG_OPTION_SHAPE, shapes->keys[i]->text));
-    return OSG_OK;
+    return setting_convert(&shape, a, shape, OSG_OPTION_SHAPE, name->text);
 }
 
-static osg_status check_type(osg_context *ctx, const osg_setting *type, const char *what)
+static osg_status check_type(arena *a, const osg_setting *name, const osg_setting *type)
 {
     nearest meant = {.wanted = type->text};
 
     if (type->kind != SETTING_SCALAR || setting_is_null(type))
-        return setting_mismatch(ctx, type, what, "an element type, such as INT32");
+        return setting_mismatch(a->ctx, type, name->text, "an element type, such as INT32");
     for (int dtype = OSG_UNDEFINED + 1; dtype < DTYPE_COUNT; dtype++) {
         if (!strcasecmp(type->text, osg_dtype_name(dtype)))
             return OSG_OK;
@@ -101,21 +88,10 @@ static osg_status check_type(osg_context *ctx, const osg_setting *type, const ch
     }
     if (!strcasecmp(type->text, "float32"))
         meant.best = osg_dtype_name(OSG_FLOAT);
-    return setting_unknown(ctx, type, "element type", &meant);
+    return setting_unknown(a->ctx, type, "element type", &meant);
 }
 
-static osg_status check_types(const osg_setting **value, arena *a, const char *what)
-{
-    const osg_setting *types = *value;
-
-    if (types->kind != SETTING_MAP)
-        return setting_mismatch(a->ctx, types, what, "names with types, such as {labels: INT32}");
-    for (size_t i = 0; i < types->count; i++)
-        TRY(check_type(a->ctx, types->items[i], types->keys[i]->text));
-    return OSG_OK;
-}
-
-/* Holding the model against an assertion. */
+/* Testing an assertion on the model. */
 
 typedef struct judge {
     osg_model *model;
@@ -243,15 +219,13 @@ static osg_status expect_allowed(judge *j, const osg_setting *names)
     return OSG_OK;
 }
 
-static osg_status expect_counts(judge *j, const osg_setting *counts)
+static osg_status expect_count(judge *j, const osg_setting *name, const osg_setting *range)
 {
-    for (size_t i = 0; i < counts->count; i++) {
-        census c = count_nodes(j, &counts->keys[i], 1, false);
-        const char *bound = missed_bound(j, counts->items[i], c.count);
-        if (bound)
-            return unmet(j, counts->keys[i], "%s %s, but the model has %s", bound,
-                         counts->keys[i]->text, census_text(j, &c));
-    }
+    census c = count_nodes(j, &name, 1, false);
+    const char *bound = missed_bound(j, range, c.count);
+
+    if (bound)
+        return unmet(j, name, "%s %s, but the model has %s", bound, name->text, census_text(j, &c));
     return OSG_OK;
 }
 
@@ -271,13 +245,14 @@ static osg_status expect_opset(judge *j, const osg_setting *range)
     return bound ? unmet(j, range, "the opset to be %s, but it is %d", bound, opset) : OSG_OK;
 }
 
-static osg_status find_edge(const osg_value **out, judge *j, const osg_setting *name, bool input,
-                            bool output)
+static osg_status find_input_or_output(const osg_value **out, judge *j, const osg_setting *name,
+                                       bool input, bool output)
 {
     const osg_graph *graph = j->model->graph;
     const char *noun = input && output ? "input or output" : input ? "input" : "output";
     nearest meant = {.wanted = name->text};
 
+    TRY(osg_model_infer(j->model));
     *out = osg_graph_find_value(graph, name->text);
     if (*out && ((input && osg_value_is_input(*out)) || (output && osg_value_is_output(*out))))
         return OSG_OK;
@@ -293,7 +268,7 @@ static osg_status find_edge(const osg_value **out, judge *j, const osg_setting *
 
 /* What is proven, else what is declared. A declared name wins over a formula, because the saved
  * model keeps it. */
-static osg_dim edge_dim(const osg_value *value, int rank, int axis)
+static osg_dim known_dim(const osg_value *value, int rank, int axis)
 {
     osg_dim proven = {-1, NULL}, declared = {-1, NULL};
 
@@ -323,7 +298,7 @@ static osg_status expect_shape(judge *j, const osg_value *value, const osg_setti
         return unmet(j, shape, "\"%s\" to be [%s], but its shape is unknown", value->name,
                      text_string(&wanted));
     for (int axis = 0; axis < rank; axis++) {
-        osg_dim dim = edge_dim(value, rank, axis);
+        osg_dim dim = known_dim(value, rank, axis);
 
         fits = fits && dim_fits(dim, shape->items[axis]);
         if (dim.size >= 0)
@@ -336,59 +311,55 @@ static osg_status expect_shape(judge *j, const osg_value *value, const osg_setti
                         text_string(&wanted), text_string(&found));
 }
 
-static osg_status expect_shapes(judge *j, const osg_setting *shapes, bool inputs)
+static osg_status expect_input(judge *j, const osg_setting *name, const osg_setting *shape)
 {
-    TRY(osg_model_infer(j->model));
-    for (size_t i = 0; i < shapes->count; i++) {
-        const osg_value *value;
+    const osg_value *value;
 
-        TRY(find_edge(&value, j, shapes->keys[i], inputs, !inputs));
-        TRY(expect_shape(j, value, shapes->items[i]));
-    }
-    return OSG_OK;
+    TRY(find_input_or_output(&value, j, name, true, false));
+    return expect_shape(j, value, shape);
 }
 
-static osg_status expect_inputs(judge *j, const osg_setting *shapes)
+static osg_status expect_output(judge *j, const osg_setting *name, const osg_setting *shape)
 {
-    return expect_shapes(j, shapes, true);
+    const osg_value *value;
+
+    TRY(find_input_or_output(&value, j, name, false, true));
+    return expect_shape(j, value, shape);
 }
 
-static osg_status expect_outputs(judge *j, const osg_setting *shapes)
+static osg_status expect_type(judge *j, const osg_setting *name, const osg_setting *wanted)
 {
-    return expect_shapes(j, shapes, false);
-}
+    const osg_value *value;
 
-static osg_status expect_types(judge *j, const osg_setting *types)
-{
-    TRY(osg_model_infer(j->model));
-    for (size_t i = 0; i < types->count; i++) {
-        const osg_setting *wanted = types->items[i];
-        const osg_value *value;
-
-        TRY(find_edge(&value, j, types->keys[i], true, true));
-
-        osg_dtype proven = osg_inferred_dtype(value);
-        const char *type =
-            osg_dtype_name(proven != OSG_UNDEFINED ? proven : osg_value_dtype(value));
-        if (strcasecmp(type, wanted->text))
-            return unmet(j, wanted, "\"%s\" to be %s, but it is %s", value->name, wanted->text,
-                         type);
-    }
+    TRY(find_input_or_output(&value, j, name, true, true));
+    osg_dtype proven = osg_inferred_dtype(value);
+    const char *type = osg_dtype_name(proven != OSG_UNDEFINED ? proven : osg_value_dtype(value));
+    if (strcasecmp(type, wanted->text))
+        return unmet(j, wanted, "\"%s\" to be %s, but it is %s", value->name, wanted->text, type);
     return OSG_OK;
 }
 
 #define ASSERTIONS "absent present allowed count nodes opset inputs outputs types"
+#define SHAPES "names with shapes, such as {x: [N, 3]}"
 
+/* An assertion that takes a mapping describes it in `form`, and has functions for one entry. */
 static const struct assertion {
     const char *key;
     osg_status (*check)(const osg_setting **value, arena *a, const char *what);
     osg_status (*run)(judge *j, const osg_setting *value);
+    const char *form;
+    osg_status (*check_entry)(arena *a, const osg_setting *name, const osg_setting *value);
+    osg_status (*run_entry)(judge *j, const osg_setting *name, const osg_setting *value);
 } assertions[] = {
-    {"absent", check_operators, expect_absent},   {"present", check_operators, expect_present},
-    {"allowed", check_operators, expect_allowed}, {"count", check_counts, expect_counts},
-    {"nodes", check_range, expect_nodes},         {"opset", check_range, expect_opset},
-    {"inputs", check_shapes, expect_inputs},      {"outputs", check_shapes, expect_outputs},
-    {"types", check_types, expect_types},
+    {"absent", check_operators, expect_absent},
+    {"present", check_operators, expect_present},
+    {"allowed", check_operators, expect_allowed},
+    {"nodes", check_range, expect_nodes},
+    {"opset", check_range, expect_opset},
+    {"count", .form = "operators with counts, such as {Conv: 19}", check_count, expect_count},
+    {"inputs", .form = SHAPES, check_shape, expect_input},
+    {"outputs", .form = SHAPES, check_shape, expect_output},
+    {"types", .form = "names with types, such as {labels: INT32}", check_type, expect_type},
 };
 
 /* The key is one of ASSERTIONS. */
@@ -412,8 +383,15 @@ osg_status expect_check(const osg_setting **out, arena *a, const osg_setting *gi
     if (!checked || !items)
         return OSG_ERR_MEMORY;
     checked->items = items;
-    for (size_t i = 0; i < given->count; i++)
-        TRY(find_assertion(given->keys[i])->check(&items[i], a, given->keys[i]->text));
+    for (size_t i = 0; i < given->count; i++) {
+        const struct assertion *kind = find_assertion(given->keys[i]);
+        if (!kind->form)
+            TRY(kind->check(&items[i], a, kind->key));
+        else if (items[i]->kind != SETTING_MAP)
+            return setting_mismatch(a->ctx, items[i], kind->key, kind->form);
+        for (size_t k = 0; kind->form && k < items[i]->count; k++)
+            TRY(kind->check_entry(a, items[i]->keys[k], items[i]->items[k]));
+    }
     *out = checked;
     return OSG_OK;
 }
@@ -423,8 +401,13 @@ osg_status expect_run(osg_model *model, const osg_setting *checked)
     judge j = {model, {.ctx = model->ctx}};
     osg_status status = OSG_OK;
 
-    for (size_t i = 0; status == OSG_OK && i < checked->count; i++)
-        status = find_assertion(checked->keys[i])->run(&j, checked->items[i]);
+    for (size_t i = 0; status == OSG_OK && i < checked->count; i++) {
+        const struct assertion *kind = find_assertion(checked->keys[i]);
+        const osg_setting *value = checked->items[i];
+        status = kind->form ? OSG_OK : kind->run(&j, value);
+        for (size_t k = 0; kind->form && status == OSG_OK && k < value->count; k++)
+            status = kind->run_entry(&j, value->keys[k], value->items[k]);
+    }
     arena_free(&j.scratch);
     return status;
 }

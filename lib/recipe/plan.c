@@ -8,7 +8,7 @@
 
 enum { RECIPE_VERSION = 1, DEFAULT_ROUNDS = 50, MAX_ROUNDS = 1000 };
 
-/* A recipe without its optimisations is still that recipe, but not one without these. */
+/* These are the purpose of a recipe, so --exact refuses it instead of leaving them out. */
 static const char conversions[] = "set-opset decompose convert-fp16";
 
 /* A recipe that is being planned, and what the recipes around it ask of it. */
@@ -195,7 +195,7 @@ static osg_status check_top_level(const frame *f)
         return setting_fail(
             f->ctx, root, "%s; a recipe has the lines \"version: 1\" and \"passes:\", then a list",
             setting_is_null(root) ? "the file is empty" : "this is not a recipe");
-    /* A newer recipe may have keys that are unknown here, so its version speaks first. */
+    /* A newer recipe may have keys that are unknown here, so its version is checked first. */
     TRY(check_version(f->ctx, root));
     TRY(setting_check_keys(f->arena, root, "version description vars passes"));
     if (!setting_get(root, "version"))
@@ -313,7 +313,7 @@ osg_status plan_recipe(plan *out, expansion *e, const source *recipe)
 
 osg_status plan_single_entry(plan *out, expansion *e, const source *entry)
 {
-    /* An entry is no recipe, and its name is no path for an include to start from. */
+    /* The source has no name, so that includes are relative to the current folder. */
     const source nowhere = {.name = ""};
     const osg_setting *item;
     var_scope *scope;

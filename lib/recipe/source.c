@@ -3,9 +3,8 @@
 #include "recipe/parse.h"
 #include "rewrite/registry.h"
 
-#include <onnxsurgeon/recipe.h>
-
 #include <onnxsurgeon/file.h>
+#include <onnxsurgeon/recipe.h>
 
 #include <errno.h>
 #include <stdio.h>
@@ -96,7 +95,7 @@ osg_status source_load(source *out, arena *a, const char *name, const source *fr
     osg_status status = error ? unreadable(a->ctx, name, out->name, error, at)
                               : parse_yaml(&out->root, a, out->name, buffer, out->size);
     heap_free(a->ctx, buffer);
-    /* No output may land on a recipe. */
+    /* No output may overwrite a recipe. */
     return status == OSG_OK ? osg_context_protect(a->ctx, out->name) : status;
 }
 

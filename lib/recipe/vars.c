@@ -139,7 +139,7 @@ static osg_status expand_scalar(const osg_setting **out, const var_scope *scope,
     return ctx->failure;
 }
 
-/* What holds no variable stays shared. */
+/* A subtree without variables is shared, not copied. */
 static osg_status expand(const osg_setting **out, const var_scope *scope, const osg_setting *s,
                          int depth);
 
@@ -198,7 +198,7 @@ static osg_status bind_passed(const var_scope *scope, const osg_setting *passed)
     expansion *e = scope->expansion;
     const osg_setting *declared = scope->declared;
 
-    /* The scope's field stands for the set of declared names. */
+    /* The declared names go in the same map, under the address of the scope's field. */
     for (size_t i = 0; i < osg_setting_count(declared); i++)
         if (!map_put(&e->values, name_key(&scope->declared, osg_setting_key(declared, i)), e))
             return OSG_ERR_MEMORY;

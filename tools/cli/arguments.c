@@ -91,3 +91,11 @@ const char *cli_operand(const cli *c, size_t index)
             return c->arguments[i].value;
     return NULL;
 }
+
+osg_status cli_load(cli *c, const char *path)
+{
+    const char *name = cli_flag(c, "--target");
+    osg_status status = name ? osg_target_find(&c->target, c->ctx, name) : OSG_OK;
+
+    return status == OSG_OK ? osg_model_load(&c->model, c->ctx, path) : status;
+}

@@ -3,10 +3,9 @@
 #define CLI_CLI_H
 
 #include "json.h"
+#include "terminal.h"
 
 #include <onnxsurgeon/onnxsurgeon.h>
-
-#include <stdio.h>
 
 typedef enum exit_status { EXIT_DONE, EXIT_REFUSED, EXIT_USAGE } exit_status;
 
@@ -38,6 +37,10 @@ typedef struct cli {
     const char *model_path, *recipe_path;
     char stdout_path[24];
 
+    /* From cli_load; main.c frees the model. */
+    osg_model *model;
+    const osg_target *target;
+
     double started, drawn; /* for progress.c, in seconds */
 } cli;
 
@@ -58,6 +61,9 @@ exit_status cli_parse(cli *c, int count, char **words);
 const char *cli_flag(const cli *c, const char *name);
 const char *cli_operand(const cli *c, size_t index);
 bool argument_is(const argument *a, const char *name);
+
+/* Finds the runtime that --target names, if any, then loads the model at `path`. */
+osg_status cli_load(cli *c, const char *path);
 
 /* errors.c. Each prints to stderr, adds "error" to the JSON object and gives the exit status. */
 exit_status cli_fail(cli *c, osg_status status, const char *format, ...) OSG_PRINTF(3, 4);
@@ -83,7 +89,7 @@ osg_progress draw_progress;  /* its payload is the cli */
 void clear_progress(cli *c); /* before anything else is printed */
 
 /* summary.c and listing.c: what inspect prints. */
-void print_model_summary(cli *c, const osg_model *model, const osg_inspection *found);
+void print_model_summary(cli *c, const osg_inspection *found);
 void print_listing(cli *c, const osg_inspection *found);
 
 /* report.c. `report` may be NULL. */

@@ -1,5 +1,4 @@
 #include "cli.h"
-#include "terminal.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -76,22 +75,21 @@ static void write_comparison(json *j, const osg_diff *result)
 
 static exit_status diff(cli *c)
 {
-    osg_model *a = NULL, *b = NULL;
+    osg_model *second = NULL;
     osg_diff *result = NULL;
-    osg_status status = osg_model_load(&a, c->ctx, cli_operand(c, 0));
+    osg_status status = cli_load(c, cli_operand(c, 0));
 
     if (status == OSG_OK)
-        status = osg_model_load(&b, c->ctx, cli_operand(c, 1));
+        status = osg_model_load(&second, c->ctx, cli_operand(c, 1));
     if (status == OSG_OK)
-        status = osg_diff_models(&result, a, b);
+        status = osg_diff_models(&result, c->model, second);
     if (result && c->wants_json)
         write_comparison(&c->json, result);
     else if (result)
         print_comparison(result);
     bool differs = result && (result->changes || result->unread);
     osg_diff_free(result);
-    osg_model_free(a);
-    osg_model_free(b);
+    osg_model_free(second);
     return differs ? EXIT_REFUSED : cli_check(c, status);
 }
 

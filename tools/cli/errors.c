@@ -1,27 +1,13 @@
 #include "cli.h"
-#include "terminal.h"
 
 #include <stdarg.h>
 
 enum { MESSAGE_SIZE = 4096 };
 
-static const char *kind_of(osg_status status)
-{
-    switch (status) {
-    case OSG_ERR_MEMORY:
-        return "memory";
-    case OSG_ERR_IO:
-        return "io";
-    case OSG_ERR_MODEL:
-        return "model";
-    case OSG_ERR_REFUSED:
-        return "refused";
-    case OSG_ERR_RECIPE:
-        return "recipe";
-    default:
-        return "internal";
-    }
-}
+static const char *const kinds[] = {
+    [-OSG_ERR_MEMORY] = "memory",   [-OSG_ERR_IO] = "io",         [-OSG_ERR_MODEL] = "model",
+    [-OSG_ERR_REFUSED] = "refused", [-OSG_ERR_RECIPE] = "recipe",
+};
 
 static OSG_PRINTF(3, 0) void print_error(cli *c, const char *kind, const char *format, va_list args)
 {
@@ -33,14 +19,11 @@ static OSG_PRINTF(3, 0) void print_error(cli *c, const char *kind, const char *f
     fflush(stdout);
     fputs("onnxsurgeon: ", stderr);
     put_styled(stderr, STYLE_RED, "error: ");
-    put_text(stderr, message);
-    fputc('\n', stderr);
-    if (c->wants_json) {
-        json_open(&c->json, "error", '{');
-        json_text(&c->json, "kind", kind);
-        json_text(&c->json, "message", message);
-        json_close(&c->json, '}');
-    }
+    put_texts(stderr, "%s\n", message);
+    json_open(&c->json, "error", '{');
+    json_text(&c->json, "kind", kind);
+    json_text(&c->json, "message", message);
+    json_close(&c->json, '}');
 }
 
 exit_status cli_fail(cli *c, osg_status status, const char *format, ...)
@@ -48,7 +31,8 @@ exit_status cli_fail(cli *c, osg_status status, const char *format, ...)
     va_list args;
 
     va_start(args, format);
-    print_error(c, kind_of(status), format, args);
+    print_error(c, status < OSG_OK && status >= OSG_ERR_RECIPE ? kinds[-status] : "internal",
+                format, args);
     va_end(args);
     return status == OSG_ERR_RECIPE ? EXIT_USAGE : EXIT_REFUSED;
 }

@@ -1,5 +1,4 @@
 #include "cli.h"
-#include "terminal.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -17,37 +16,28 @@ static const struct {
     [OSG_REMARK_CONSEQUENCE] = {"consequence", STYLE_CYAN},
 };
 
-static void put_label(style look, const char *label)
-{
-    put_styled(stdout, look, label);
-    printf("%*s", LABEL_COLUMN - (int)strlen(label), "");
-}
-
 static void print_row(const char *label, const char *text)
 {
     if (!text)
         return;
-    put_label(STYLE_BOLD, label);
-    put_text(stdout, text);
-    putchar('\n');
+    put_column(STYLE_BOLD, label, LABEL_COLUMN);
+    put_texts(stdout, "%s\n", text);
 }
 
 static void print_quote(style look, const char *label, size_t line, size_t count, const char *quote)
 {
-    put_label(look, label);
+    put_column(look, label, LABEL_COLUMN);
     printf("line %zu", line);
     if (count > 1)
         printf(" and %zu more", count - 1);
-    fputs(": ", stdout);
-    put_text(stdout, quote);
-    putchar('\n');
+    put_texts(stdout, ": %s\n", quote);
 }
 
 static void print_versions(const osg_explanation *e)
 {
     if (!e->tensorrt && !e->deepstream)
         return;
-    put_label(STYLE_BOLD, "version");
+    put_column(STYLE_BOLD, "version", LABEL_COLUMN);
     if (e->deepstream)
         printf("DeepStream %s%s", e->deepstream, e->tensorrt ? ", " : "");
     if (e->tensorrt)
@@ -130,20 +120,21 @@ static exit_status read_log(cli *c, char **log, size_t *size, const char *path)
     if (error)
         return cli_fail(c, OSG_ERR_IO, "cannot read %s: %s", path, strerror(error));
     if (*size > MAX_LOG)
-        return cli_fail(c, OSG_ERR_IO, "%s is past the limit of %d MiB for a log; give its end",
-                        path, MAX_LOG >> 20);
+        return cli_fail(
+            c, OSG_ERR_IO,
+            "%s is past the limit of %d MiB for a log; keep only its last part, as with tail -c",
+            path, MAX_LOG >> 20);
     return EXIT_DONE;
 }
 
 static exit_status explain_log(cli *c, const char *log, size_t size)
 {
     const char *path = cli_flag(c, "--model");
-    osg_model *model = NULL;
     osg_explanation *e = NULL;
-    osg_status status = path ? osg_model_load(&model, c->ctx, path) : OSG_OK;
+    osg_status status = path ? cli_load(c, path) : OSG_OK;
 
     if (status == OSG_OK)
-        status = osg_explain(&e, c->ctx, log, size, model, path);
+        status = osg_explain(&e, c->ctx, log, size, c->model, path);
 
     exit_status result = cli_check(c, status);
     if (e && c->wants_json)
@@ -153,7 +144,6 @@ static exit_status explain_log(cli *c, const char *log, size_t size)
     if (e && !strcmp(e->code, "unknown"))
         result = EXIT_REFUSED;
     osg_explanation_free(e);
-    osg_model_free(model);
     return result;
 }
 
@@ -173,16 +163,15 @@ static exit_status explain(cli *c)
     return status;
 }
 
-static const flag flags[] = {
-    {"--model", "IN", "the model that the log is about, to name the node at fault"},
-    {NULL},
-};
-
 const command explain_command = {
     .name = "explain",
     .usage = "LOG|- [--model IN]",
     .summary = "Give the cause and the cure of the error in a TensorRT or DeepStream log.",
-    .flags = flags,
+    .flags =
+        (const flag[]){
+            {"--model", "IN", "the model that the log is about, to name the node at fault"},
+            {NULL},
+        },
     .min_operands = 1,
     .max_operands = 1,
     .run = explain,

@@ -1,6 +1,5 @@
 /* Findings, as text or as JSON. */
 #include "cli.h"
-#include "terminal.h"
 
 enum { PLACES_SHOWN = 3 };
 
@@ -16,8 +15,7 @@ static void print_line(FILE *stream, const char *heading, const char *text)
     if (!text)
         return;
     fprintf(stream, "  %-7s ", heading);
-    put_text(stream, text);
-    fputc('\n', stream);
+    put_texts(stream, "%s\n", text);
 }
 
 void print_headline(FILE *stream, const osg_finding *f)
@@ -25,17 +23,14 @@ void print_headline(FILE *stream, const osg_finding *f)
     static const style looks[] = {STYLE_CYAN, STYLE_YELLOW, STYLE_RED};
 
     put_styled(stream, looks[f->severity], severity_name(f->severity));
-    fprintf(stream, " [%s] ", f->code);
-    put_text(stream, f->reason);
+    put_texts(stream, " [%s] %s", f->code, f->reason);
 }
 
 static void print_finding(FILE *stream, const osg_finding *f, const char *last_attempt)
 {
     print_headline(stream, f);
-    for (size_t i = 0; i < f->place_count && i < PLACES_SHOWN; i++) {
-        fputs(i ? ", " : "\n  at      ", stream);
-        put_text(stream, f->places[i].label);
-    }
+    for (size_t i = 0; i < f->place_count && i < PLACES_SHOWN; i++)
+        put_texts(stream, i ? ", %s" : "\n  at      %s", f->places[i].label);
     if (f->place_count > PLACES_SHOWN)
         fprintf(stream, " and %zu more", f->place_count - PLACES_SHOWN);
     fputc('\n', stream);
@@ -67,16 +62,14 @@ void print_findings(cli *c, FILE *stream, const char *key, const osg_findings *f
 {
     const osg_finding *f;
 
-    if (c->wants_json)
-        json_open(&c->json, key, '[');
+    json_open(&c->json, key, '[');
     for (size_t i = 0; (f = osg_findings_at(findings, i)) && f->severity >= least; i++) {
         if (c->wants_json)
             write_finding(&c->json, f);
         else
             print_finding(stream, f, i ? osg_findings_at(findings, i - 1)->attempt : NULL);
     }
-    if (c->wants_json)
-        json_close(&c->json, ']');
+    json_close(&c->json, ']');
 }
 
 static const char *plural(size_t count)
@@ -90,11 +83,10 @@ void print_verdict(cli *c, const osg_findings *findings, const osg_target *targe
     size_t warnings = osg_findings_count(findings, OSG_SEVERITY_WARNING);
     size_t notes = osg_findings_count(findings, OSG_SEVERITY_NOTE);
 
-    if (c->wants_json) {
-        json_text(&c->json, "target", target ? target->name : NULL);
-        json_text(&c->json, "caveat", target ? target->caveat : NULL);
+    json_text(&c->json, "target", target ? target->name : NULL);
+    json_text(&c->json, "caveat", target ? target->caveat : NULL);
+    if (c->wants_json)
         return;
-    }
     printf("%s: %zu error%s, %zu warning%s, %zu note%s\n", target ? target->name : "ONNX", errors,
            plural(errors), warnings, plural(warnings), notes, plural(notes));
     if (target)

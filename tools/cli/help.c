@@ -1,7 +1,5 @@
 #include "cli.h"
 
-#include <stdio.h>
-
 enum { FLAG_COLUMN = 26 };
 
 static void describe_command(json *j, const command *cmd)
@@ -34,14 +32,13 @@ void print_overview(cli *c, const command *const *commands)
 static void print_flags(cli *c, const flag *flags)
 {
     for (const flag *f = flags; f && f->name; f++) {
-        if (c->wants_json) {
-            json_open(&c->json, NULL, '{');
-            json_text(&c->json, "name", f->name);
-            json_text(&c->json, "value", f->value);
-            json_text(&c->json, "summary", f->help);
-            json_close(&c->json, '}');
+        json_open(&c->json, NULL, '{');
+        json_text(&c->json, "name", f->name);
+        json_text(&c->json, "value", f->value);
+        json_text(&c->json, "summary", f->help);
+        json_close(&c->json, '}');
+        if (c->wants_json)
             continue;
-        }
         int width = printf("  %s%s%s %s", f->alias ? f->alias : "", f->alias ? ", " : "", f->name,
                            f->value ? f->value : "");
         printf("%*s %s\n", width < FLAG_COLUMN ? FLAG_COLUMN - width : 0, "", f->help);
@@ -52,14 +49,11 @@ void print_help(cli *c)
 {
     const command *cmd = c->command;
 
-    if (c->wants_json) {
-        describe_command(&c->json, cmd);
-        json_open(&c->json, "options", '[');
-    } else {
+    describe_command(&c->json, cmd);
+    json_open(&c->json, "options", '[');
+    if (!c->wants_json)
         printf("usage: onnxsurgeon %s %s\n\n%s\n\n", cmd->name, cmd->usage, cmd->summary);
-    }
     print_flags(c, cmd->flags);
     print_flags(c, common_flags);
-    if (c->wants_json)
-        json_close(&c->json, ']');
+    json_close(&c->json, ']');
 }

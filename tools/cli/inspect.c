@@ -34,18 +34,22 @@ static osg_view choose_view(const cli *c)
     return view;
 }
 
-static exit_status inspect_model(cli *c, osg_model *model, const osg_target *target)
+static exit_status inspect(cli *c)
 {
-    osg_view view = choose_view(c);
-    osg_inspection *found;
-    osg_status status = osg_inspect(&found, model, target, view.show ? &view : NULL);
+    if (check_flags(c) != EXIT_DONE)
+        return EXIT_USAGE;
 
-    if (status == OSG_ERR_RECIPE)
+    osg_view view = choose_view(c);
+    osg_inspection *found = NULL;
+    osg_status status = cli_load(c, cli_operand(c, 0));
+    if (status == OSG_OK)
+        status = osg_inspect(&found, c->model, c->target, view.show ? &view : NULL);
+    if (status == OSG_ERR_RECIPE && c->model)
         return cli_usage_error(c, "%s", osg_context_error(c->ctx));
     if (status != OSG_OK)
         return cli_check(c, status);
     if (!view.show)
-        print_model_summary(c, model, found);
+        print_model_summary(c, found);
     else if (!found->picture)
         print_listing(c, found);
     else if (c->wants_json)
@@ -54,22 +58,6 @@ static exit_status inspect_model(cli *c, osg_model *model, const osg_target *tar
         fputs(found->picture, stdout);
     osg_inspection_free(found);
     return EXIT_DONE;
-}
-
-static exit_status inspect(cli *c)
-{
-    const osg_target *target = NULL;
-    osg_model *model = NULL;
-    exit_status status = check_flags(c);
-
-    if (status == EXIT_DONE && cli_flag(c, "--target"))
-        status = cli_check(c, osg_target_find(&target, c->ctx, cli_flag(c, "--target")));
-    if (status == EXIT_DONE)
-        status = cli_check(c, osg_model_load(&model, c->ctx, cli_operand(c, 0)));
-    if (status == EXIT_DONE)
-        status = inspect_model(c, model, target);
-    osg_model_free(model);
-    return status;
 }
 
 const command inspect_command = {

@@ -25,27 +25,31 @@ static void put_string(const char *text)
     putchar('"');
 }
 
-static void start_value(json *j, const char *key)
+void json_verbatim(json *j, const char *key, const char *value)
 {
+    if (!j->is_on)
+        return;
     if (j->depth)
         printf("%s\n%*s", j->needs_comma ? "," : "", 2 * j->depth, "");
     if (key) {
         put_string(key);
         fputs(": ", stdout);
     }
+    fputs(value, stdout);
     j->needs_comma = true;
 }
 
 void json_open(json *j, const char *key, char bracket)
 {
-    start_value(j, key);
-    putchar(bracket);
+    json_verbatim(j, key, (char[]){bracket, 0});
     j->depth++;
     j->needs_comma = false;
 }
 
 void json_close(json *j, char bracket)
 {
+    if (!j->is_on)
+        return;
     j->depth--;
     if (j->needs_comma)
         printf("\n%*s", 2 * j->depth, "");
@@ -55,32 +59,25 @@ void json_close(json *j, char bracket)
 
 void json_text(json *j, const char *key, const char *text)
 {
-    start_value(j, key);
-    if (text)
+    json_verbatim(j, key, text ? "" : "null");
+    if (text && j->is_on)
         put_string(text);
-    else
-        fputs("null", stdout);
 }
 
 void json_int(json *j, const char *key, int64_t value)
 {
-    start_value(j, key);
-    printf("%" PRId64, value);
+    char digits[32];
+
+    snprintf(digits, sizeof digits, "%" PRId64, value);
+    json_verbatim(j, key, digits);
 }
 
 void json_number(json *j, const char *key, double value)
 {
-    start_value(j, key);
-    if (isfinite(value))
-        printf("%.6g", value);
-    else
-        fputs("null", stdout);
-}
+    char digits[32];
 
-void json_verbatim(json *j, const char *key, const char *value)
-{
-    start_value(j, key);
-    fputs(value, stdout);
+    snprintf(digits, sizeof digits, "%.6g", value);
+    json_verbatim(j, key, isfinite(value) ? digits : "null");
 }
 
 void json_bool(json *j, const char *key, bool value)

@@ -1,4 +1,4 @@
-/* Writes one JSON value to stdout, piece by piece. Start as {0}. `key` is NULL in an array. */
+/* Writes one JSON value to stdout, piece by piece. `key` is NULL in an array. */
 #ifndef CLI_JSON_H
 #define CLI_JSON_H
 
@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 typedef struct json {
+    bool is_on; /* otherwise the functions write nothing */
     int depth;
     bool needs_comma;
 } json;

@@ -1,6 +1,5 @@
 /* The nodes that inspect shows, as text or as JSON. */
 #include "cli.h"
-#include "terminal.h"
 
 #include <string.h>
 

@@ -1,7 +1,6 @@
 #include "cli.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -22,9 +21,8 @@ static bool mentions(char **words, const char *name)
 
 static exit_status print_version(cli *c)
 {
-    if (c->wants_json)
-        json_text(&c->json, "version", osg_version());
-    else
+    json_text(&c->json, "version", osg_version());
+    if (!c->wants_json)
         printf("onnxsurgeon %s\n", osg_version());
     return EXIT_DONE;
 }
@@ -74,6 +72,7 @@ int main(int argc, char **argv)
         return EXIT_USAGE;
 
     cli c = {.wants_json = mentions(argv + 1, "--json")};
+    c.json.is_on = c.wants_json;
     if (c.wants_json)
         json_open(&c.json, NULL, '{');
 
@@ -84,6 +83,7 @@ int main(int argc, char **argv)
         json_close(&c.json, '}');
     }
     free(c.arguments);
+    osg_model_free(c.model);
     osg_context_free(c.ctx);
     if (fflush(stdout) || ferror(stdout)) {
         fprintf(stderr, "onnxsurgeon: error: cannot write to stdout: %s\n", strerror(errno));

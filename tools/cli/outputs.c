@@ -12,7 +12,7 @@ static bool is_same(const struct stat *a, const struct stat *b)
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-/* A terminal or /dev/null takes any number of things. */
+/* A device such as a terminal does not count, since writing to it twice loses nothing. */
 static bool leads_to(const char *path, const struct stat *file)
 {
     struct stat found;
@@ -60,7 +60,7 @@ static exit_status protect_inputs(cli *c)
 
 /* If a file goes to stdout, all that is printed goes to stderr instead. Nothing has left stdout's
  * buffer yet. */
-static exit_status vacate_stdout(cli *c, const char **path)
+static exit_status reserve_stdout(cli *c, const char **path)
 {
     struct stat out, errors;
 
@@ -86,8 +86,8 @@ exit_status prepare_outputs(cli *c)
         is_same_file(c->recipe_path, cli_flag(c, "--output")))
         return cli_usage_error(c, "--emit-recipe needs a file of its own, not the model's");
 
-    exit_status status = vacate_stdout(c, &c->model_path);
+    exit_status status = reserve_stdout(c, &c->model_path);
     if (status == EXIT_DONE)
-        status = vacate_stdout(c, &c->recipe_path);
+        status = reserve_stdout(c, &c->recipe_path);
     return status == EXIT_DONE ? protect_inputs(c) : status;
 }

@@ -1,5 +1,4 @@
 #include "cli.h"
-#include "terminal.h"
 
 #include <string.h>
 
@@ -130,17 +129,16 @@ static exit_status passes(cli *c)
     return EXIT_DONE;
 }
 
-static const flag flags[] = {
-    {"--schema", NULL, "print a JSON Schema for recipes instead"},
-    {PLUGIN_FLAG},
-    {NULL},
-};
-
 const command passes_command = {
     .name = "passes",
     .usage = "[NAME] [--schema] [--plugin FILE]...",
     .summary = "List the passes, or show the options of one.",
-    .flags = flags,
+    .flags =
+        (const flag[]){
+            {"--schema", NULL, "print a JSON Schema for recipes instead"},
+            {PLUGIN_FLAG},
+            {NULL},
+        },
     .max_operands = 1,
     .run = passes,
 };

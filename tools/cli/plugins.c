@@ -21,7 +21,8 @@ static exit_status load_plugin(cli *c, const char *given)
     void *symbol = dlsym(object, "osg_plugin_init");
     osg_status (*init)(osg_context *);
     if (!symbol)
-        return cli_usage_error(c, "%s is no plugin: it has no OSG_PLUGIN function", given);
+        return cli_usage_error(
+            c, "%s is no plugin: it has no OSG_PLUGIN function to register its passes", given);
     memcpy(&init, &symbol, sizeof init);
     if (init(c->ctx) != OSG_OK)
         return cli_usage_error(c, "the plugin %s failed: %s", given, osg_context_error(c->ctx));

@@ -1,5 +1,4 @@
 #include "cli.h"
-#include "terminal.h"
 
 #include <time.h>
 #include <unistd.h>
@@ -25,8 +24,7 @@ bool draw_progress(void *payload, const char *stage, uint64_t done, uint64_t tot
     if (done == total || time - c->started < QUIET_SECONDS || time - c->drawn < REDRAW_SECONDS)
         return true;
     c->drawn = time;
-    fputs("\r\033[K", stderr);
-    put_text(stderr, stage);
+    put_texts(stderr, "\r\033[K%s", stage);
     fprintf(stderr, " %.0f%%\r", total ? 100.0 * (double)done / (double)total : 0.0);
     return true;
 }

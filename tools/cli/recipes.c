@@ -1,6 +1,5 @@
 #include "cli.h"
 
-#include <stdio.h>
 #include <string.h>
 
 static osg_status describe(cli *c, const char *name)
@@ -37,13 +36,11 @@ static exit_status recipes(cli *c)
         fputs(yaml, stdout);
         return EXIT_DONE;
     }
-    if (c->wants_json)
-        json_open(&c->json, "recipes", '[');
+    json_open(&c->json, "recipes", '[');
     for (size_t i = 0; status == OSG_OK && (name = osg_builtin_recipe_name(i)); i++)
         if (!chosen || !strcmp(chosen, name))
             status = describe(c, name);
-    if (c->wants_json)
-        json_close(&c->json, ']');
+    json_close(&c->json, ']');
     return cli_check(c, status);
 }
 

@@ -1,10 +1,7 @@
 /* What a recipe did, as text or as the JSON member "steps". */
 #include "cli.h"
-#include "terminal.h"
 
-#include <string.h>
-
-enum { NODES_SHOWN = 3, NAME_COLUMN = 20 };
+enum { NODES_SHOWN = 3, NAME_COLUMN = 20, KIND_COLUMN = 9 };
 
 static const struct {
     const char *name;
@@ -23,32 +20,25 @@ const char *effect_name(osg_effect effect)
 static void print_note(const osg_note *note)
 {
     size_t shown = note->node_count < NODES_SHOWN ? note->node_count : NODES_SHOWN;
-    const char *kind = note_kinds[note->kind].name;
 
     fputs("  ", stdout);
-    put_styled(stdout, note_kinds[note->kind].look, kind);
-    printf("%*s", (int)(strlen("declined ") - strlen(kind)), "");
+    put_column(note_kinds[note->kind].look, note_kinds[note->kind].name, KIND_COLUMN);
     if (note->count > 1 && note->kind != OSG_NOTE_ASSUMED)
         printf("%zux ", note->count);
     put_text(stdout, note->text);
-    for (size_t i = 0; i < shown; i++) {
-        fputs(i ? ", " : " (", stdout);
-        put_text(stdout, note->nodes[i]);
-    }
+    for (size_t i = 0; i < shown; i++)
+        put_texts(stdout, i ? ", %s" : " (%s", note->nodes[i]);
     puts(!shown ? "" : note->count > shown ? ", ...)" : ")");
 }
 
 static void print_step(const osg_step *step)
 {
-    int length = (int)strlen(step->pass);
-
-    put_styled(stdout, STYLE_BOLD, step->pass);
-    printf("%*s ", length < NAME_COLUMN ? NAME_COLUMN - length : 0, "");
+    put_column(STYLE_BOLD, step->pass, NAME_COLUMN);
     if (step->changes)
-        printf("%zu change%s, %s, %zu -> %zu nodes", step->changes, step->changes > 1 ? "s" : "",
+        printf(" %zu change%s, %s, %zu -> %zu nodes", step->changes, step->changes > 1 ? "s" : "",
                effect_name(step->effect), step->nodes_before, step->nodes_after);
     else
-        fputs("no change", stdout);
+        fputs(" no change", stdout);
     printf(", %.1f ms\n", 1000 * step->seconds);
     for (osg_note_kind kind = OSG_NOTE_CHANGED; kind <= OSG_NOTE_ASSUMED; kind++)
         for (size_t i = 0; i < step->note_count; i++)
@@ -90,48 +80,39 @@ void print_report(cli *c, const osg_report *report)
     size_t count = report ? osg_report_step_count(report) : 0;
 
     clear_progress(c);
-    if (!c->wants_json) {
-        for (size_t i = 0; i < count; i++) {
-            const osg_step *step = osg_report_step(report, i);
-            if (step->changes || step->note_count || cli_flag(c, "--verbose"))
-                print_step(step);
-        }
-        return;
-    }
     json_open(&c->json, "steps", '[');
-    for (size_t i = 0; i < count; i++)
-        write_step(&c->json, osg_report_step(report, i));
+    for (size_t i = 0; i < count; i++) {
+        const osg_step *step = osg_report_step(report, i);
+        if (c->wants_json)
+            write_step(&c->json, step);
+        else if (step->changes || step->note_count || cli_flag(c, "--verbose"))
+            print_step(step);
+    }
     json_close(&c->json, ']');
 }
 
-typedef const char *file_list(const osg_model *model, size_t index);
-
-static void write_files(json *j, const char *key, const osg_model *model, file_list *file)
+/* `format` is the line of text for each file. */
+static void list_files(cli *c, const char *key, const char *format, const osg_model *model,
+                       const char *(*file)(const osg_model *model, size_t index))
 {
-    json_open(j, key, '[');
-    for (size_t i = 0; model && file(model, i); i++)
-        json_text(j, NULL, file(model, i));
-    json_close(j, ']');
+    json_open(&c->json, key, '[');
+    for (size_t i = 0; c->model_path && file(model, i); i++) {
+        json_text(&c->json, NULL, file(model, i));
+        if (!c->wants_json)
+            put_texts(stdout, format, file(model, i));
+    }
+    json_close(&c->json, ']');
 }
 
 void print_outcome(cli *c, const osg_model *model)
 {
     const char *written = c->model_path ? cli_flag(c, "--output") : NULL;
 
-    if (c->wants_json) {
-        json_text(&c->json, "output", written);
-        write_files(&c->json, "data_files", written ? model : NULL, osg_model_data_file);
-        write_files(&c->json, "left_files", written ? model : NULL, osg_model_left_file);
-    } else if (written) {
-        const char *file;
-        for (size_t i = 0; (file = osg_model_left_file(model, i)); i++)
-            put_texts(stdout,
-                      "left %s: the result does not use it; delete it if no other model does\n",
-                      file);
-        for (size_t i = 0; (file = osg_model_data_file(model, i)); i++)
-            put_texts(stdout, "the weights are in %s\n", file);
-        put_texts(stdout, "wrote %s\n", written);
-    } else {
-        puts("dry run: nothing was written");
-    }
+    json_text(&c->json, "output", written);
+    list_files(c, "left_files",
+               "left %s: the result does not use it; delete it if no other model does\n", model,
+               osg_model_left_file);
+    list_files(c, "data_files", "the weights are in %s\n", model, osg_model_data_file);
+    if (!c->wants_json)
+        put_texts(stdout, written ? "wrote %s\n" : "dry run: nothing was written\n", written);
 }

@@ -1,6 +1,5 @@
 /* What inspect says of a model as a whole, as text or as JSON. */
 #include "cli.h"
-#include "terminal.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -8,37 +7,34 @@
 enum { HEADING_WIDTH = 12, LINE_WIDTH = 100, LONGEST_VALUE = 200 };
 
 typedef struct summary {
-    json *json;          /* NULL for text */
+    json *json;
     const char *heading; /* of the next line; the rest of its section have none */
     size_t column;       /* in a list that wraps; else 0 */
 } summary;
 
 static void start_line(summary *s)
 {
-    put_styled(stdout, STYLE_BOLD, s->heading);
-    printf("%*s", HEADING_WIDTH - (int)strlen(s->heading), "");
+    put_column(STYLE_BOLD, s->heading, HEADING_WIDTH);
     s->heading = "";
 }
 
 static void open_section(summary *s, const char *key, char bracket)
 {
     *s = (summary){s->json, key};
-    if (s->json)
-        json_open(s->json, key, bracket);
+    json_open(s->json, key, bracket);
 }
 
 static void close_section(summary *s, char bracket)
 {
-    if (s->json)
-        json_close(s->json, bracket);
-    else if (s->column)
+    json_close(s->json, bracket);
+    if (s->column)
         putchar('\n');
 }
 
 /* Adds "name number" to a list that wraps, or to the JSON object. */
 static void list_number(summary *s, const char *name, int64_t number)
 {
-    if (s->json) {
+    if (s->json->is_on) {
         json_int(s->json, name, number);
         return;
     }
@@ -59,7 +55,7 @@ static void print_origin(summary *s, const osg_model *model)
     const char *domain, *key;
     int version;
 
-    if (s->json) {
+    if (s->json->is_on) {
         json_int(s->json, "ir_version", osg_model_ir_version(model));
         json_text(s->json, "producer", producer);
         json_text(s->json, "producer_version", release);
@@ -79,7 +75,7 @@ static void print_origin(summary *s, const osg_model *model)
     open_section(s, "metadata", '{');
     for (size_t i = 0; (key = osg_model_metadata_key(model, i)); i++) {
         const char *value = osg_model_metadata(model, key);
-        if (s->json) {
+        if (s->json->is_on) {
             json_text(s->json, key, value);
         } else {
             char start[LONGEST_VALUE + 1];
@@ -95,7 +91,7 @@ static void print_interface(summary *s, osg_operands values, bool are_inputs)
 {
     open_section(s, are_inputs ? "inputs" : "outputs", '[');
     for (const osg_operand *v = values.at; v < values.at + values.count; v++) {
-        if (s->json) {
+        if (s->json->is_on) {
             json_open(s->json, NULL, '{');
             json_text(s->json, "name", v->name);
             json_text(s->json, "type", v->declared);
@@ -120,7 +116,7 @@ static void print_functions(summary *s, osg_tallies functions)
 {
     open_section(s, "functions", '[');
     for (const osg_tally *f = functions.at; f < functions.at + functions.count; f++) {
-        if (s->json) {
+        if (s->json->is_on) {
             json_open(s->json, NULL, '{');
             json_text(s->json, "name", f->name);
             json_int(s->json, "nodes", (int64_t)f->count);
@@ -136,7 +132,7 @@ static void print_functions(summary *s, osg_tallies functions)
 
 static void print_operators(summary *s, osg_tallies operators)
 {
-    if (s->json) {
+    if (s->json->is_on) {
         json_int(s->json, "node_count", (int64_t)operators.total.count);
     } else {
         s->heading = "nodes";
@@ -155,7 +151,7 @@ static void print_parameters(summary *s, osg_tally t)
     double amount = (double)t.bytes;
     size_t unit = 0;
 
-    if (s->json) {
+    if (s->json->is_on) {
         json_open(s->json, t.name, '{');
         json_int(s->json, "tensors", (int64_t)t.count);
         json_int(s->json, "elements", (int64_t)t.elements);
@@ -170,11 +166,11 @@ static void print_parameters(summary *s, osg_tally t)
            t.count == 1 ? "" : "s", unit > 0, amount, units[unit]);
 }
 
-void print_model_summary(cli *c, const osg_model *model, const osg_inspection *found)
+void print_model_summary(cli *c, const osg_inspection *found)
 {
-    summary s = {c->wants_json ? &c->json : NULL, "model"};
+    summary s = {&c->json, "model"};
 
-    print_origin(&s, model);
+    print_origin(&s, c->model);
     print_interface(&s, found->inputs, true);
     print_interface(&s, found->outputs, false);
     print_functions(&s, found->functions);
@@ -182,7 +178,7 @@ void print_model_summary(cli *c, const osg_model *model, const osg_inspection *f
     open_section(&s, "parameters", '{');
     for (size_t i = 0; i < found->parameters.count; i++)
         print_parameters(&s, found->parameters.at[i]);
-    if (s.json || found->parameters.count > 1)
+    if (c->wants_json || found->parameters.count > 1)
         print_parameters(&s, found->parameters.total);
     close_section(&s, '}');
     open_section(&s, "shapes", '{');

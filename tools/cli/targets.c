@@ -41,8 +41,7 @@ static exit_status targets(cli *c)
 
     if (status != OSG_OK)
         return cli_check(c, status);
-    if (c->wants_json)
-        json_open(&c->json, "targets", '[');
+    json_open(&c->json, "targets", '[');
     for (size_t i = 0; (target = osg_target_at(i)); i++) {
         if (chosen && target != chosen)
             continue;
@@ -51,9 +50,8 @@ static exit_status targets(cli *c)
         else
             printf("%-17s %s\n", target->name, target->summary);
     }
-    if (c->wants_json)
-        json_close(&c->json, ']');
-    else if (chosen)
+    json_close(&c->json, ']');
+    if (chosen && !c->wants_json)
         print_rules(chosen);
     return EXIT_DONE;
 }

@@ -46,3 +46,9 @@ void put_styled(FILE *stream, style look, const char *text)
     if (colour)
         fputs("\033[0m", stream);
 }
+
+void put_column(style look, const char *text, int width)
+{
+    put_styled(stdout, look, text);
+    printf("%*s", width > (int)strlen(text) ? width - (int)strlen(text) : 0, "");
+}

@@ -20,6 +20,9 @@ void put_text(FILE *stream, const char *text);
 /* The same, in colour if the stream is a terminal and NO_COLOR is not set. */
 void put_styled(FILE *stream, style look, const char *text);
 
+/* To stdout, with spaces after it up to `width`. */
+void put_column(style look, const char *text, int width);
+
 /* As printf for a format that has only %s, with each argument written by put_text. */
 void put_texts(FILE *stream, const char *format, ...) OSG_PRINTF(2, 3);
 
