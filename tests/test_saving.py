@@ -132,7 +132,7 @@ def test_running_again_takes_no_room_for_the_weights():
 def test_a_data_files_name_is_no_output():
     write_external(layer())
     copy()
-    assert "stands for the weights" in refusal(target=location())
+    assert "kept for the data files" in refusal(target=location())
 
 
 @pytest.mark.parametrize(

@@ -158,11 +158,6 @@ osg_graph *osg_model_function(const osg_model *model, size_t index)
     return index < model->functions.count ? model->functions.at[index]->body : NULL;
 }
 
-static const char *or_empty(const char *string)
-{
-    return string ? string : "";
-}
-
 const char *osg_function_domain(const osg_graph *body)
 {
     return body->function ? body->function->domain : "";
@@ -170,7 +165,7 @@ const char *osg_function_domain(const osg_graph *body)
 
 const char *osg_function_overload(const osg_graph *body)
 {
-    return body->function ? or_empty(body->function->overload) : "";
+    return body->function ? body->function->overload : "";
 }
 
 const osg_attr *osg_function_default(const osg_graph *body, size_t index)
@@ -206,8 +201,7 @@ ir_function *node_function(const osg_node *node)
         callees->count ? map_get(callees, callee_key(node->domain, node->op_type)) : NULL;
 
     for (; function; function = function->namesake)
-        if (!strcmp(function->domain, node->domain) &&
-            !strcmp(or_empty(function->overload), or_empty(node->overload)))
+        if (!strcmp(function->domain, node->domain) && !strcmp(function->overload, node->overload))
             return function;
     return NULL;
 }

@@ -1,4 +1,4 @@
-#include "ir/ir.h"
+#include "ir/prune.h"
 
 #include <string.h>
 
@@ -89,9 +89,7 @@ void node_remove_input(osg_node *node, size_t index)
 
 void node_remove_output(osg_node *node, size_t index)
 {
-    node_set_output(node, index, NULL);
-    for (node->output_count--; index < node->output_count; index++)
-        node->outputs[index] = node->outputs[index + 1];
+    node_prune_outputs(node, (pruning){&(bool){true}, index, 1});
 }
 
 static void discard(osg_node *node)
@@ -220,7 +218,7 @@ const char *osg_node_domain(const osg_node *node)
 
 const char *osg_node_overload(const osg_node *node)
 {
-    return node->overload ? node->overload : "";
+    return node->overload;
 }
 
 const char *osg_node_name(const osg_node *node)

@@ -193,7 +193,7 @@ static void sorting_repairs_the_order_and_names_a_cycle(void **state)
     osg_value *first = add(f->graph, "Neg", f->x, NULL), *second = add(f->graph, "Abs", f->x, NULL);
 
     OK(osg_node_set_input(osg_value_producer(first), 0, second));
-    assert_error(f, osg_model_check(f->model), OSG_ERR_MODEL, "computed only later");
+    assert_error(f, osg_model_check(f->model), OSG_ERR_MODEL, "a later node computes");
     OK(osg_model_sort(f->model));
     assert_operators(f->graph, "Abs Neg");
     OK(osg_node_set_input(osg_value_producer(second), 0, first));
@@ -274,8 +274,7 @@ static void inference_follows_edits(void **state)
     assert_int_equal(values[0], 10);
 
     OK(osg_node_set_input(osg_value_producer(y), 1, add_ints(f, (int64_t[]){-1, 4}, 2)));
-    assert_error(f, osg_model_infer(f->model), OSG_ERR_MODEL,
-                 "cannot reshape [5, 6] to [-1, 4]");
+    assert_error(f, osg_model_infer(f->model), OSG_ERR_MODEL, "cannot reshape [5, 6] to [-1, 4]");
 }
 
 /* Neg(Neg(x)) -> x, and Abs(x) -> Max(x, Neg(x)) if the option says so. */

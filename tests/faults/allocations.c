@@ -367,6 +367,10 @@ static void sweep_case(const char *jobs)
 
     snprintf(recipe_path, sizeof recipe_path, "%.*syaml", (int)(strlen(path) - strlen("onnx")),
              path);
+    /* The context keeps a note of each recipe file, which would look like a leak of the first job.
+     */
+    if (osg_context_protect(ctx, recipe_path))
+        abort();
     if (strstr(jobs, "plan"))
         sweep(plan, NULL);
     bool planned = (strstr(jobs, "rewrite") || strstr(jobs, "diff")) &&

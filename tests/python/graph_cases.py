@@ -215,7 +215,7 @@ def test_a_tensor_whose_data_was_dropped_cannot_come_back(model):
     old = value.tensor
     value.set_tensor([1])
     for use in (old.numpy, lambda: value.set_tensor(old)):
-        with pytest.raises(osg.ArgumentError, match="data went"):
+        with pytest.raises(osg.ArgumentError, match="data was freed"):
             use()
 
 

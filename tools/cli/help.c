@@ -11,16 +11,15 @@ static void describe_command(json *j, const command *cmd)
 
 void print_overview(cli *c, const command *const *commands)
 {
-    if (c->wants_json) {
-        json_open(&c->json, "commands", '[');
-        for (; *commands; commands++) {
-            json_open(&c->json, NULL, '{');
-            describe_command(&c->json, *commands);
-            json_close(&c->json, '}');
-        }
-        json_close(&c->json, ']');
-        return;
+    json_open(&c->json, "commands", '[');
+    for (size_t i = 0; commands[i]; i++) {
+        json_open(&c->json, NULL, '{');
+        describe_command(&c->json, commands[i]);
+        json_close(&c->json, '}');
     }
+    json_close(&c->json, ']');
+    if (c->wants_json)
+        return;
     puts("usage: onnxsurgeon COMMAND [ARGUMENTS]\n\n"
          "Rewrites ONNX models so that they compute the same and runtimes accept them.\n");
     for (; *commands; commands++)
