@@ -34,9 +34,10 @@ def as_json(*args, status=0):
 def test_the_report_as_text():
     assert command(*RUN, "--pass", "static-pads").stdout == "wrote out.onnx\n"
     assert len(as_json(*RUN, "--pass", "static-pads")["steps"]) == 1
-    done = command(*RUN, "--pass", "static-pads", *PASS)
+    done = command(*RUN, "--pass", "static-pads", *PASS, "--verbose")
     assert (done.returncode, done.stderr) == (0, "")
     assert re.fullmatch(
+        r"static-pads +no change, [\d.]+ ms\n"
         r"flatten-to-reshape +1 change, exact, 1 -> 1 nodes, [\d.]+ ms\n"
         r"  changed  .*/head/Flatten.*\n"
         r"  assumed  .*\n"
