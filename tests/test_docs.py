@@ -35,8 +35,8 @@ def test_the_guide_runs(shell):
     assert "wrote small.onnx" in done.stdout
 
 
-def test_the_readme_shows_real_output(shell):
-    sessions = blocks(ROOT / "README.md", "console")
+def test_transcripts_show_real_output(shell):
+    sessions = [session for page in PAGES for session in blocks(page, "console")]
     assert sessions
     for session in sessions:
         typed, shown = (re.sub(r", [\d.]+ ms", "", part) for part in session.split("\n", 1))
