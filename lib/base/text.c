@@ -96,6 +96,15 @@ void nearest_offer(nearest *n, const char *candidate)
     }
 }
 
+size_t name_index(const char *name, const char *const *names, size_t count)
+{
+    size_t index = 0;
+
+    while (index < count && strcmp(names[index], name))
+        index++;
+    return index;
+}
+
 bool has_word(const char *words, const char *word)
 {
     /* Every sweep asks this of every node, and most often the first letter settles it. */

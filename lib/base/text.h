@@ -33,6 +33,9 @@ typedef struct nearest {
 
 void nearest_offer(nearest *n, const char *candidate);
 
+/* `count` if it is not among them. */
+size_t name_index(const char *name, const char *const *names, size_t count);
+
 /* Whether `word` is among the space-separated `words`. */
 bool has_word(const char *words, const char *word);
 

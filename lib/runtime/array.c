@@ -22,11 +22,6 @@ bool is_real(osg_dtype dtype)
            dtype == OSG_BFLOAT16;
 }
 
-static bool is_signed(osg_dtype dtype)
-{
-    return dtype_is_integer(dtype) && dtype_is_signed(dtype);
-}
-
 bool array_allocate(array *a, arena *memory)
 {
     a->count = 1;
@@ -37,51 +32,35 @@ bool array_allocate(array *a, arena *memory)
     return a->data != NULL;
 }
 
-/* An integer, with its sign extended. */
-static uint64_t get_bits(const array *a, size_t index)
+/* The elements as the kernels take them, but with 8-bit floats as their bit patterns. */
+static fact as_fact(const array *a)
 {
-    size_t size = array_element_size(a->dtype);
-    uint64_t bits = 0, sign = (uint64_t)1 << ((8 * size - 1) & 63);
+    bool is_bits = dtype_is_float(a->dtype) && !is_real(a->dtype);
 
-    memcpy(&bits, (const char *)a->data + index * size, size < 8 ? size : 8);
-    return is_signed(a->dtype) ? (bits ^ sign) - sign : bits;
-}
-
-static void set_bits(array *a, size_t index, uint64_t bits)
-{
-    size_t size = array_element_size(a->dtype);
-
-    memcpy((char *)a->data + index * size, &bits, size < 8 ? size : 8);
+    return (fact){.type = is_bits ? OSG_UINT8 : a->dtype, .data = a->data};
 }
 
 double array_get(const array *a, size_t index)
 {
-    if (a->dtype == OSG_FLOAT)
+    if (a->dtype == OSG_FLOAT) /* for speed */
         return ((const float *)a->data)[index];
-    if (a->dtype == OSG_DOUBLE)
-        return ((const double *)a->data)[index];
 
-    uint64_t bits = get_bits(a, index);
-    if (is_real(a->dtype))
-        return narrow_float_value(a->dtype, (uint16_t)bits);
-    return is_signed(a->dtype) ? (double)(int64_t)bits : (double)bits;
+    fact f = as_fact(a);
+    return real_at(&f, (int64_t)index);
 }
 
 void array_set(array *a, size_t index, double value)
 {
-    if (a->dtype == OSG_FLOAT) {
-        ((float *)a->data)[index] = (float)value;
-    } else if (a->dtype == OSG_DOUBLE) {
-        ((double *)a->data)[index] = value;
-    } else if (is_real(a->dtype)) {
-        set_bits(a, index, narrow_float_bits(a->dtype, value, false));
-    } else if (a->dtype == OSG_BOOL) {
-        set_bits(a, index, value != 0);
-    } else {
-        double end = ldexp(1, 8 * (int)array_element_size(a->dtype) - is_signed(a->dtype));
-        double held = fmin(fmax(value, is_signed(a->dtype) ? -end : 0), nextafter(end, 0));
-        set_bits(a, index, held < 0 ? (uint64_t)(int64_t)held : (uint64_t)held);
-    }
+    fact f = as_fact(a);
+
+    set_real(&f, (int64_t)index, value);
+}
+
+static int64_t integer_at(const array *a, size_t index)
+{
+    fact f = as_fact(a);
+
+    return int_at(&f, (int64_t)index);
 }
 
 bool array_same_element(const array *a, const array *b, size_t index)
@@ -92,7 +71,7 @@ bool array_same_element(const array *a, const array *b, size_t index)
     double x = array_get(a, index), y = array_get(b, index);
     if (is_real(a->dtype) || is_real(b->dtype))
         return x == y || (isnan(x) && isnan(y));
-    return x == y && get_bits(a, index) == get_bits(b, index);
+    return x == y && integer_at(a, index) == integer_at(b, index);
 }
 
 bool array_convert(array *out, arena *memory, const array *a, osg_dtype dtype)
@@ -103,9 +82,10 @@ bool array_convert(array *out, arena *memory, const array *a, osg_dtype dtype)
     result.dtype = dtype;
     if (dtype != a->dtype && !array_allocate(&result, memory))
         return false;
+    fact elements = as_fact(&result);
     for (size_t i = 0; dtype != a->dtype && i < a->count; i++) {
         if (integers)
-            set_bits(&result, i, get_bits(a, i));
+            set_int(&elements, (int64_t)i, integer_at(a, i));
         else
             array_set(&result, i, array_get(a, i));
     }

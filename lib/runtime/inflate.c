@@ -31,14 +31,14 @@ static unsigned take_bits(inflater *z, unsigned count)
 
 static void build_code(code *c, const uint8_t *lengths, unsigned count)
 {
-    unsigned placed = 0;
+    unsigned listed = 0;
 
     *c = (code){0};
     for (unsigned length = 1; length <= LONGEST_CODE; length++) {
         for (unsigned symbol = 0; symbol < count; symbol++) {
             if (lengths[symbol] != length)
                 continue;
-            c->symbols[placed++] = (uint16_t)symbol;
+            c->symbols[listed++] = (uint16_t)symbol;
             c->counts[length]++;
         }
     }

@@ -7,31 +7,28 @@
 
 #include <string.h>
 
-enum { DEEPEST = 32, MOST_USES = 20000, LARGEST_OFFSET = 1 << 30, BY_ATTRIBUTE = INT16_MIN };
+enum { DEEPEST = 32, MOST_USES = 20000, LARGEST_OFFSET = 1 << 30 };
 
 /* An operand that holds a position, or a length, along an axis of another. */
 static const struct {
-    const char *op_type;
+    const char *op_types;
     size_t operand, data;
     int axis;
     bool is_length;
+    const char *attribute; /* that gives the axis instead, if the node has it */
 } indexers[] = {
-    {"Gather", 1, 0, BY_ATTRIBUTE},
-    {"GatherElements", 1, 0, BY_ATTRIBUTE},
+    {"Gather GatherElements Scatter ScatterElements", 1, 0, 0, false, "axis"},
     {"GatherBlockQuantized", 1, 0, 0},
-    {"Scatter", 1, 0, BY_ATTRIBUTE},
-    {"ScatterElements", 1, 0, BY_ATTRIBUTE},
     {"ArrayFeatureExtractor", 1, 0, -1},
     {"EmbedLayerNormalization", 0, 2, 0},
     {"EmbedLayerNormalization", 1, 4, 0},
     {"EmbedLayerNormalization", 8, 3, 0},
     {"RotaryEmbedding", 3, 1, 0},
-    {"NegativeLogLikelihoodLoss", 1, 0, 1},
-    {"SoftmaxCrossEntropyLoss", 1, 0, 1},
+    {"NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss", 1, 0, 1},
     {"RoiAlign", 2, 0, 0},
-    {"LSTM", 4, 0, 0, true},
-    {"GRU", 4, 0, 0, true},
-    {"RNN", 4, 0, 0, true},
+    {"LSTM GRU RNN", 4, 0, 0, true},
+    {"TopK", 1, 0, -1, true, "axis"},
+    {"ReverseSequence", 1, 0, 0, true, "time_axis"},
 };
 
 typedef struct walk {
@@ -41,9 +38,10 @@ typedef struct walk {
 
 static void follow(walk *w, const osg_value *value, int64_t offset, int depth);
 
-static bool is_one_of(const osg_node *node, const char *spaced_names)
+/* Nodes in a function's body have no `op`, so the row is looked up. */
+static const op_def *row_of(const osg_node *node)
 {
-    return has_word(spaced_names, node->op_type);
+    return op_find(node->domain, node->op_type, osg_model_opset(node->graph->model, node->domain));
 }
 
 static int64_t int_attribute(const osg_node *node, const char *name, int64_t fallback)
@@ -113,43 +111,38 @@ static void note_wide_constant(input_use *r, const osg_value *other)
 
 static void meet_operator(input_use *r, const osg_node *node, size_t operand, int64_t offset)
 {
+    const op_def *op = row_of(node);
     int64_t depth;
 
-    for (size_t i = 0; i < sizeof indexers / sizeof *indexers; i++) {
+    for (size_t i = 0; i < COUNT(indexers); i++) {
+        const char *attribute = indexers[i].attribute;
         int axis = indexers[i].axis;
-        if (operand == indexers[i].operand && is_one_of(node, indexers[i].op_type))
+        if (operand == indexers[i].operand && has_word(indexers[i].op_types, node->op_type))
             restrict_to_axis(r, osg_node_input(node, indexers[i].data),
-                             axis == BY_ATTRIBUTE ? int_attribute(node, "axis", 0) : axis,
+                             attribute ? int_attribute(node, attribute, axis) : axis,
                              indexers[i].is_length, offset);
     }
-    if (operand == 1 && is_one_of(node, "GatherND ScatterND"))
+    if (operand == 1 && has_word("GatherND ScatterND", node->op_type))
         restrict_to_tuple(r, node, offset);
-    if (operand == 1 && is_one_of(node, "TopK"))
-        restrict_to_axis(r, osg_node_input(node, 0), int_attribute(node, "axis", -1), 1, offset);
-    if (operand == 1 && is_one_of(node, "ReverseSequence"))
-        restrict_to_axis(r, osg_node_input(node, 0), int_attribute(node, "time_axis", 0), 1,
-                         offset);
-    if (operand == 0 && is_one_of(node, "OneHot") &&
+    if (operand == 0 && has_word("OneHot", node->op_type) &&
         small_constant(&depth, osg_node_input(node, 1)))
         restrict_to(r, (osg_dim){depth}, 0, offset);
     if (operand < 2 &&
-        is_one_of(node, "Add Sub Div Mod Equal Less LessOrEqual Greater GreaterOrEqual"))
+        (has_word("Add Sub Div Mod", node->op_type) || (op && op->traits & COMPARISON)))
         note_wide_constant(r, osg_node_input(node, 1 - operand));
-    r->divides |= operand == 1 && is_one_of(node, "Div Mod");
+    r->divides |= operand == 1 && has_word("Div Mod", node->op_type);
     /* Exports turn a mask into booleans, or into (1 - mask) * -infinity. */
-    r->mask |= is_one_of(node, "Cast") && int_attribute(node, "to", 0) == OSG_BOOL;
-    r->mask |= operand == 1 && is_one_of(node, "Sub") && osg_node_input(node, 0) &&
+    r->mask |= has_word("Cast", node->op_type) && int_attribute(node, "to", 0) == OSG_BOOL;
+    r->mask |= operand == 1 && has_word("Sub", node->op_type) && osg_node_input(node, 0) &&
                is_real(osg_inferred_dtype(osg_node_input(node, 0))) &&
                osg_inferred_rank(osg_node_input(node, 0)) == 0;
 }
 
-/* Nodes in a function's body have no `op`, so the row is looked up. */
 static bool moves(const osg_node *node, size_t operand)
 {
-    const op_def *op =
-        op_find(node->domain, node->op_type, osg_model_opset(node->graph->model, node->domain));
+    const op_def *op = row_of(node);
 
-    if (is_one_of(node, "Where"))
+    if (has_word("Where", node->op_type))
         return operand > 0;
     if (!op || !op->inputs || (operand > 0 && op->inputs->arity != MANY))
         return false;
@@ -160,13 +153,13 @@ static bool moves(const osg_node *node, size_t operand)
 static void follow_into(walk *w, const osg_node *node, size_t operand, int64_t offset, int depth)
 {
     const osg_model *model = osg_graph_model(osg_node_graph(node));
-    bool adds = operand < 2 && is_one_of(node, operand ? "Add" : "Add Sub");
+    bool adds = operand < 2 && has_word(operand ? "Add" : "Add Sub", node->op_type);
     int64_t step;
 
     meet_operator(&w->use, node, operand, offset);
     if (adds && small_constant(&step, osg_node_input(node, 1 - operand)))
-        follow(w, osg_node_output(node, 0), is_one_of(node, "Add") ? offset + step : offset - step,
-               depth);
+        follow(w, osg_node_output(node, 0),
+               has_word("Add", node->op_type) ? offset + step : offset - step, depth);
     for (size_t i = 0; moves(node, operand) && i < osg_node_output_count(node); i++)
         follow(w, osg_node_output(node, i), offset, depth);
     for (size_t i = 0; *osg_node_domain(node) && i < osg_model_function_count(model); i++) {

@@ -27,7 +27,7 @@ static const char *find_under(arena *memory, const char *folder)
     for (char *to = literal; to && *folder; *to++ = *folder++)
         if (strchr("*?[\\", *folder))
             *to++ = '\\';
-    for (size_t i = 0; literal && !path && i < sizeof places / sizeof *places; i++) {
+    for (size_t i = 0; literal && !path && i < COUNT(places); i++) {
         glob_t found;
         if (!glob(arena_message(memory, "%s/%s" LIBRARY "*", literal, places[i]), 0, NULL, &found))
             path = arena_message(memory, "%s", found.gl_pathv[0]);

@@ -69,7 +69,7 @@ static const char *parse_type(array *out, layout *l, cursor *c)
     l->big_endian = take(&code, ">");
     if (!l->big_endian && !take(&code, "<") && !take(&code, "|"))
         take(&code, "=");
-    for (size_t i = 0; i < sizeof types / sizeof *types; i++)
+    for (size_t i = 0; i < COUNT(types); i++)
         if (spells(code, types[i].code))
             out->dtype = types[i].dtype;
     return out->dtype ? NULL : wrong_type;
@@ -89,9 +89,8 @@ static bool take_dim(int64_t *size, cursor *c)
     return true;
 }
 
-static const char *parse_shape(array *out, layout *l, cursor *c)
+static const char *parse_shape(array *out, cursor *c)
 {
-    (void)l;
     if (!take(c, "("))
         return malformed;
     for (bool more = true; !take(c, ")"); more = take(c, ",")) {
@@ -103,50 +102,45 @@ static const char *parse_shape(array *out, layout *l, cursor *c)
     return NULL;
 }
 
-static const char *parse_order(array *out, layout *l, cursor *c)
+static const char *parse_order(layout *l, cursor *c)
 {
-    (void)out;
     l->column_major = take(c, "True");
     return l->column_major || take(c, "False") ? NULL : malformed;
 }
 
 static const char *parse_header(array *out, layout *l, cursor c)
 {
-    static const struct {
-        const char *key;
-        const char *(*parse)(array *out, layout *l, cursor *c);
-    } fields[] = {{"descr", parse_type}, {"shape", parse_shape}, {"fortran_order", parse_order}};
-    enum { FIELDS = sizeof fields / sizeof *fields };
+    enum { TYPE = 1, SHAPE = 2, ORDER = 4 };
     unsigned seen = 0;
 
     if (!take(&c, "{"))
         return malformed;
     for (bool more = true; !take(&c, "}"); more = take(&c, ",")) {
         cursor key;
-        unsigned i = 0;
         if (!more || !take_string(&key, &c) || !take(&c, ":"))
             return malformed;
-        while (i < FIELDS && !spells(key, fields[i].key))
-            i++;
-        if (i == FIELDS || seen & 1U << i)
+        unsigned field = spells(key, "descr") ? TYPE : spells(key, "shape") ? SHAPE : ORDER;
+        if (seen & field || (field == ORDER && !spells(key, "fortran_order")))
             return malformed;
-        seen |= 1U << i;
-        const char *problem = fields[i].parse(out, l, &c);
+        seen |= field;
+        const char *problem = field == TYPE    ? parse_type(out, l, &c)
+                              : field == SHAPE ? parse_shape(out, &c)
+                                               : parse_order(l, &c);
         if (problem)
             return problem;
     }
     skip_space(&c);
-    return seen == (1U << FIELDS) - 1 && c.at == c.end ? NULL : malformed;
+    return seen == (TYPE | SHAPE | ORDER) && c.at == c.end ? NULL : malformed;
 }
 
 /* Where the element that is `index` in row-major order stands in column-major order. */
 static size_t transposed(const array *a, size_t index)
 {
-    size_t place = 0;
+    size_t offset = 0;
 
     for (int i = a->rank; i-- > 0; index /= (size_t)a->dims[i])
-        place = place * (size_t)a->dims[i] + index % (size_t)a->dims[i];
-    return place;
+        offset = offset * (size_t)a->dims[i] + index % (size_t)a->dims[i];
+    return offset;
 }
 
 static const char *read_elements(array *out, arena *memory, layout l, const uint8_t *data,

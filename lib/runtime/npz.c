@@ -73,7 +73,7 @@ static member read_member(const archive *z, uint64_t entry, uint64_t extra, uint
 
     while (extra < end && number_at(z, extra, 2) != 1)
         extra += 4 + number_at(z, extra + 2, 2);
-    for (size_t i = 0, taken = 0; extra < end && i < sizeof fields / sizeof *fields; i++)
+    for (size_t i = 0, taken = 0; extra < end && i < COUNT(fields); i++)
         if (fields[i] == UINT32_MAX)
             fields[i] = number_at(z, extra + 4 + 8 * taken++, 8);
     return (member){fields[0], fields[1], fields[2]};

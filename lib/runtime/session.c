@@ -258,15 +258,6 @@ static osg_status array_of_value(array *out, arena *memory, const session *s, vo
     return status;
 }
 
-static size_t index_of(const char *name, const char *const *names, size_t count)
-{
-    size_t index = 0;
-
-    while (index < count && strcmp(names[index], name))
-        index++;
-    return index;
-}
-
 osg_status session_run(array *results, arena *memory, const session *s, const named_array *inputs,
                        size_t input_count, const char *const *outputs, size_t output_count)
 {
@@ -279,7 +270,7 @@ osg_status session_run(array *results, arena *memory, const session *s, const na
     if (!names || !values || !distinct)
         return OSG_ERR_MEMORY;
     for (size_t i = 0; i < output_count; i++)
-        if (index_of(outputs[i], distinct, count) == count)
+        if (name_index(outputs[i], distinct, count) == count)
             distinct[count++] = outputs[i];
     for (size_t i = 0; i < input_count && status == OSG_OK; i++) {
         names[i] = inputs[i].name;
@@ -290,7 +281,7 @@ osg_status session_run(array *results, arena *memory, const session *s, const na
                      values + input_count);
     for (size_t i = 0; i < output_count && status == OSG_OK; i++)
         status = array_of_value(&results[i], memory, s,
-                                values[input_count + index_of(outputs[i], distinct, count)]);
+                                values[input_count + name_index(outputs[i], distinct, count)]);
     for (size_t i = 0; i < input_count + count; i++)
         CALL(memory->ctx, free_value, values[i]);
     return status;

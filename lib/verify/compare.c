@@ -36,7 +36,7 @@ static double coarsest_computed(const osg_graph *graph)
 {
     double coarsest = 0;
 
-    for (osg_node *node = osg_graph_first_node(graph); node; node = osg_node_next(node)) {
+    for (osg_node *node = graph->first; node; node = node->next) {
         const osg_value *value = osg_node_output(node, 0);
         if (value && !osg_value_constant(value))
             coarsest = fmax(coarsest, tolerance_of(osg_inferred_dtype(value)));
@@ -60,7 +60,7 @@ static double coarsest_stored(const osg_graph *graph)
 /* Weights that A stores as coarsely as B does have lost nothing. */
 double precision_of(const pair *p)
 {
-    const osg_graph *a = osg_model_graph(p->model[A]), *b = osg_model_graph(p->model[B]);
+    const osg_graph *a = p->model[A]->graph, *b = p->model[B]->graph;
     double stored = coarsest_stored(b) > coarsest_stored(a) ? coarsest_stored(b) : 0;
 
     return fmax(stored, fmax(coarsest_computed(a), coarsest_computed(b)));
@@ -76,7 +76,7 @@ double rounding_step(const pair *p, osg_dtype input)
     } types[] = {{OSG_DOUBLE, 52}, {OSG_FLOAT, 23}, {OSG_FLOAT16, 10}, {OSG_BFLOAT16, 7}};
     double step = 0;
 
-    for (size_t i = 0; i < sizeof types / sizeof *types; i++)
+    for (size_t i = 0; i < COUNT(types); i++)
         if (types[i].dtype == input || tolerance_of(types[i].dtype) <= p->precision)
             step = fmax(step, ldexp(1, -types[i].fraction_bits - (types[i].dtype != input)));
     return step;

@@ -49,11 +49,7 @@ const char *derive_input(array *out, arena *memory, const pair *p, const osg_rel
 
 static const array *fetched_as(const pair *p, const array *of_a, const char *name)
 {
-    size_t i = 0;
-
-    while (strcmp(p->fetched[i], name))
-        i++;
-    return &of_a[i];
+    return &of_a[name_index(name, p->fetched, p->fetched_count)];
 }
 
 static const array *sibling(const pair *p, const array *of_b, const osg_relation *r,

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-static const char misfit[] = "its axis or its numbers do not suit the tensor";
+static const char misfit[] = "its axis or its numbers do not suit the shape of the tensor";
 static const char no_memory[] = "out of memory";
 
 static bool is_count(double number, double end)
@@ -62,7 +62,7 @@ static const char *reshape(array *y, const array *x, const osg_relation *r)
     return NULL;
 }
 
-/* The elements along one axis, at one place on the others. */
+/* The elements along one axis, at one index of each other axis. */
 typedef struct line {
     const double *at;
     size_t length, stride;

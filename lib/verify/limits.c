@@ -82,7 +82,7 @@ static void note_slice(pair *p, const osg_node *node, size_t operand, const char
 
 static void note_slices(pair *p, const osg_graph *graph)
 {
-    for (osg_node *node = osg_graph_first_node(graph); node; node = osg_node_next(node)) {
+    for (osg_node *node = graph->first; node; node = node->next) {
         if (!strcmp(osg_node_op_type(node), "Slice")) {
             note_slice(p, node, 1, "starts");
             note_slice(p, node, 2, "ends");
@@ -109,8 +109,8 @@ bool list_limits(limit **out, size_t *count, pair *p)
         most += 2;
     if (!(*out = arena_array(&p->v->arena, most, sizeof **out)))
         return pair_out_of_memory(p);
-    note_slices(p, osg_model_graph(p->model[A]));
-    note_slices(p, osg_model_graph(p->model[B]));
+    note_slices(p, p->model[A]->graph);
+    note_slices(p, p->model[B]->graph);
     *count = p->chunk ? add_beyond_slices(*out, &p->batch) : 0;
     for (const symbol *s = p->symbols; s; s = s->next) {
         if (s->taken_for_batch)

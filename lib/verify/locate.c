@@ -50,10 +50,8 @@ const char *open_probe(session *s, const pair *p, int side, const char *const *n
     if (!extra)
         return "out of memory";
     for (size_t i = 0; i < count; i++) {
-        bool is_listed = osg_value_is_output(pair_tensor(p, side, names[i]));
-        for (size_t k = 0; k < added; k++)
-            is_listed |= !strcmp(extra[k].name, names[i]);
-        if (!is_listed)
+        if (!osg_value_is_output(pair_tensor(p, side, names[i])) &&
+            name_index(names[i], names, i) == i)
             extra[added++] = (extra_output){names[i], dtype_in(p, side, names[i])};
     }
     if (!added && p->job->path[side])
@@ -86,23 +84,17 @@ static bool list_sites(tracer *tr)
     return true;
 }
 
-/* A node also reads what its subgraphs do. */
-static void reach_operands(const tracer *tr, const osg_node *node)
+static bool reach(osg_value *value, void *tr)
 {
-    for (size_t i = 0; i < osg_node_input_count(node); i++) {
-        site *s = site_of(tr, osg_node_input(node, i));
-        if (s)
-            s->reached = true;
-    }
-    for (size_t i = 0; i < osg_node_attr_count(node); i++) {
-        const osg_graph *body = osg_attr_graph(osg_node_attr_at(node, i), 0);
-        for (osg_node *n = body ? osg_graph_first_node(body) : NULL; n; n = osg_node_next(n))
-            reach_operands(tr, n);
-    }
+    site *s = site_of(tr, value);
+
+    if (s)
+        s->reached = true;
+    return true;
 }
 
 /* Marks what could have made `from` differ, and gives the earliest of it that is known to. */
-static site *reach_back(const tracer *tr, site *from)
+static site *reach_back(tracer *tr, site *from)
 {
     site *earliest = from;
 
@@ -113,7 +105,7 @@ static site *reach_back(const tracer *tr, site *from)
         if (!s->reached || s->finding == AGREES)
             continue;
         earliest = s->finding == DIFFERS ? s : earliest;
-        reach_operands(tr, osg_value_producer(s->value));
+        node_each_read(s->value->producer, reach, tr);
     }
     return earliest;
 }

@@ -1,5 +1,5 @@
-/* Users run B with ONNX Runtime's default optimisations, which a valid rewrite can trip up. B is
- * only blamed where they do A no harm. */
+/* Users run B with ONNX Runtime's default optimisations, which can go wrong on a valid model.
+ * That counts against B only if A works with them. */
 #include "verify/pair.h"
 
 static bool open_a(pair *p)

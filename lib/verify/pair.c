@@ -1,4 +1,4 @@
-/* The course of one comparison: relate the interfaces, run the trials, give the verdict. */
+/* One comparison: relate the interfaces, run the trials, give the verdict. */
 #include "verify/pair.h"
 
 #include <inttypes.h>
@@ -82,8 +82,9 @@ bool pair_differs(pair *p, const trial *t, const char *how)
     const char *where = *t->label ? arena_message(&p->v->arena, " at %s", t->label) : "";
 
     if (p->assumption)
-        return pair_stop(p, VERDICT_UNRELATED, "%s, and so compared, they differ%s: %s",
-                         p->assumption, where, how);
+        return pair_stop(p, VERDICT_UNRELATED,
+                         "%s, and under that assumption the models differ%s: %s", p->assumption,
+                         where, how);
     return pair_stop(p, VERDICT_DIFFERENT, "the models differ%s: %s", where, how);
 }
 

@@ -78,8 +78,8 @@ typedef struct pair {
     int64_t chunk;
     symbol batch; /* B's */
 
-    const char *assumption; /* why a difference may be one that was meant */
-    const char *loss;       /* the first that was noted */
+    const char *assumption; /* a guess about the interfaces, which may explain a difference */
+    const char *loss;       /* the first input size or output that B lacks */
     double precision;       /* the tolerance of the coarsest type that the models compute in */
 } pair;
 

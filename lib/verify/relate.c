@@ -6,7 +6,7 @@
 
 osg_value *pair_tensor(const pair *p, int side, const char *name)
 {
-    return osg_graph_find_value(osg_model_graph(p->model[side]), name);
+    return osg_graph_find_value(p->model[side]->graph, name);
 }
 
 static bool is_required(const osg_value *value)
@@ -58,7 +58,7 @@ static feed *feed_for(pair *p, const char *name)
     return f;
 }
 
-/* An inner tensor's declaration may be stale, and an edge's says most. */
+/* The declared type of an inner tensor may be stale, so only that of an input or output counts. */
 static osg_dtype dtype_of(const osg_value *value)
 {
     bool edge = osg_value_is_input(value) || osg_value_is_output(value);
@@ -120,7 +120,9 @@ static bool relate_feed(pair *p, feed *f)
     osg_dtype dtype = osg_value_dtype(f->value[f->wanted[A] ? A : B]);
     return (dtype && array_element_size(dtype)) ||
            pair_stop(p, VERDICT_ERROR,
-                     "the input \"%s\" is no tensor of whole bytes, and cannot be fed", f->name);
+                     "the input \"%s\" is a sequence, or has a type narrower than a byte, and "
+                     "cannot be fed",
+                     f->name);
 }
 
 static bool relate_output(pair *p, const osg_value *in_b)
@@ -129,9 +131,8 @@ static bool relate_output(pair *p, const osg_value *in_b)
     const osg_relation *stated = relation_of(p, OSG_NEW_OUTPUT, name);
     const osg_value *in_a = pair_tensor(p, A, stated ? stated->source : name);
 
-    for (size_t i = 0; i < p->out->output_count; i++)
-        if (!strcmp(p->outputs[i], name))
-            return true;
+    if (name_index(name, p->outputs, p->out->output_count) < p->out->output_count)
+        return true;
     if (!in_a)
         return pair_stop(p, VERDICT_UNRELATED, "B has the output \"%s\", and A has no such tensor",
                          name);
@@ -207,7 +208,7 @@ static bool take_given(pair *p, const given_input *given, size_t required)
 /* In the place of an input of A that follows from one of B, that one is fed. */
 static void add_feeds(pair *p, int side)
 {
-    const osg_graph *graph = osg_model_graph(p->model[side]);
+    const osg_graph *graph = p->model[side]->graph;
 
     for (size_t i = 0; i < osg_graph_input_count(graph); i++) {
         const char *name = osg_value_name(osg_graph_input(graph, i));
@@ -235,14 +236,6 @@ static bool check_relation(pair *p, const osg_relation *r)
     return true;
 }
 
-static bool is_given_by_b(const pair *p, const char *name)
-{
-    for (size_t i = 0; i < p->out->output_count; i++)
-        if (!strcmp(p->fetched[i], name))
-            return true;
-    return false;
-}
-
 /* An input that went without a cut may have become a constant, and been folded away. */
 static void note_lost_inputs(pair *p)
 {
@@ -256,7 +249,7 @@ static void note_lost_inputs(pair *p)
 
 bool relate_interfaces(pair *p)
 {
-    const osg_graph *a = osg_model_graph(p->model[A]), *b = osg_model_graph(p->model[B]);
+    const osg_graph *a = p->model[A]->graph, *b = p->model[B]->graph;
     size_t inputs = osg_graph_input_count(a) + osg_graph_input_count(b);
     size_t outputs = osg_graph_output_count(b);
     osg_verifier *v = p->v;
@@ -286,7 +279,7 @@ bool relate_interfaces(pair *p)
             return false;
     for (size_t i = 0; i < osg_graph_output_count(a); i++) {
         const char *name = osg_value_name(osg_graph_output(a, i));
-        if (!is_given_by_b(p, name))
+        if (name_index(name, p->fetched, p->out->output_count) == p->out->output_count)
             note_loss(p, arena_message(&v->arena, "B lacks the output \"%s\"", name));
     }
     note_lost_inputs(p);
@@ -296,5 +289,6 @@ bool relate_interfaces(pair *p)
     if (!relate_dims(p))
         return false;
     return !p->loss || !p->job->keeps_interface ||
-           pair_stop(p, VERDICT_DIFFERENT, "%s, which no pass was asked for", p->loss);
+           pair_stop(p, VERDICT_DIFFERENT,
+                     "%s, although no pass was to change the inputs or outputs", p->loss);
 }

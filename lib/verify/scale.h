@@ -1,5 +1,6 @@
 /* How far each element of a real output may be off. An output may hold parts of very different
- * sizes, such as scores beside boxes, so an element answers to the smallest part that it is in. */
+ * sizes, such as scores beside boxes, so an element is judged by the size of the smallest part
+ * that it is in. */
 #ifndef VERIFY_SCALE_H
 #define VERIFY_SCALE_H
 

@@ -122,8 +122,9 @@ static size_t find_break(history *h, size_t from, size_t bad, outcome *agreed)
     return bad;
 }
 
-/* A step may be out of our reach, as one that puts in a plugin is. Other answers are never so. */
-static bool is_out_of_reach(const step *s, verdict alone)
+/* Some steps cannot be verified, such as one that puts in a plugin. A step that gives other
+ * answers is never excused that way. */
+static bool is_unverifiable(const step *s, verdict alone)
 {
     bool is_opaque = s->effect == OSG_INTERFACE && strcmp(s->shown.pass, "dynamic-batch");
 
@@ -175,7 +176,7 @@ static bool cover(outcome *out, history *h, size_t from, size_t end)
         outcome alone = from + 1 == end ? rest : judge_step(h, from, to);
         if (alone.verdict == VERDICT_SAME) {
             *out = alone;
-        } else if (!is_out_of_reach(s, alone.verdict)) {
+        } else if (!is_unverifiable(s, alone.verdict)) {
             *out = alone;
             out->shown.pass = s->shown.pass;
             return false;

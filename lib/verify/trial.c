@@ -7,7 +7,7 @@
 
 enum { HEAVY_SAMPLE = 1 << 21, MOST_ELEMENTS = 1 << 27, LARGEST_FIXED_BATCH = 64 };
 
-/* A trial at a limit is an extra, and gets less. */
+/* A trial at a limit is optional, so it tries fewer and smaller inputs. */
 enum { LIMIT_CHOICES = 5, LIMIT_ELEMENTS = 1 << 24 };
 
 /* Sizes to try, from those that find most to those that most models take. Each trial adds `growth`
@@ -107,7 +107,7 @@ static bool set_sizes(pair *p, trial *t, const struct size_choice *r, int64_t fi
     return !fixed_batch || (!p->chunk && t->rows && t->rows != fixed_batch);
 }
 
-/* A free batch is counted in A's, and stops short of the last row, so that it is no multiple. */
+/* B's batch is one row more than a multiple of A's, which shows a rewrite that needs a multiple. */
 static void scale_batch(const pair *p, trial *t)
 {
     bool heavy = false;
@@ -321,7 +321,7 @@ static bool attempt(search *s, const struct size_choice *r, int64_t fixed_batch,
 
 bool start_trial(array **results_of_a, pair *p, trial *t)
 {
-    const struct size_choice *end = size_choices + sizeof size_choices / sizeof *size_choices;
+    const struct size_choice *end = size_choices + COUNT(size_choices);
     search s = {p, t, results_of_a};
 
     for (const struct size_choice *r = size_choices; t->limit && r < size_choices + LIMIT_CHOICES;

@@ -78,9 +78,8 @@ class Finding:
     attempt: str | None  # after a fix, why the cure did not help
 
     def __str__(self) -> str:
-        more = f" and {len(self.places) - 1} more" if len(self.places) > 1 else ""
         heading = f"{self.severity.name.lower()} [{self.code}]"
-        return f"{heading} {self.places[0].label}{more}: {self.reason}"
+        return f"{heading} {self.reason}"
 
 
 @dataclass(frozen=True)
