@@ -129,20 +129,21 @@ osg_status session_open_file(session *s, osg_context *ctx, const char *path, boo
     return ASK(ctx, new_session, s->environment, path, s->options, &s->handle);
 }
 
-static osg_status add_initializer(session *s, const osg_model *model, const char *name)
+/* The runtime copies the data while it opens the session. */
+static osg_status add_initializer(session *s, arena *scratch, const osg_model *model,
+                                  const char *name)
 {
     osg_context *ctx = model->ctx;
     osg_tensor *t = osg_value_tensor(osg_graph_find_value(model->graph, name));
-    void *value = NULL, *data = NULL;
+    void *value = NULL;
 
     if (!ctx->runtime.entry->table_of(ADD_WEIGHTS_VERSION))
         return fail(ctx, OSG_ERR_REFUSED, "a model past 2 GiB needs ONNX Runtime 1.12 or later");
-    TRY(ASK(ctx, new_tensor, s->allocator, t->dims, (size_t)t->rank, t->type, &value));
-    osg_status status = ASK(ctx, tensor_data, value, &data);
-    if (status == OSG_OK)
-        status = osg_tensor_read(data, t, 0, (size_t)t->size);
-    if (status == OSG_OK)
-        status = ASK(ctx, add_weights, s->options, &name, &value, 1);
+    void *data = arena_alloc(scratch, (size_t)t->size);
+    TRY(data ? osg_tensor_read(data, t, 0, (size_t)t->size) : OSG_ERR_MEMORY);
+    TRY(ASK(ctx, wrap_tensor, s->cpu, data, (size_t)t->size, t->dims, (size_t)t->rank, t->type,
+            &value));
+    osg_status status = ASK(ctx, add_weights, s->options, &name, &value, 1);
     CALL(ctx, free_value, value);
     return status;
 }
@@ -156,7 +157,7 @@ osg_status session_open(session *s, osg_model *model, const extra_output *extra,
     TRY(configure(s, model->ctx, optimised));
     osg_status status = model_detach(&m, &scratch, model, extra, count);
     for (size_t i = 0; status == OSG_OK && i < m.left_out.count; i++)
-        status = add_initializer(s, model, m.left_out.at[i]);
+        status = add_initializer(s, &scratch, model, m.left_out.at[i]);
     if (status == OSG_OK)
         status = ASK(model->ctx, session_of_bytes, s->environment, m.bytes, m.size, s->options,
                      &s->handle);
