@@ -289,21 +289,16 @@ static void write_results(text *p, const item *it, bool typed)
     }
 }
 
-static void write_node(text *p, const outline *o, const item *it, bool typed)
-{
-    write_results(p, it, typed);
-    text_add(p, " = ");
-    write_call(p, o, it);
-    if (typed && item_result(it, 0))
-        write_known_elements(p, it, item_result(it, 0));
-    if (*osg_node_name(it->node))
-        text_add(p, "  # %s", osg_node_name(it->node));
-}
-
 void write_item(text *p, const outline *o, const item *it, bool typed)
 {
     if (it->role == ITEM_NODE) {
-        write_node(p, o, it, typed);
+        write_results(p, it, typed);
+        text_add(p, " = ");
+        write_call(p, o, it);
+        if (typed && item_result(it, 0))
+            write_known_elements(p, it, item_result(it, 0));
+        if (*it->node->name)
+            text_add(p, "  # %s", it->node->name);
     } else if (it->role == ITEM_FUNCTION) {
         text_add(p, "function ");
         write_call(p, o, it);

@@ -155,8 +155,10 @@ static osg_status add_value(osg_value **out, osg_graph *graph, const char *name)
 osg_status osg_graph_add_input(osg_value **out, osg_graph *graph, const char *name)
 {
     osg_value *value = NULL;
+    osg_status status = add_value(&value, graph, name ? name : "");
 
-    TRY(add_value(&value, graph, name ? name : ""));
+    if (!value)
+        return status;
     if (!graph_append_input(graph, value)) {
         value_remove(value);
         return OSG_ERR_MEMORY;
@@ -276,9 +278,11 @@ osg_status osg_graph_add_initializer(osg_value **out, osg_graph *graph, const ch
                     "a function cannot have initializers: use a Constant node");
     /* A subgraph cannot take more inputs, so one that must be an input goes in the main graph. */
     osg_value *value = NULL;
-    TRY(add_value(&value, listed ? model->graph : graph, name));
+    osg_status status = add_value(&value, listed ? model->graph : graph, name);
+    if (!value)
+        return status;
     value_hold(value, tensor);
-    osg_status status = listed ? list_as_input(value) : OSG_OK;
+    status = listed ? list_as_input(value) : OSG_OK;
     if (status == OSG_OK) {
         *out = value;
     } else {

@@ -100,12 +100,6 @@ static ir_opset *find_opset(const opset_list *opsets, const char *domain)
     return NULL;
 }
 
-int osg_model_opset(const osg_model *model, const char *domain)
-{
-    const ir_opset *opset = find_opset(&model->opsets, domain);
-    return opset ? opset->version : 0;
-}
-
 static const opset_list *imports_of(const osg_graph *graph)
 {
     while (graph->owner)
@@ -117,6 +111,11 @@ int graph_opset(const osg_graph *graph, const char *domain)
 {
     const ir_opset *opset = find_opset(imports_of(graph), domain);
     return opset ? opset->version : 0;
+}
+
+int osg_model_opset(const osg_model *model, const char *domain)
+{
+    return graph_opset(model->graph, domain);
 }
 
 const char *osg_graph_import(int *version, const osg_graph *graph, size_t index)

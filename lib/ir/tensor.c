@@ -40,7 +40,9 @@ osg_status tensor_allocate(osg_tensor **out, osg_model *model, osg_dtype type, i
 
     if (!dtype_bits(type))
         return fail(model->ctx, OSG_ERR_ARGUMENT, "%d is no element type that we know", (int)type);
-    TRY(tensor_describe(&tensor, model, type, rank, dims));
+    osg_status status = tensor_describe(&tensor, model, type, rank, dims);
+    if (!tensor)
+        return status;
     tensor->on_heap = tensor->size > LARGE_DATA;
     if (!tensor->on_heap)
         tensor->data = arena_alloc(&model->arena, tensor->size);
@@ -54,8 +56,10 @@ osg_status osg_tensor_new(osg_tensor **out, osg_model *model, osg_dtype dtype, i
                           const int64_t *dims, const void *data)
 {
     osg_tensor *tensor;
+    osg_status status = tensor_allocate(&tensor, model, dtype, rank, dims);
 
-    TRY(tensor_allocate(&tensor, model, dtype, rank, dims));
+    if (!tensor)
+        return status;
     if (tensor->size)
         memcpy(tensor->data, data, tensor->size);
     for (int64_t i = 0; dtype == OSG_STRING && i < tensor->count; i++) {
@@ -72,9 +76,11 @@ osg_status tensor_reshape(osg_tensor **out, osg_tensor *tensor, int rank, const 
 {
     osg_model *model = tensor->model;
     osg_tensor *view;
+    osg_status status = (tensor->on_heap ? tensor_allocate
+                                         : tensor_describe)(&view, model, tensor->type, rank, dims);
 
-    TRY((tensor->on_heap ? tensor_allocate : tensor_describe)(&view, model, tensor->type, rank,
-                                                              dims));
+    if (!view)
+        return status;
     if (view->count != tensor->count || !dtype_bits(tensor->type))
         return fail(model->ctx, OSG_ERR_ARGUMENT, "the tensor cannot take those dims");
     if (tensor->on_heap) {

@@ -11,43 +11,37 @@
 #include <string.h>
 #include <sys/stat.h>
 
-static const builtin_recipe *find_builtin(const osg_context *ctx, const char *name)
+static const builtin_recipe *find_builtin(const osg_context *ctx, nearest *meant)
 {
-    for (const builtin_recipe *recipe = builtin_recipes_of(ctx); recipe->name; recipe++)
-        if (!strcmp(recipe->name, name))
+    for (const builtin_recipe *recipe = builtin_recipes_of(ctx); recipe->name; recipe++) {
+        if (!strcmp(recipe->name, meant->wanted))
             return recipe;
+        nearest_offer(meant, recipe->name);
+    }
     return NULL;
-}
-
-static const char *nearest_builtin(const osg_context *ctx, const char *name)
-{
-    nearest meant = {.wanted = name};
-
-    for (const builtin_recipe *recipe = builtin_recipes_of(ctx); recipe->name; recipe++)
-        nearest_offer(&meant, recipe->name);
-    return meant.best;
 }
 
 osg_status osg_builtin_recipe(const char **yaml, osg_context *ctx, const char *name)
 {
-    const builtin_recipe *recipe = find_builtin(ctx, name);
+    nearest meant = {name};
+    const builtin_recipe *recipe = find_builtin(ctx, &meant);
 
     *yaml = recipe ? recipe->yaml : NULL;
     if (recipe)
         return OSG_OK;
     return fail(ctx, OSG_ERR_RECIPE, "unknown built-in recipe \"%.200s\"; did you mean \"%s\"?",
-                name, nearest_builtin(ctx, name));
+                name, meant.best);
 }
 
-static osg_status unreadable(osg_context *ctx, const char *name, const char *path, int error,
+static osg_status unreadable(osg_context *ctx, nearest meant, const char *path, int error,
                              const osg_setting *at)
 {
-    if (error == ENOENT && pass_lookup(ctx, name))
-        fail(ctx, OSG_ERR_RECIPE, "\"%s\" is a pass, not a recipe", name);
-    else if (error == ENOENT && !strpbrk(name, "./"))
+    if (error == ENOENT && pass_lookup(ctx, meant.wanted))
+        fail(ctx, OSG_ERR_RECIPE, "\"%s\" is a pass, not a recipe", meant.wanted);
+    else if (error == ENOENT && !strpbrk(meant.wanted, "./"))
         fail(ctx, OSG_ERR_RECIPE,
-             "\"%.200s\" is neither a built-in recipe nor a file; did you mean \"%s\"?", name,
-             nearest_builtin(ctx, name));
+             "\"%.200s\" is neither a built-in recipe nor a file; did you mean \"%s\"?",
+             meant.wanted, meant.best);
     else
         fail(ctx, OSG_ERR_RECIPE, "cannot read the recipe %.1000s: %s", path, strerror(error));
     return at ? setting_fail(ctx, at, "%s", ctx->message) : OSG_ERR_RECIPE;
@@ -77,7 +71,9 @@ static int read_file(source *s, char *buffer)
 osg_status source_load(source *out, arena *a, const char *name, const source *from,
                        const osg_setting *at)
 {
-    *out = (source){.builtin = find_builtin(a->ctx, name)};
+    nearest meant = {name};
+
+    *out = (source){.builtin = find_builtin(a->ctx, &meant)};
     if (out->builtin) {
         out->name = out->builtin->name;
         out->size = strlen(out->builtin->yaml);
@@ -92,7 +88,7 @@ osg_status source_load(source *out, arena *a, const char *name, const source *fr
         return OSG_ERR_MEMORY;
 
     int error = read_file(out, buffer);
-    osg_status status = error ? unreadable(a->ctx, name, out->name, error, at)
+    osg_status status = error ? unreadable(a->ctx, meant, out->name, error, at)
                               : parse_yaml(&out->root, a, out->name, buffer, out->size);
     heap_free(a->ctx, buffer);
     /* No output may overwrite a recipe. */

@@ -45,9 +45,8 @@ static exit_status targets(cli *c)
     for (size_t i = 0; (target = osg_target_at(i)); i++) {
         if (chosen && target != chosen)
             continue;
-        if (c->wants_json)
-            write_target(&c->json, target);
-        else
+        write_target(&c->json, target);
+        if (!c->wants_json)
             printf("%-17s %s\n", target->name, target->summary);
     }
     json_close(&c->json, ']');
