@@ -19,8 +19,8 @@ static osg_value *converted(osg_rewriter *rw, osg_value *value, osg_dtype type)
     const fact *f = fact_of(value);
 
     if (f->data && f->rank == 0)
-        return emit_real(rw, type, real_at(f, 0));
-    return emit_cast(rw, value, type);
+        return osg_emit_real(rw, type, real_at(f, 0));
+    return osg_emit_cast(rw, value, type);
 }
 
 /* Runs the node with its DATA inputs in `type`. With `moves`, its first output is cast back. */
@@ -33,12 +33,13 @@ static osg_status run_in(osg_rewriter *rw, osg_node *node, osg_dtype type, bool 
         bool is_data = node_is(node, "Where") ? i > 0 : i == 0;
         inputs[i] = is_data ? converted(rw, node->inputs[i].value, type) : node->inputs[i].value;
     }
-    osg_node *copy = emit_node(rw, node->op_type, inputs, node->input_count, node->output_count);
-    put_attrs_of(rw, copy, node);
+    osg_node *copy =
+        osg_emit_node(rw, node->op_type, inputs, node->input_count, node->output_count);
+    osg_put_attrs_of(rw, copy, node);
     for (size_t i = 0; copy && i < node->output_count; i++)
         outputs[i] = copy->outputs[i];
     if (moves)
-        outputs[0] = emit_cast(rw, outputs[0], old);
+        outputs[0] = osg_emit_cast(rw, outputs[0], old);
     TRY(osg_replace_all(rw, node, outputs));
     return osg_changed(rw, "ran %s in %s", node->op_type, osg_dtype_name(type));
 }
@@ -53,7 +54,7 @@ static osg_status cast_exponent(osg_rewriter *rw, osg_node *node)
         return OSG_OK;
     if (!fits(exponent, base->type))
         return osg_decline(rw, "the exponent is not proven to be exact in the base's type");
-    put_input(rw, node, 1, converted(rw, node->inputs[1].value, base->type));
+    osg_put_input(rw, node, 1, converted(rw, node->inputs[1].value, base->type));
     return osg_changed(rw, "gave an integer exponent the type of its base");
 }
 

@@ -13,8 +13,8 @@ static osg_status transpose_gemm_weights(osg_rewriter *rw, osg_node *node)
 
     if (attr_int(node, "transB") || !is_constant(weights))
         return OSG_OK;
-    put_input(rw, node, 1, emit_transpose(rw, weights, swap, COUNT(swap)));
-    put_int(rw, node, "transB", 1);
+    osg_put_input(rw, node, 1, emit_transpose(rw, weights, swap, COUNT(swap)));
+    osg_put_int(rw, node, "transB", 1);
     return osg_changed(rw, "transposed the weights of a Gemm");
 }
 

@@ -59,8 +59,8 @@ static osg_value *hard_swish(decomposer *d)
 {
     osg_value *ramp = emit(d->rw, "HardSigmoid", d->x);
 
-    put_float(d->rw, node_of(ramp), "alpha", 1.0F / 6);
-    put_float(d->rw, node_of(ramp), "beta", 0.5F);
+    osg_put_float(d->rw, osg_node_of(ramp), "alpha", 1.0F / 6);
+    osg_put_float(d->rw, osg_node_of(ramp), "beta", 0.5F);
     return emit(d->rw, "Mul", d->x, ramp);
 }
 
@@ -75,7 +75,7 @@ static osg_value *celu(decomposer *d)
     double alpha = attr_float(d->node, "alpha");
     osg_value *y = emit(d->rw, "Elu", scaled(d, d->x, 1 / alpha));
 
-    put_float(d->rw, node_of(y), "alpha", 1);
+    osg_put_float(d->rw, osg_node_of(y), "alpha", 1);
     return scaled(d, y, alpha);
 }
 

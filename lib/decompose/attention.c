@@ -84,12 +84,12 @@ static osg_value *split_heads(const decomposer *d, size_t input)
     heads h = heads_of(d->node, input);
     int64_t shape[] = {0, 0, h.count, h.size};
 
-    return emit_reshape(d->rw, osg_node_input(d->node, input), shape, 4);
+    return osg_emit_reshape(d->rw, osg_node_input(d->node, input), shape, 4);
 }
 
 static osg_value *join_heads(const decomposer *d, osg_value *y, int64_t width)
 {
-    return emit_reshape(d->rw, y, (int64_t[]){0, 0, width}, 3);
+    return osg_emit_reshape(d->rw, y, (int64_t[]){0, 0, width}, 3);
 }
 
 static osg_value *by_head(const decomposer *d, size_t input)
@@ -104,7 +104,7 @@ static osg_value *with_past(decomposer *d, size_t input, size_t past, size_t pre
 {
     osg_rewriter *rw = d->rw;
     osg_value *both[] = {osg_node_input(d->node, past), by_head(d, input)};
-    osg_value *all = both[0] ? emit_concat(rw, both, 2, 2) : both[1];
+    osg_value *all = both[0] ? osg_emit_concat(rw, both, 2, 2) : both[1];
     int64_t wanted = heads_of(d->node, QUERY).count, given = heads_of(d->node, input).count;
 
     if (output_is_used(d->node, present))
@@ -128,7 +128,7 @@ static osg_value *is_ahead(const decomposer *d)
     if (past) {
         osg_value *earlier = emit_positions(rw, past, 2);
         earlier = emit(rw, "Sub", earlier, emit_dim_at(rw, past, 2));
-        columns = emit_concat(rw, (osg_value *[]){earlier, columns}, 2, 0);
+        columns = osg_emit_concat(rw, (osg_value *[]){earlier, columns}, 2, 0);
     }
     return emit(rw, "Greater", columns, rows);
 }
@@ -167,7 +167,7 @@ static osg_value *weigh(const decomposer *d, osg_value *scores)
     }
     osg_value *weights =
         emit(rw, "Softmax", cast_between(rw, masked(d, scores), d->type, precision));
-    put_int(rw, node_of(weights), "axis", 3);
+    osg_put_int(rw, osg_node_of(weights), "axis", 3);
     return cast_between(rw, weights, precision, d->type);
 }
 
@@ -219,7 +219,7 @@ static osg_value *angles(const decomposer *d, size_t input)
 
 static osg_value *part_of_head(osg_rewriter *rw, osg_value *x, int64_t start, int64_t end)
 {
-    return emit_slice(rw, x, &start, &end, &(int64_t){3}, 1);
+    return osg_emit_slice(rw, x, &start, &end, &(int64_t){3}, 1);
 }
 
 /* Moves the members of interleaved pairs into two halves, or back. */
@@ -250,7 +250,7 @@ static osg_value *rotary(decomposer *d)
     parts[0] = emit(rw, "Sub", a_cosine, emit(rw, "Mul", b, sine));
     parts[1] = emit(rw, "Add", a_sine, emit(rw, "Mul", b, cosine));
     parts[2] = size < h.size ? part_of_head(rw, x, size, h.size) : NULL;
-    osg_value *y = reorder(d, emit_concat(rw, parts, size < h.size ? 3 : 2, 3), true);
+    osg_value *y = reorder(d, osg_emit_concat(rw, parts, size < h.size ? 3 : 2, 3), true);
     return d->rank == 4 ? y : join_heads(d, y, h.count * h.size);
 }
 

@@ -85,7 +85,7 @@ osg_status decompose_node(osg_rewriter *rw, osg_node *node)
 
 osg_value *number(const decomposer *d, double x)
 {
-    return emit_real(d->rw, d->type, x);
+    return osg_emit_real(d->rw, d->type, x);
 }
 
 double largest_finite(osg_dtype type)
@@ -109,7 +109,7 @@ osg_value *plus_input(const decomposer *d, osg_value *x, size_t index)
 
 osg_value *cast_between(osg_rewriter *rw, osg_value *x, osg_dtype from, osg_dtype to)
 {
-    return from == to ? x : emit_cast(rw, x, to);
+    return from == to ? x : osg_emit_cast(rw, x, to);
 }
 
 osg_value *add_axes(osg_rewriter *rw, osg_value *x, int first, int count)
@@ -118,7 +118,7 @@ osg_value *add_axes(osg_rewriter *rw, osg_value *x, int first, int count)
 
     for (int i = 0; i < count; i++)
         axes[i] = first + i;
-    return count > 0 ? emit_unsqueeze(rw, x, axes, count) : x;
+    return count > 0 ? osg_emit_unsqueeze(rw, x, axes, count) : x;
 }
 
 bool is_short(int64_t count)
@@ -129,7 +129,7 @@ bool is_short(int64_t count)
 osg_value *emit_count(osg_rewriter *rw, int64_t count, osg_value *limit)
 {
     if (!is_short(count)) {
-        osg_value *zero = emit_int(rw, OSG_INT64, 0), *one = emit_int(rw, OSG_INT64, 1);
+        osg_value *zero = osg_emit_int(rw, OSG_INT64, 0), *one = osg_emit_int(rw, OSG_INT64, 1);
         return emit(rw, "Range", zero, limit, one);
     }
     int64_t *positions = NEW_ARRAY(&rw->scratch, int64_t, count);

@@ -54,7 +54,7 @@ static void precheck_product(precheck *pre, const equation_term *terms)
         dim left = pre->x->dims[axis], right = y->dims[equation_axis(&terms[1], inner.labels[i])];
         if (dim_is(left, 1) != dim_is(right, 1))
             rule_out(pre, "it broadcasts an axis that it sums");
-        else if (dim_equal(left, right) != YES)
+        else if (osg_dim_equal(left, right) != YES)
             pre->assumption = "Einsum does not broadcast an axis that it sums";
         if (inner.rank > 1 && fixed_dim(pre->x, axis) < 1)
             rule_out(pre, "it sums several axes, and not all have a fixed dim");
@@ -99,8 +99,8 @@ static factor sum_own_axes(osg_rewriter *rw, factor x, const equation_term *a,
             axes[count++] = i;
     if (count) {
         y.value = emit(rw, "ReduceSum", x.value);
-        put_ints(rw, node_of(y.value), "axes", axes, count);
-        put_int(rw, node_of(y.value), "keepdims", 0);
+        osg_put_ints(rw, osg_node_of(y.value), "axes", axes, count);
+        osg_put_int(rw, osg_node_of(y.value), "keepdims", 0);
     }
     return y;
 }
@@ -121,7 +121,7 @@ static osg_value *arrange(osg_rewriter *rw, factor x, const equation_term *wante
             perm[kept++] = axis;
     }
     osg_value *y = moves ? emit_transpose(rw, x.value, perm, kept) : x.value;
-    return count ? emit_unsqueeze(rw, y, added, count) : y;
+    return count ? osg_emit_unsqueeze(rw, y, added, count) : y;
 }
 
 static int last_own_label(const equation_term *result, const equation_term *other)
@@ -150,7 +150,7 @@ static osg_value *matrices(osg_rewriter *rw, factor x, equation_term outer, int 
     for (int i = 0; i < inner->rank; i++)
         append(&outer, inner->labels[i]);
     shape[rank - 1] = size;
-    osg_value *y = emit_reshape(rw, arrange(rw, x, &outer), shape, rank);
+    osg_value *y = osg_emit_reshape(rw, arrange(rw, x, &outer), shape, rank);
     for (int i = 0; i < rank; i++)
         perm[i] = i < rank - 2 ? i : 2 * rank - 3 - i;
     return flipped ? emit_transpose(rw, y, perm, rank) : y;
@@ -183,7 +183,7 @@ static factor product(const decomposer *d, const equation_term *terms)
             spare[count++] = outer + i;
         else
             append(&y.term, sides[i]);
-    y.value = count ? emit_squeeze(rw, y.value, spare, count) : y.value;
+    y.value = count ? osg_emit_squeeze(rw, y.value, spare, count) : y.value;
     return y;
 }
 

@@ -17,7 +17,7 @@ static osg_value *trilu(decomposer *d)
     osg_value *rows = add_axes(rw, emit_positions(rw, d->x, d->rank - 2), 1, 1);
     osg_value *diagonal = emit(rw, "Sub", emit_positions(rw, d->x, d->rank - 1), rows);
     osg_value *cut = emit(rw, attr_int(d->node, "upper") ? "Less" : "Greater", diagonal,
-                          k ? k : emit_int(rw, OSG_INT64, 0));
+                          k ? k : osg_emit_int(rw, OSG_INT64, 0));
 
     if (d->type == OSG_BOOL)
         return emit(rw, "And", d->x, emit(rw, "Not", cut));
@@ -28,7 +28,7 @@ static osg_value *trilu(decomposer *d)
 static int64_t depth_of(const osg_node *node)
 {
     double depth;
-    return is_uniform(&depth, osg_node_input(node, 1)) && depth >= 0 && depth <= DIM_MAX
+    return osg_is_uniform(&depth, osg_node_input(node, 1)) && depth >= 0 && depth <= OSG_DIM_MAX
                ? (int64_t)depth
                : -1;
 }
@@ -55,15 +55,15 @@ static osg_value *one_hot(decomposer *d)
     int64_t count = depth_of(d->node);
     osg_value *depth = osg_node_input(d->node, 1), *values = osg_node_input(d->node, 2);
 
-    depth = count >= 0 ? emit_int(rw, OSG_INT64, count)
-                       : emit_reshape(rw, emit_cast(rw, depth, OSG_INT64), &count, 0);
+    depth = count >= 0 ? osg_emit_int(rw, OSG_INT64, count)
+                       : osg_emit_reshape(rw, osg_emit_cast(rw, depth, OSG_INT64), &count, 0);
     osg_value *positions = add_axes(rw, emit_count(rw, count, depth), 1, d->rank - axis);
     osg_value *indices = add_axes(rw, cast_between(rw, d->x, d->type, OSG_INT64), axis, 1);
     osg_value *hot = emit(rw, "Equal", indices, positions);
     if (may_be_negative(fact_of(d->x)))
         hot = emit(rw, "Or", hot, emit(rw, "Equal", indices, emit(rw, "Sub", positions, depth)));
-    osg_value *off = emit_gather(rw, values, emit_int(rw, OSG_INT64, 0), 0);
-    return emit(rw, "Where", hot, emit_gather(rw, values, emit_int(rw, OSG_INT64, 1), 0), off);
+    osg_value *off = emit_gather(rw, values, osg_emit_int(rw, OSG_INT64, 0), 0);
+    return emit(rw, "Where", hot, emit_gather(rw, values, osg_emit_int(rw, OSG_INT64, 1), 0), off);
 }
 
 static int axis_of(const osg_node *node)
@@ -85,9 +85,9 @@ static osg_value *hardmax(decomposer *d)
     osg_value *positions = add_axes(rw, emit_positions(rw, d->x, axis), 1, d->rank - 1 - axis);
     osg_value *best = emit(rw, "ArgMax", d->x);
 
-    put_int(rw, node_of(best), "axis", axis);
-    put_int(rw, node_of(best), "keepdims", 1);
-    return emit_cast(rw, emit(rw, "Equal", best, positions), d->type);
+    osg_put_int(rw, osg_node_of(best), "axis", axis);
+    osg_put_int(rw, osg_node_of(best), "keepdims", 1);
+    return osg_emit_cast(rw, emit(rw, "Equal", best, positions), d->type);
 }
 
 static void precheck_shape(precheck *pre)
@@ -104,7 +104,7 @@ static osg_value *part_of_shape(decomposer *d)
 
     if (!start && end >= (d->rank < 0 ? OSG_MAX_RANK : d->rank))
         return whole;
-    return emit_slice(d->rw, whole, &start, &end, &(int64_t){0}, 1);
+    return osg_emit_slice(d->rw, whole, &start, &end, &(int64_t){0}, 1);
 }
 
 static void precheck_split(precheck *pre)
@@ -126,25 +126,26 @@ static void put_sizes(const decomposer *d, osg_node *split)
     if (whole >= 0) {
         for (int64_t i = 0, left = whole; i < count; left -= sizes[i++])
             sizes[i] = MIN((whole + count - 1) / count, left);
-        put_ints(rw, split, "split", sizes, count);
+        osg_put_ints(rw, split, "split", sizes, count);
         return;
     }
     osg_emit_before(rw, split);
     osg_value *length = add_axes(rw, emit_dim_at(rw, d->x, axis_of(d->node)), 0, 1);
-    osg_value *others = emit_int(rw, OSG_INT64, count - 1), *more = emit(rw, "Add", length, others);
-    osg_value *size = emit(rw, "Div", more, emit_int(rw, OSG_INT64, count));
+    osg_value *others = osg_emit_int(rw, OSG_INT64, count - 1),
+              *more = emit(rw, "Add", length, others);
+    osg_value *size = emit(rw, "Div", more, osg_emit_int(rw, OSG_INT64, count));
     for (int64_t i = 0; i < count; i++)
         parts[i] = i < count - 1 ? size : emit(rw, "Sub", length, emit(rw, "Mul", size, others));
-    put_input(rw, split, 1, emit_concat(rw, parts, count, 0));
+    osg_put_input(rw, split, 1, osg_emit_concat(rw, parts, count, 0));
 }
 
 static osg_value *split_by_sizes(decomposer *d)
 {
-    osg_node *split = emit_node(d->rw, "Split", &d->x, 1, d->node->output_count);
+    osg_node *split = osg_emit_node(d->rw, "Split", &d->x, 1, d->node->output_count);
 
     if (!split)
         return NULL;
-    put_int(d->rw, split, "axis", axis_of(d->node));
+    osg_put_int(d->rw, split, "axis", axis_of(d->node));
     put_sizes(d, split);
     for (size_t i = 0; i < split->output_count; i++)
         d->with[i] = split->outputs[i];

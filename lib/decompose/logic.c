@@ -54,7 +54,7 @@ static bool is_power_of_two(const osg_value *value)
     double n;
     int exponent;
 
-    return is_uniform(&n, value) && n >= 1 && frexp(n, &exponent) == 0.5;
+    return osg_is_uniform(&n, value) && n >= 1 && frexp(n, &exponent) == 0.5;
 }
 
 /* Runtimes have little arithmetic on narrow integers. */
@@ -99,7 +99,8 @@ static osg_value *float_mod(const decomposer *d, osg_value *y)
 static osg_value *signs_differ(const decomposer *d, osg_value *rest, osg_value *y)
 {
     osg_rewriter *rw = d->rw;
-    osg_value *zero = emit_int(rw, widened(d->type), 0), *negative = emit(rw, "Less", rest, zero);
+    osg_value *zero = osg_emit_int(rw, widened(d->type), 0),
+              *negative = emit(rw, "Less", rest, zero);
 
     if (input_fact(d->node, 1)->range.low >= 0)
         return negative;
@@ -119,7 +120,7 @@ static osg_value *mod(decomposer *d)
     osg_value *y = cast_between(rw, osg_node_input(d->node, 1), d->type, wide);
     osg_value *rest = emit(rw, "Sub", x, emit(rw, "Mul", emit(rw, "Div", x, y), y));
     if (may_differ_in_sign(d->node)) {
-        osg_value *wrong = emit_cast(rw, signs_differ(d, rest, y), wide);
+        osg_value *wrong = osg_emit_cast(rw, signs_differ(d, rest, y), wide);
         rest = emit(rw, "Add", rest, emit(rw, "Mul", wrong, y));
     }
     return cast_between(rw, rest, wide, d->type);

@@ -15,8 +15,8 @@ static osg_value *mean_of(osg_rewriter *rw, osg_value *x, const moments *m)
 {
     osg_value *mean = emit(rw, "ReduceMean", x);
 
-    put_ints(rw, node_of(mean), "axes", m->axes, m->count);
-    put_int(rw, node_of(mean), "keepdims", 1);
+    osg_put_ints(rw, osg_node_of(mean), "axes", m->axes, m->count);
+    osg_put_int(rw, osg_node_of(mean), "keepdims", 1);
     return mean;
 }
 
@@ -35,9 +35,9 @@ static osg_value *standardise(const decomposer *d, osg_value *x, moments *m)
     osg_value *variance = mean_of(rw, emit(rw, "Mul", x, x), m);
     if (node_is(d->node, "MeanVarianceNormalization")) {
         osg_value *root = emit(rw, "Sqrt", variance);
-        m->deviation = emit(rw, "Add", root, emit_real(rw, m->type, m->epsilon));
+        m->deviation = emit(rw, "Add", root, osg_emit_real(rw, m->type, m->epsilon));
     } else {
-        variance = emit(rw, "Add", variance, emit_real(rw, m->type, m->epsilon));
+        variance = emit(rw, "Add", variance, osg_emit_real(rw, m->type, m->epsilon));
         m->deviation = emit(rw, "Sqrt", variance);
     }
     return emit(rw, "Div", x, m->deviation);
@@ -159,7 +159,7 @@ static osg_value *group_norm(decomposer *d)
     int64_t groups = attr_int(d->node, "num_groups"), size = sample_size(x);
     int64_t grouped[] = {0, groups, size < 0 ? -1 : size / groups}, shape[OSG_MAX_RANK] = {0};
     moments m = {{2}, 1, true, attr_float(d->node, "epsilon")};
-    osg_value *y = standardise(d, emit_reshape(rw, d->x, grouped, 3), &m);
+    osg_value *y = standardise(d, osg_emit_reshape(rw, d->x, grouped, 3), &m);
 
     y = cast_between(rw, y, m.type, d->type);
     if (d->node->opset < 21)
@@ -167,7 +167,7 @@ static osg_value *group_norm(decomposer *d)
     for (int i = 1; i < d->rank; i++)
         shape[i] = fixed_dim(x, i);
     y = size < 0 ? emit(rw, "Reshape", y, emit(rw, "Shape", d->x))
-                 : emit_reshape(rw, y, shape, d->rank);
+                 : osg_emit_reshape(rw, y, shape, d->rank);
     return d->node->opset < 21 ? y : scale_and_shift(d, y, d->rank - 2);
 }
 

@@ -14,24 +14,6 @@
 
 #include <onnxsurgeon/dim.h>
 
-#define dim_add osg_dim_add
-#define dim_sub osg_dim_sub
-#define dim_mul osg_dim_mul
-#define dim_floor_div osg_dim_floor_div
-#define dim_min osg_dim_min
-#define dim_max osg_dim_max
-#define dim_equal osg_dim_equal
-#define dim_at_most osg_dim_at_most
-#define dim_as_int osg_dim_as_int
-#define dim_flags osg_dim_flags
-#define dim_flags_of osg_dim_flags_of
-#define dim_positive_given_batch osg_dim_positive_given_batch
-#define dim_text osg_dim_text
-#define DIM_MAX OSG_DIM_MAX
-#define DIM_BATCH OSG_DIM_BATCH
-#define DIM_DATA OSG_DIM_DATA
-#define DIM_FRESH OSG_DIM_UNNAMED
-
 /* Short names for what the library writes most. */
 typedef const osg_dim_expr *dim;
 typedef osg_truth truth;

@@ -59,7 +59,7 @@ static double size_of(const fact *f, int from)
 
     for (int i = from; i < f->rank; i++) {
         int64_t n;
-        size *= dim_as_int(&n, f->dims[i]) ? (double)n : i ? TYPICAL_DIM : 1;
+        size *= osg_dim_as_int(&n, f->dims[i]) ? (double)n : i ? TYPICAL_DIM : 1;
     }
     return size;
 }

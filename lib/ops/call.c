@@ -133,7 +133,7 @@ static bool fits(dim d, osg_dtype type)
         return true;
     if (form == DIM_MINIMUM || form == DIM_MAXIMUM)
         return fits(left, type) && fits(right, type);
-    return !(dim_flags_of(d) & DIM_DATA) && bounds.low < INT64_MAX / 2 &&
+    return !(osg_dim_flags_of(d) & OSG_DIM_DATA) && bounds.low < INT64_MAX / 2 &&
            bounds.high > INT64_MIN / 2;
 }
 
@@ -150,14 +150,15 @@ static void settle_elements(op_call *c, fact *f)
         bool numbers = true;
         for (int64_t i = 0, n; i < f->count; i++) {
             dim d = f->elems ? f->elems[i] : NULL;
-            elems[i] = d && fits(d, f->type) ? d : dim_symbol(c->pool, NULL, f->range, DIM_DATA);
+            elems[i] =
+                d && fits(d, f->type) ? d : dim_symbol(c->pool, NULL, f->range, OSG_DIM_DATA);
             range = i ? interval_join(range, dim_bounds(elems[i])) : dim_bounds(elems[i]);
-            numbers = numbers && dim_as_int(&n, elems[i]);
+            numbers = numbers && osg_dim_as_int(&n, elems[i]);
         }
         f->range = interval_meet(f->range, range);
         f->elems = elems;
         f->data = numbers ? scratch(c, f->count, element_size(f->type)) : NULL;
-        for (int64_t i = 0, n; numbers && i < f->count && dim_as_int(&n, elems[i]); i++)
+        for (int64_t i = 0, n; numbers && i < f->count && osg_dim_as_int(&n, elems[i]); i++)
             set_int(f, i, n);
     }
     if (f->data) {

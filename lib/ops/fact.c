@@ -22,7 +22,7 @@ bool fact_settle(fact *f, arena *a, dim_pool *pool)
         if (!f->dims[i])
             ((dim *)f->dims)[i] = dim_unknown(pool);
         /* The margin lets a count be multiplied by an element's size in bits. */
-        fixed = fixed && dim_as_int(&shape[i], f->dims[i]) && shape[i] >= 0 &&
+        fixed = fixed && osg_dim_as_int(&shape[i], f->dims[i]) && shape[i] >= 0 &&
                 !__builtin_mul_overflow(count, MAX(shape[i], 1), &count) && count < INT64_MAX / 256;
         empty = empty || (fixed && !shape[i]);
     }
@@ -37,7 +37,7 @@ bool fact_name_unknowns(fact *f, arena *a, dim_pool *pool)
         return true;
     dim *elems = NEW_ARRAY(a, dim, f->count);
     for (int64_t i = 0; elems && i < f->count; i++)
-        elems[i] = dim_symbol(pool, NULL, f->range, DIM_DATA);
+        elems[i] = dim_symbol(pool, NULL, f->range, OSG_DIM_DATA);
     f->elems = elems;
     return elems != NULL;
 }
@@ -45,7 +45,7 @@ bool fact_name_unknowns(fact *f, arena *a, dim_pool *pool)
 static int64_t item_count(const fact *f)
 {
     int64_t length = 0;
-    return f->items && dim_as_int(&length, f->length) ? length : 0;
+    return f->items && osg_dim_as_int(&length, f->length) ? length : 0;
 }
 
 bool fact_is_known(const fact *f)
@@ -69,7 +69,7 @@ bool fact_same_shape(const fact *a, const fact *b)
     if (a->rank < 0 || a->rank != b->rank)
         return false;
     for (int i = 0; i < a->rank; i++)
-        if (a->dims[i] != b->dims[i] && dim_equal(a->dims[i], b->dims[i]) != YES)
+        if (a->dims[i] != b->dims[i] && osg_dim_equal(a->dims[i], b->dims[i]) != YES)
             return false;
     return true;
 }
@@ -167,7 +167,9 @@ const char *fact_shape_text(arena *a, const fact *f)
     text_add(&t, "[");
     for (int i = 0; i < f->rank; i++)
         text_add(&t, "%s%s", i ? ", " : "",
-                 !f->dims[i] || dim_flags_of(f->dims[i]) & DIM_FRESH ? "?" : dim_text(f->dims[i]));
+                 !f->dims[i] || osg_dim_flags_of(f->dims[i]) & OSG_DIM_UNNAMED
+                     ? "?"
+                     : osg_dim_text(f->dims[i]));
     text_add(&t, "]");
     return text_string(&t);
 }

@@ -157,8 +157,8 @@ dim constant(op_call *c, int64_t n)
 
 dim data_dim(op_call *c, dim most)
 {
-    int64_t high = most ? dim_bounds(most).high : DIM_MAX;
-    return dim_symbol(c->pool, NULL, (interval){0, MAX(MIN(high, DIM_MAX), 0)}, 0);
+    int64_t high = most ? dim_bounds(most).high : OSG_DIM_MAX;
+    return dim_symbol(c->pool, NULL, (interval){0, MAX(MIN(high, OSG_DIM_MAX), 0)}, 0);
 }
 
 int axis_in(op_call *c, int64_t axis, int rank)
@@ -193,10 +193,11 @@ dim unify(op_call *c, dim a, dim b, const char *what)
 
     if (a == b || !a || !b)
         return a ? a : b;
-    if (dim_equal(a, b) == NO)
-        reject(c, "has %s that differ: %s and %s", what, dim_text(a), dim_text(b));
-    bool named_instead = dim_flags_of(a) & DIM_FRESH && !(dim_flags_of(b) & DIM_FRESH);
-    return dim_as_int(&n, b) || named_instead ? b : a;
+    if (osg_dim_equal(a, b) == NO)
+        reject(c, "has %s that differ: %s and %s", what, osg_dim_text(a), osg_dim_text(b));
+    bool named_instead =
+        osg_dim_flags_of(a) & OSG_DIM_UNNAMED && !(osg_dim_flags_of(b) & OSG_DIM_UNNAMED);
+    return osg_dim_as_int(&n, b) || named_instead ? b : a;
 }
 
 dim product_of_dims(op_call *c, const fact *f, int from, int to)
@@ -220,10 +221,10 @@ void broadcast_into(op_call *c, dim *into, int into_rank, const dim *dims, int r
     for (int i = 0; i < into_rank; i++) {
         int from = i - (into_rank - rank);
         dim a = into[i] ? into[i] : one, b = from >= 0 ? dims[from] : one;
-        if (a != b && a != one && b != one && dim_equal(a, b) == NO && dim_equal(a, one) == NO &&
-            dim_equal(b, one) == NO)
-            reject(c, "cannot broadcast the dims %s and %s on axis %d", dim_text(a), dim_text(b),
-                   i);
+        if (a != b && a != one && b != one && osg_dim_equal(a, b) == NO &&
+            osg_dim_equal(a, one) == NO && osg_dim_equal(b, one) == NO)
+            reject(c, "cannot broadcast the dims %s and %s on axis %d", osg_dim_text(a),
+                   osg_dim_text(b), i);
         into[i] = dim_broadcast(a, b);
     }
 }

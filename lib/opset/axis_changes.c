@@ -70,13 +70,13 @@ static osg_status wrap_indices(osg_rewriter *rw, osg_node *node, const conversio
 
     if (!wrapped) {
         osg_value *size = emit_dim_at(rw, osg_node_input(node, 0), axis);
-        osg_value *compared = c->to < 9 ? emit_cast(rw, indices, OSG_FLOAT) : indices;
+        osg_value *compared = c->to < 9 ? osg_emit_cast(rw, indices, OSG_FLOAT) : indices;
         osg_value *below =
-            emit(rw, "Less", compared, emit_real(rw, c->to < 9 ? OSG_FLOAT : type, 0));
-        size = type == OSG_INT64 ? size : emit_cast(rw, size, type);
-        wrapped = emit(rw, "Add", indices, emit(rw, "Mul", emit_cast(rw, below, type), size));
+            emit(rw, "Less", compared, osg_emit_real(rw, c->to < 9 ? OSG_FLOAT : type, 0));
+        size = type == OSG_INT64 ? size : osg_emit_cast(rw, size, type);
+        wrapped = emit(rw, "Add", indices, emit(rw, "Mul", osg_emit_cast(rw, below, type), size));
     }
-    put_input(rw, node, 1, wrapped);
+    osg_put_input(rw, node, 1, wrapped);
     return rewriter_status(rw);
 }
 
@@ -103,8 +103,8 @@ static osg_status along_last_axis(osg_rewriter *rw, osg_node *node, const conver
 
     for (int i = 0; i < rank; i++)
         perm[i] = i == axis ? rank - 1 : i == rank - 1 ? axis : i;
-    put_int(rw, node, "axis", rank - 1);
-    put_input(rw, node, 0, emit_transpose(rw, osg_node_input(node, 0), perm, rank));
+    osg_put_int(rw, node, "axis", rank - 1);
+    osg_put_input(rw, node, 0, emit_transpose(rw, osg_node_input(node, 0), perm, rank));
     emit_at(rw, node->graph, node->next);
     return osg_replace(rw, node, emit_transpose(rw, node->outputs[0], perm, rank));
 }
@@ -115,13 +115,13 @@ static osg_status along_flattened(osg_rewriter *rw, osg_node *node, const conver
     osg_value *x = osg_node_input(node, 0), *flat = emit(rw, "Flatten", x);
     osg_value *shape = f->shape ? osg_emit_i64s(rw, f->shape, f->rank) : emit(rw, "Shape", x);
 
-    put_int(rw, node_of(flat), "axis", attr_int(node, "axis"));
-    put_int(rw, node, "axis", 1);
-    put_input(rw, node, 0, flat);
+    osg_put_int(rw, osg_node_of(flat), "axis", attr_int(node, "axis"));
+    osg_put_int(rw, node, "axis", 1);
+    osg_put_input(rw, node, 0, flat);
     emit_at(rw, node->graph, node->next);
     osg_value *y = emit_literal_reshape(rw, node->outputs[0], shape, &c->zeros);
     if (f->count < 1 && c->to >= 14)
-        put_int(rw, node_of(y), "allowzero", 1);
+        osg_put_int(rw, osg_node_of(y), "allowzero", 1);
     return osg_replace(rw, node, y);
 }
 

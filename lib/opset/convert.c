@@ -250,9 +250,9 @@ static osg_value *emit_literal(osg_rewriter *rw, const conversion *c, const osg_
     osg_tensor *tensor = NULL;
 
     if (literal->type == OSG_ATTR_INT)
-        return emit_int(rw, OSG_INT64, *osg_attr_ints(literal));
+        return osg_emit_int(rw, OSG_INT64, *osg_attr_ints(literal));
     if (literal->type == OSG_ATTR_FLOAT)
-        return emit_real(rw, type, *osg_attr_floats(literal));
+        return osg_emit_real(rw, type, *osg_attr_floats(literal));
     osg_tensor_new(&tensor, rw->model, literal->type == OSG_ATTR_INTS ? OSG_INT64 : OSG_FLOAT, 1,
                    &(int64_t){(int64_t)literal->count}, literal->items);
     return osg_emit_tensor(rw, tensor);
@@ -279,17 +279,17 @@ static osg_status put_literal(osg_node *node, const char *name, const osg_attr *
 static osg_status put_args(osg_rewriter *rw, osg_node *node, const conversion *c)
 {
     for (size_t i = node->input_count; i-- > 0 && !is_variadic(node);)
-        put_input(rw, node, i, NULL);
+        osg_put_input(rw, node, i, NULL);
     for (size_t i = 0; i < c->args.count; i++) {
         argument s = c->args.at[i];
         int position = input_position(node, s.name);
         if (position < 0) {
             TRY(put_literal(node, s.name, s.literal));
         } else if (s.value) {
-            put_input(rw, node, position, s.value);
+            osg_put_input(rw, node, position, s.value);
         } else {
             osg_attr named = {s.name, s.literal->type, s.literal->count, s.literal->items};
-            put_input(rw, node, position, emit_literal(rw, c, &named));
+            osg_put_input(rw, node, position, emit_literal(rw, c, &named));
         }
     }
     for (size_t i = node->attrs.count; i-- > 0;) {

@@ -37,14 +37,15 @@ static void spread(osg_rewriter *rw, osg_node *node, const conversion *c, int po
     if (known) {
         osg_tensor *tensor = NULL;
         osg_tensor_new(&tensor, rw->model, f->type, 1, &total, numbers);
-        put_input(rw, node, position, osg_emit_tensor(rw, tensor));
+        osg_put_input(rw, node, position, osg_emit_tensor(rw, tensor));
         return;
     }
     osg_value *parts[] = {
-        given, filler < 0 ? emit(rw, "Shape", osg_node_input(node, 0))
-                          : emit_unsqueeze(rw, emit_real(rw, f->type, filler), &(int64_t){0}, 1)};
-    osg_value *pool = emit_concat(rw, parts, 2, 0);
-    put_input(rw, node, position, emit_gather(rw, pool, osg_emit_i64s(rw, sources, total), 0));
+        given, filler < 0
+                   ? emit(rw, "Shape", osg_node_input(node, 0))
+                   : osg_emit_unsqueeze(rw, osg_emit_real(rw, f->type, filler), &(int64_t){0}, 1)};
+    osg_value *pool = osg_emit_concat(rw, parts, 2, 0);
+    osg_put_input(rw, node, position, emit_gather(rw, pool, osg_emit_i64s(rw, sources, total), 0));
 }
 
 static osg_status spread_to_all_axes(osg_rewriter *rw, osg_node *node, const conversion *c)
@@ -154,7 +155,8 @@ static void sizes_to_scales(conversion *c)
     for (int i = 0; i < x->rank; i++) {
         int64_t from = fixed_dim(x, i), to = fixed_dim(y, i), times = 0;
         dim quotient;
-        bool whole = dim_divides(&quotient, y->dims[i], x->dims[i]) && dim_as_int(&times, quotient);
+        bool whole =
+            dim_divides(&quotient, y->dims[i], x->dims[i]) && osg_dim_as_int(&times, quotient);
         scales[i] = whole ? (float)times : (float)to / (float)MAX(from, 1);
         if (!whole && (from < 1 || (double)scales[i] * (double)from != (double)to))
             rule_out(&c->pre, "opset %d takes only scales, and no constant ones give its sizes",
@@ -308,7 +310,7 @@ static void transposed_pads(conversion *c)
         window_axis w = window_axis_of(node, i - 2);
         dim covered = dim_plus(dim_times(dim_plus(x->dims[i], -1), w.stride), w.span + w.extra);
         int64_t total;
-        if (w.span < 1 || !dim_as_int(&total, dim_sub(covered, y->dims[i])) || total % 2)
+        if (w.span < 1 || !osg_dim_as_int(&total, osg_dim_sub(covered, y->dims[i])) || total % 2)
             rule_out(&c->pre,
                      "its padding may be uneven, and opset 11 changed which end gets more; "
                      "explicit-attributes may help");

@@ -115,7 +115,7 @@ static void exponent(conversion *c)
     double n;
 
     if (y->type != type && !y->rank && dtype_is_float(type) &&
-        is_uniform(&n, osg_node_input(c->pre.node, 1)) && fabs(n) < 0x1p24 &&
+        osg_is_uniform(&n, osg_node_input(c->pre.node, 1)) && fabs(n) < 0x1p24 &&
         round_to(OSG_FLOAT, n) == n && round_to(type, n) == n)
         set_arg_float(c, "Y", (float)n);
 }
@@ -126,8 +126,8 @@ static void clip(conversion *c)
     static const char *const names[] = {"min", "max"};
     double low, high;
 
-    if (is_uniform(&low, osg_node_input(c->pre.node, 1)) &&
-        is_uniform(&high, osg_node_input(c->pre.node, 2)) && low > high)
+    if (osg_is_uniform(&low, osg_node_input(c->pre.node, 1)) &&
+        osg_is_uniform(&high, osg_node_input(c->pre.node, 2)) && low > high)
         rule_out(&c->pre, "its min is above its max, which opset %d does not define", c->to);
     for (int i = 0; i < 2 && c->pre.x->type == OSG_DOUBLE; i++)
         if (!find_arg(c, names[i]) && c->to > c->from)

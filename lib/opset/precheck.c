@@ -75,8 +75,8 @@ void need_whole_mask(precheck *pre)
         return;
     if (mask->rank > 0 && key->rank >= 3 && (!has_past || past->rank == 4)) {
         dim keys = key->dims[key->rank - 2], width = mask->dims[mask->rank - 1];
-        keys = has_past ? dim_add(keys, past->dims[2]) : keys;
-        whole = dim_equal(width, keys);
+        keys = has_past ? osg_dim_add(keys, past->dims[2]) : keys;
+        whole = osg_dim_equal(width, keys);
         whole = whole == UNKNOWN && dim_is(width, 1) ? NO : whole;
     }
     if (whole == NO)
@@ -88,7 +88,7 @@ void need_whole_mask(precheck *pre)
 int64_t fixed_dim(const fact *f, int axis)
 {
     int64_t n;
-    return axis >= 0 && axis < f->rank && dim_as_int(&n, f->dims[axis]) ? n : -1;
+    return axis >= 0 && axis < f->rank && osg_dim_as_int(&n, f->dims[axis]) ? n : -1;
 }
 
 int64_t from_front(int64_t axis, int rank)
@@ -102,14 +102,14 @@ static int64_t entry(const osg_node *node, const char *name, size_t index, int64
     const osg_attr *list = osg_node_attr(node, name);
     int64_t n = list && index < list->count ? osg_attr_ints(list)[index] : fallback;
 
-    return MAX(MIN(n, DIM_MAX), -DIM_MAX);
+    return MAX(MIN(n, OSG_DIM_MAX), -OSG_DIM_MAX);
 }
 
 window_axis window_axis_of(const osg_node *node, int axis)
 {
     const osg_attr *pads = osg_node_attr(node, "pads");
-    const osg_value *weights = named_input(node, "W");
-    const fact *w = fact_of(weights ? weights : named_input(node, "w"));
+    const osg_value *weights = osg_node_named_input(node, "W");
+    const fact *w = fact_of(weights ? weights : osg_node_named_input(node, "w"));
     int64_t kernel = entry(node, "kernel_shape", axis, fixed_dim(w, axis + 2));
 
     return (window_axis){kernel,
@@ -131,7 +131,7 @@ osg_value *emit_dim_at(osg_rewriter *rw, osg_value *x, int axis)
     int64_t n = fixed_dim(fact_of(x), axis);
 
     if (n >= 0)
-        return emit_int(rw, OSG_INT64, n);
+        return osg_emit_int(rw, OSG_INT64, n);
     osg_value *shape = emit(rw, "Shape", x);
-    return emit_gather(rw, shape, emit_int(rw, OSG_INT64, axis), 0);
+    return emit_gather(rw, shape, osg_emit_int(rw, OSG_INT64, axis), 0);
 }

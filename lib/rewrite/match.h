@@ -4,14 +4,6 @@
 
 #include "rewrite/rewriter.h"
 
-#define produced_by osg_produced_by
-#define absorbable osg_absorbable
-#define sole_user osg_sole_user
-#define is_uniform osg_is_uniform
-#define operand_ints osg_operand_ints
-#define int_list osg_ints
-#define named_input osg_node_named_input
-
 const fact *input_fact(const osg_node *node, size_t index);
 const fact *output_fact(const osg_node *node, size_t index);
 

@@ -10,8 +10,6 @@
 #include <onnxsurgeon/match.h>
 #include <onnxsurgeon/operator.h>
 
-#define rewriter_allows osg_rewriter_allows
-
 struct osg_rewriter {
     /* For passes. */
     osg_model *model;
@@ -57,8 +55,6 @@ osg_status rewriter_run(osg_rewriter *rw, const osg_pass *pass);
  * dim of the inputs is at least `least_dim`, and the one called `batch`, unless that is NULL, is a
  * batch of at least 1. Dims and facts from before must not be used again. */
 osg_status rewriter_reanalyse(osg_rewriter *rw, int64_t least_dim, const char *batch);
-#define rewriter_assume_dims(rw, least) rewriter_reanalyse(rw, least, NULL)
-#define rewriter_assume_batch(rw, name) rewriter_reanalyse(rw, 0, name)
 
 /* Counts a node towards the progress that the caller is told of. */
 osg_status rewriter_tick(osg_rewriter *rw);

@@ -106,6 +106,8 @@ static osg_status run_and_separate_pairs(osg_rewriter *rw)
     osg_status status = run_to_end(rw);
     if (status == OSG_OK)
         status = separate_pairs(rw, &pairs);
+    /* Without memory to part the new pairs, ONNX Runtime might miscompute the model. */
+    rw->halfway |= status == OSG_ERR_MEMORY && rw->changes;
     map_free(&pairs);
     return status;
 }

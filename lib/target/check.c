@@ -63,7 +63,7 @@ static void apply(checker *c, const rule *r, osg_node *node)
     if (r->shown.operators && has_conditions(r) && !node_is(node, node->op_type))
         return;
     if (node->opset < r->from_opset || (r->attr && !attribute_meets(r, node)) ||
-        (r->lacks && (osg_node_attr(node, r->lacks) || named_input(node, r->lacks))) ||
+        (r->lacks && (osg_node_attr(node, r->lacks) || osg_node_named_input(node, r->lacks))) ||
         (r->list && !list_meets(r, node)) ||
         (r->output_types && !(r->output_types & ONLY(output_fact(node, 0)->type))) ||
         (r->when && !r->when(node)))
@@ -182,7 +182,7 @@ bool ends_in_empty_input(const osg_node *node)
 const int64_t *listed_ints(size_t *count, const osg_node *node, const char *name)
 {
     const osg_attr *attr = osg_node_attr(node, name);
-    const fact *f = fact_of(named_input(node, name));
+    const fact *f = fact_of(osg_node_named_input(node, name));
     bool has_data = f->data && f->type == OSG_INT64;
 
     *count = attr ? attr->count : has_data ? (size_t)f->count : 0;

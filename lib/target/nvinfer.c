@@ -35,7 +35,7 @@ static dim batch_of(checker *c)
 static bool is_number(dim d)
 {
     int64_t n;
-    return dim_as_int(&n, d);
+    return osg_dim_as_int(&n, d);
 }
 
 static bool has_dynamic_sample(const fact *f)
@@ -54,7 +54,7 @@ static void scan_static_batch(checker *c, const rule *r)
         if (leading_dim(fed.at[i]) && is_number(leading_dim(fed.at[i])))
             flag_value(
                 c, r, fed.at[i],
-                arena_printf(&c->scratch, " (dim 0 is %s)", dim_text(leading_dim(fed.at[i]))));
+                arena_printf(&c->scratch, " (dim 0 is %s)", osg_dim_text(leading_dim(fed.at[i]))));
 }
 
 /* Whether `d` varies with dim 0 of some input: to nvinfer each of those is the batch. */
@@ -71,7 +71,7 @@ static bool mentions_batch(value_list fed, dim d)
 static bool follows_batch(value_list fed, const fact *f)
 {
     for (int i = 0; i < f->rank; i++)
-        if (dim_flags_of(f->dims[i]) & DIM_FRESH || mentions_batch(fed, f->dims[i]))
+        if (osg_dim_flags_of(f->dims[i]) & OSG_DIM_UNNAMED || mentions_batch(fed, f->dims[i]))
             return true;
     return f->rank < 0;
 }
@@ -129,7 +129,7 @@ static void scan_mixed_samples(checker *c, const rule *r)
     bool *rows = NEW_ARRAY(&c->scratch, bool, c->model->node_ids);
     int64_t samples, left;
 
-    if (!rows || !batch || !dim_as_int(&samples, batch))
+    if (!rows || !batch || !osg_dim_as_int(&samples, batch))
         return;
     EACH_NODE (node, c->model->graph) {
         for (size_t i = 0; i < node->input_count; i++)
@@ -138,7 +138,7 @@ static void scan_mixed_samples(checker *c, const rule *r)
             node_is(node, node->op_type) && keeps_first_axis(node) && !node_is(node, "Shape");
         dim first = leading_dim(osg_node_output(node, 0));
         if (node_is(node, "Reshape") && has_sample_rows(node->inputs[0].value, rows, batch) &&
-            first && dim_as_int(&left, first) && left > 1 && left < samples)
+            first && osg_dim_as_int(&left, first) && left > 1 && left < samples)
             flag_node(c, r, node,
                       (mention){.detail = arena_printf(
                                     &c->scratch, " from %s to %s",
@@ -194,7 +194,7 @@ static void scan_unbatched_outputs(checker *c, const rule *r)
         if (fact_of(output)->rank < 0 || first == batch || is_data_sized(c, output))
             continue;
         /* A plugin's result may well have the batch. */
-        if (first && (dim_flags_of(first) & DIM_FRESH) && c->has_unknown_operators)
+        if (first && (osg_dim_flags_of(first) & OSG_DIM_UNNAMED) && c->has_unknown_operators)
             continue;
         if (!first || !is_batch(fed, first))
             flag_value(c, r, output, NULL);

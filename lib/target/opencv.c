@@ -220,8 +220,8 @@ static bool is_not_of_images(const osg_node *node)
 
     if (x->rank < 0 || y->rank < 0)
         return false;
-    return x->rank != 4 || dim_equal(x->dims[0], y->dims[0]) == NO ||
-           dim_equal(x->dims[1], y->dims[1]) == NO;
+    return x->rank != 4 || osg_dim_equal(x->dims[0], y->dims[0]) == NO ||
+           osg_dim_equal(x->dims[1], y->dims[1]) == NO;
 }
 
 static bool enlarges_evenly(const osg_node *node)

@@ -69,7 +69,7 @@ static bool is_other_flatten(const osg_node *node)
 
 static bool has_unquantized_weights(const osg_node *node)
 {
-    return !produced_by(osg_node_input(node, 1), "DequantizeLinear");
+    return !osg_produced_by(osg_node_input(node, 1), "DequantizeLinear");
 }
 
 static bool has_float_result(const osg_node *node)
@@ -80,12 +80,12 @@ static bool has_float_result(const osg_node *node)
 /* Empty scales stand for none. */
 static bool has_scales(const osg_node *node)
 {
-    return fact_of(named_input(node, "scales"))->count != 0;
+    return fact_of(osg_node_named_input(node, "scales"))->count != 0;
 }
 
 static bool scales_leading_axes(const osg_node *node)
 {
-    const fact *scales = fact_of(named_input(node, "scales"));
+    const fact *scales = fact_of(osg_node_named_input(node, "scales"));
     int free_axes = attr_is(node, "mode", "cubic") ? 2 : 3;
 
     for (int64_t i = 0; scales->data && i + free_axes < scales->count; i++)
@@ -96,7 +96,7 @@ static bool scales_leading_axes(const osg_node *node)
 
 static bool has_large_k(const osg_node *node)
 {
-    const fact *k = fact_of(named_input(node, "K"));
+    const fact *k = fact_of(osg_node_named_input(node, "K"));
     return attr_int(node, "k") > LARGEST_K || (k->data && k->range.high > LARGEST_K);
 }
 
@@ -107,7 +107,8 @@ static bool has_dynamic_shape(const osg_node *node)
 
 static bool has_no_axes(const osg_node *node)
 {
-    return !named_input(node, "axes") || !fact_of(named_input(node, "axes"))->count;
+    return !osg_node_named_input(node, "axes") ||
+           !fact_of(osg_node_named_input(node, "axes"))->count;
 }
 
 static bool has_ellipsis_or_diagonal(const osg_node *node)
@@ -151,7 +152,7 @@ static bool branches_differ(const osg_node *node)
         if (x->rank >= 0 && y->rank >= 0 && x->rank != y->rank)
             return true;
         for (int axis = 0; axis < MIN(x->rank, y->rank); axis++)
-            if (dim_equal(x->dims[axis], y->dims[axis]) == NO)
+            if (osg_dim_equal(x->dims[axis], y->dims[axis]) == NO)
                 return true;
     }
     return false;

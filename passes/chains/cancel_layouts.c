@@ -217,7 +217,7 @@ static osg_value *emit_member(region *g, member *m)
         inputs[i] =
             node->inputs[i].value ? emit_member(g, member_of(g, node->inputs[i].value)) : NULL;
     m->converted = osg_emit(g->rw, node->op_type, inputs, node->input_count);
-    put_attrs_of(g->rw, node_of(m->converted), node);
+    osg_put_attrs_of(g->rw, osg_node_of(m->converted), node);
     return m->converted;
 }
 
@@ -228,7 +228,7 @@ static osg_status cancel_layouts(osg_rewriter *rw, osg_node *node)
     if (!usable_producer(rw, x) || !node_has(x->producer, ELEMENTWISE) || keeps_pair_apart(node, x))
         return OSG_OK;
     region g = {rw, fact_of(x), output_fact(node, 0), .count = 1, .at = {{x}}};
-    bool shared = !sole_user(x);
+    bool shared = !osg_sole_user(x);
     /* Other readers need the old layout back, which costs the node that was saved. */
     int change = shared ? 0 : -1;
 

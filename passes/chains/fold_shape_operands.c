@@ -14,9 +14,9 @@ static osg_status fold_reshape(osg_rewriter *rw, osg_node *node)
                              deduced_entry(rw, node)))
         return osg_decline(rw, "its shape stays computed, since no constant shape is right for all "
                                "sizes of its input");
-    put_ints(rw, node, "shape", r.list, r.count);
+    osg_put_ints(rw, node, "shape", r.list, r.count);
     if (attr_def(node, "allowzero"))
-        put_int(rw, node, "allowzero", r.allows_zero);
+        osg_put_int(rw, node, "allowzero", r.allows_zero);
     if (r.needs_batch)
         osg_assume(rw, "the batch is at least 1");
     return osg_changed(rw, "gave a Reshape a constant shape");
@@ -33,10 +33,10 @@ static osg_status fold_expand(osg_rewriter *rw, osg_node *node)
         int from = i - (y->rank - x->rank);
         if (from >= 0 && same_dim(x->dims[from], y->dims[i]))
             shape[i] = 1;
-        else if (!dim_as_int(&shape[i], y->dims[i]))
+        else if (!osg_dim_as_int(&shape[i], y->dims[i]))
             return OSG_OK;
     }
-    put_ints(rw, node, "shape", shape, y->rank);
+    osg_put_ints(rw, node, "shape", shape, y->rank);
     return osg_changed(rw, "gave an Expand a constant shape");
 }
 
@@ -45,20 +45,20 @@ static bool find_bound(int64_t *bound, dim position, dim size)
 {
     if (!position)
         return false;
-    if (dim_as_int(bound, position))
+    if (osg_dim_as_int(bound, position))
         return true;
     *bound = INT64_MAX;
-    if (dim_at_most(size, position) == YES)
+    if (osg_dim_at_most(size, position) == YES)
         return true;
     /* A position below 0 would count from the end once more, unless the axis is empty. */
-    return dim_as_int(bound, dim_sub(position, size)) &&
+    return osg_dim_as_int(bound, osg_dim_sub(position, size)) &&
            (*bound == -1 || dim_bounds(position).low >= 0);
 }
 
 static osg_status fold_slice(osg_rewriter *rw, osg_node *node)
 {
     const fact *x = input_fact(node, 0), *starts = input_fact(node, 1), *ends = input_fact(node, 2);
-    int_list axes = operand_ints(rw, node, "axes"), steps = operand_ints(rw, node, "steps");
+    osg_ints axes = osg_operand_ints(rw, node, "axes"), steps = osg_operand_ints(rw, node, "steps");
     int64_t count = starts->count;
     cut_list cuts = {(int)count};
 

@@ -11,9 +11,9 @@ static osg_node **sole_readers(osg_rewriter *rw, const osg_node *split)
     osg_node **readers = NEW_ARRAY(&rw->scratch, osg_node *, split->output_count);
 
     for (size_t i = 0; readers && i < split->output_count; i++) {
-        osg_node *reader = readers[i] = sole_user(split->outputs[i]);
+        osg_node *reader = readers[i] = osg_sole_user(split->outputs[i]);
         if (!reader || reader->problem || reader->graph != split->graph ||
-            reader->inputs[0].value != split->outputs[i] || !rewriter_allows(rw, reader))
+            reader->inputs[0].value != split->outputs[i] || !osg_rewriter_allows(rw, reader))
             return NULL;
     }
     return readers;
@@ -27,7 +27,7 @@ static bool line_up(int64_t *sizes, osg_node *const *readers, size_t count, int 
     for (size_t i = 0; i < count; i++) {
         const fact *y = output_fact(readers[i], 0);
         if (!keeps_order(readers[i]) || y->rank != first->rank ||
-            !differs_only_at(first, y, axis) || !dim_as_int(&sizes[i], y->dims[axis]) ||
+            !differs_only_at(first, y, axis) || !osg_dim_as_int(&sizes[i], y->dims[axis]) ||
             sizes[i] < 1)
             return false;
     }
@@ -88,7 +88,7 @@ static osg_status hoist_transposes(osg_rewriter *rw, osg_node *node, osg_node *c
     if (!find_common(&common, readers, node->output_count, input_fact(node, 0)->rank))
         return OSG_OK;
     for (size_t i = 0; i < node->output_count; i++)
-        if (!dim_as_int(&sizes[i], output_fact(node, i)->dims[axis]))
+        if (!osg_dim_as_int(&sizes[i], output_fact(node, i)->dims[axis]))
             return OSG_OK;
     permutation back = permutation_inverse(&common);
     osg_value *whole = emit_permuted(rw, node->inputs[0].value, &common);

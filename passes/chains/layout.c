@@ -19,17 +19,17 @@ bool takes_type(const osg_rewriter *rw, const char *op_type, osg_dtype type)
 
 osg_node *usable_producer(const osg_rewriter *rw, const osg_value *value)
 {
-    osg_node *node = node_of(value);
+    osg_node *node = osg_node_of(value);
 
     fact_of(value); /* binds a node that was just emitted */
-    return node && node->op && !node->problem && rewriter_allows(rw, node) ? node : NULL;
+    return node && node->op && !node->problem && osg_rewriter_allows(rw, node) ? node : NULL;
 }
 
 bool dies_with_reader(const osg_rewriter *rw, const osg_value *value)
 {
     const osg_node *node = usable_producer(rw, value);
 
-    return node && absorbable(rw, value, node->op_type);
+    return node && osg_absorbable(rw, value, node->op_type);
 }
 
 /* Transposes */
@@ -118,7 +118,7 @@ bool plan_constant_shape(reshaping *r, const osg_rewriter *rw, const fact *x, co
 
     *r = (reshaping){BY_RESHAPE, rank};
     for (int i = 0; i < rank; i++) {
-        bool is_number = dim_as_int(&r->list[i], dims[i]);
+        bool is_number = osg_dim_as_int(&r->list[i], dims[i]);
         if (is_number && r->list[i] > 0)
             continue;
         r->list[i] = 0;
@@ -140,7 +140,7 @@ bool plan_constant_shape(reshaping *r, const osg_rewriter *rw, const fact *x, co
     for (int i = 0; open != deduced && i < rank; i++) {
         if (i == open || dim_bounds(dims[i]).low > 0)
             continue;
-        if (!dim_positive_given_batch(dims[i]))
+        if (!osg_dim_positive_given_batch(dims[i]))
             return false;
         r->needs_batch = true;
     }
@@ -216,13 +216,14 @@ osg_value *emit_reshaping(osg_rewriter *rw, osg_value *x, const reshaping *r)
     if (r->form == AS_IT_IS)
         return x;
     if (r->form == BY_UNSQUEEZE || r->form == BY_SQUEEZE)
-        return (r->form == BY_SQUEEZE ? emit_squeeze : emit_unsqueeze)(rw, x, r->list, r->count);
+        return (r->form == BY_SQUEEZE ? osg_emit_squeeze : osg_emit_unsqueeze)(rw, x, r->list,
+                                                                               r->count);
     osg_value *y =
-        r->form == BY_FLATTEN ? emit(rw, "Flatten", x) : emit_reshape(rw, x, r->list, r->count);
+        r->form == BY_FLATTEN ? emit(rw, "Flatten", x) : osg_emit_reshape(rw, x, r->list, r->count);
     if (r->form == BY_FLATTEN)
-        put_int(rw, node_of(y), "axis", r->list[0]);
+        osg_put_int(rw, osg_node_of(y), "axis", r->list[0]);
     if (r->allows_zero)
-        put_int(rw, node_of(y), "allowzero", 1);
+        osg_put_int(rw, osg_node_of(y), "allowzero", 1);
     if (r->needs_batch)
         osg_assume(rw, "the batch is at least 1");
     return y;
@@ -251,8 +252,9 @@ bool read_cuts(cut_list *cuts, osg_rewriter *rw, const osg_node *node)
     if (!node_is(node, "Slice"))
         return false;
     const fact *x = input_fact(node, 0);
-    int_list starts = operand_ints(rw, node, "starts"), ends = operand_ints(rw, node, "ends");
-    int_list axes = operand_ints(rw, node, "axes"), steps = operand_ints(rw, node, "steps");
+    osg_ints starts = osg_operand_ints(rw, node, "starts"),
+             ends = osg_operand_ints(rw, node, "ends");
+    osg_ints axes = osg_operand_ints(rw, node, "axes"), steps = osg_operand_ints(rw, node, "steps");
     size_t count = starts.count;
 
     if (!count || count > OSG_MAX_RANK || ends.count != count ||
@@ -267,7 +269,7 @@ bool read_cuts(cut_list *cuts, osg_rewriter *rw, const osg_node *node)
                    ends.at[i], steps.given ? steps.at[i] : 1};
         if (c->axis < 0 || c->axis >= (x->rank < 0 ? OSG_MAX_RANK : x->rank))
             return false;
-        if (x->rank > 0 && c->step > 0 && dim_as_int(&size, x->dims[c->axis])) {
+        if (x->rank > 0 && c->step > 0 && osg_dim_as_int(&size, x->dims[c->axis])) {
             c->start = clamped(c->start, size);
             c->end = clamped(c->end, size);
             if (c->start < c->end && c->end - c->start <= c->step)
@@ -290,9 +292,9 @@ osg_value *emit_cuts(osg_rewriter *rw, osg_value *x, const cut_list *cuts)
         steps[i] = cuts->at[i].step;
         strides |= steps[i] != 1;
     }
-    osg_value *y = emit_slice(rw, x, starts, ends, axes, cuts->count);
+    osg_value *y = osg_emit_slice(rw, x, starts, ends, axes, cuts->count);
     if (strides)
-        put_ints(rw, node_of(y), "steps", steps, cuts->count);
+        osg_put_ints(rw, osg_node_of(y), "steps", steps, cuts->count);
     return y;
 }
 
@@ -307,10 +309,10 @@ bool split_stops_opencv(osg_rewriter *rw, const int64_t *sizes, size_t count)
 osg_node *emit_split(osg_rewriter *rw, osg_value *x, int64_t axis, const int64_t *sizes,
                      size_t count)
 {
-    osg_node *split = emit_node(rw, "Split", &x, 1, count);
+    osg_node *split = osg_emit_node(rw, "Split", &x, 1, count);
 
-    put_int(rw, split, "axis", axis);
-    put_ints(rw, split, "split", sizes, count);
+    osg_put_int(rw, split, "axis", axis);
+    osg_put_ints(rw, split, "split", sizes, count);
     return split;
 }
 

@@ -12,7 +12,7 @@ enum { MOST_INDICES = SMALL_DATA };
 
 static inline bool same_dim(dim a, dim b)
 {
-    return dim_equal(a, b) == YES;
+    return osg_dim_equal(a, b) == YES;
 }
 
 /* Stays negative if the rank is unknown. */

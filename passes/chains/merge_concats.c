@@ -12,7 +12,7 @@ static int64_t axis_of(const osg_node *node)
 
 static bool is_nested(const osg_rewriter *rw, const osg_value *value, int64_t axis)
 {
-    const osg_node *inner = absorbable(rw, value, "Concat");
+    const osg_node *inner = osg_absorbable(rw, value, "Concat");
 
     return inner && !inner->problem && axis_of(inner) == axis;
 }
@@ -90,7 +90,7 @@ static bool covers_in_order(const cut *cuts, size_t count, dim size)
 
     for (size_t i = 0; i < count; i++) {
         /* Bounds of opposite signs may cross on a small dim, unless one is an end of the axis. */
-        bool ordered = at == 0 || cuts[i].end >= DIM_MAX ||
+        bool ordered = at == 0 || cuts[i].end >= OSG_DIM_MAX ||
                        (at <= cuts[i].end && (at < 0) == (cuts[i].end < 0));
         if (cuts[i].start != at || cuts[i].step != 1 || !ordered)
             return false;
@@ -106,7 +106,7 @@ static osg_status gather_cuts(osg_rewriter *rw, osg_node *node, osg_value *x, co
     size_t count = 0;
 
     /* Along the last axis a Gather copies single elements, where Slices copy runs. */
-    if (axis == f->rank - 1 || !dim_as_int(&size, f->dims[axis]) ||
+    if (axis == f->rank - 1 || !osg_dim_as_int(&size, f->dims[axis]) ||
         !takes_type(rw, "Gather", f->type))
         return OSG_OK;
     for (size_t i = 0; i < node->input_count; i++) {
@@ -142,18 +142,19 @@ static osg_status rejoin_slices(osg_rewriter *rw, osg_node *node, int64_t axis)
 
 static osg_status merge_concats(osg_rewriter *rw, osg_node *node)
 {
-    const osg_node *reader = sole_user(node->outputs[0]);
+    const osg_node *reader = osg_sole_user(node->outputs[0]);
     int64_t axis = axis_of(node);
     value_list parts = {0};
 
     /* The outermost of a nest takes in all the others at once, which keeps the work linear. */
     bool is_inner = reader && node_is(reader, "Concat") && reader->graph == node->graph &&
-                    rewriter_allows(rw, reader) && axis_of(reader) == axis;
+                    osg_rewriter_allows(rw, reader) && axis_of(reader) == axis;
     if (is_inner || (!list_parts(&parts, rw, node, axis) && parts.count > 1))
         return rejoin_slices(rw, node, axis);
     TRY(rewriter_status(rw));
     TRY(osg_replace(rw, node,
-                    parts.count == 1 ? parts.at[0] : emit_concat(rw, parts.at, parts.count, axis)));
+                    parts.count == 1 ? parts.at[0]
+                                     : osg_emit_concat(rw, parts.at, parts.count, axis)));
     return osg_changed(rw, "merged the operands of a Concat");
 }
 

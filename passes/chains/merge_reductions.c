@@ -8,7 +8,7 @@
 static uint64_t reduced_axes(osg_rewriter *rw, const osg_node *node)
 {
     int rank = input_fact(node, 0)->rank;
-    int_list axes = operand_ints(rw, node, "axes");
+    osg_ints axes = osg_operand_ints(rw, node, "axes");
     uint64_t set = 0;
 
     if (rank < 1 || axes.given != axes.known)
@@ -29,8 +29,8 @@ static osg_value *emit_reduction(osg_rewriter *rw, const osg_node *like, uint64_
     for (int i = 0; i < OSG_MAX_RANK; i++)
         if (set >> i & 1)
             axes[count++] = i;
-    put_ints(rw, node_of(y), "axes", axes, count);
-    put_int(rw, node_of(y), "keepdims", keeps);
+    osg_put_ints(rw, osg_node_of(y), "axes", axes, count);
+    osg_put_int(rw, osg_node_of(y), "keepdims", keeps);
     return y;
 }
 
@@ -58,7 +58,7 @@ static osg_status absorb_reshape(osg_rewriter *rw, osg_node *node, const osg_nod
 
 static osg_status merge_pair(osg_rewriter *rw, osg_node *node)
 {
-    const osg_node *inner = absorbable(rw, node->inputs[0].value, node->op_type);
+    const osg_node *inner = osg_absorbable(rw, node->inputs[0].value, node->op_type);
     bool keeps = attr_int(node, "keepdims") != 0;
 
     if (!inner || inner->problem || keeps != (attr_int(inner, "keepdims") != 0))

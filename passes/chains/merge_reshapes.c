@@ -18,7 +18,7 @@ static bool shape_suits(const osg_rewriter *rw, const osg_node *node, const fact
         return true;
     for (int i = 0; i < shape->count; i++) {
         dim entry = fact_element(rw->pool, shape, i);
-        bool may_copy = !entry || dim_equal(entry, dim_const(rw->pool, 0)) != NO;
+        bool may_copy = !entry || osg_dim_equal(entry, dim_const(rw->pool, 0)) != NO;
         if (may_copy && !(i < x->rank && i < own->rank && same_dim(x->dims[i], own->dims[i])))
             return false;
     }
@@ -30,8 +30,8 @@ static bool shape_suits(const osg_rewriter *rw, const osg_node *node, const fact
  * OpenCV 5 drops the first of two Reshapes, and then copies the dims of the wrong tensor. */
 static osg_status merge_copied_dims(osg_rewriter *rw, osg_node *node)
 {
-    const osg_node *first = absorbable(rw, node->inputs[0].value, "Reshape");
-    int_list shape = operand_ints(rw, node, "shape");
+    const osg_node *first = osg_absorbable(rw, node->inputs[0].value, "Reshape");
+    osg_ints shape = osg_operand_ints(rw, node, "shape");
     bool deduces = deduced_entry(rw, node) >= 0, copies = false;
     dim entries[OSG_MAX_RANK];
 
@@ -47,12 +47,12 @@ static osg_status merge_copied_dims(osg_rewriter *rw, osg_node *node)
         if (!entries[i] || (!shape.at[i] && deduces && dim_bounds(entries[i]).low < 0))
             return OSG_OK;
     }
-    dim_emitter *near = copies ? dims_near(rw, &first->inputs[1].value, 1) : NULL;
-    if (!dims_reach(near, entries, shape.count))
+    osg_dim_emitter *near = copies ? osg_dims_near(rw, &first->inputs[1].value, 1) : NULL;
+    if (!osg_can_emit_dims(near, entries, shape.count))
         return rewriter_status(rw);
     osg_value *y =
-        emit(rw, "Reshape", first->inputs[0].value, emit_dims(near, entries, shape.count));
-    put_attrs_of(rw, node_of(y), first);
+        emit(rw, "Reshape", first->inputs[0].value, osg_emit_dims(near, entries, shape.count));
+    osg_put_attrs_of(rw, osg_node_of(y), first);
     TRY(osg_replace(rw, node, y));
     return osg_changed(rw, "merged two Reshapes into one with a computed shape");
 }
@@ -76,7 +76,7 @@ static osg_status merge_reshapes(osg_rewriter *rw, osg_node *node)
         if (plan_reshaping(&r, rw, fact_of(x), y->dims, y->rank, deduced_entry(rw, node)))
             TRY(osg_replace(rw, node, emit_reshaping(rw, x, &r)));
         else if (node_is(node, "Reshape") && shape_suits(rw, node, fact_of(x)))
-            put_input(rw, node, 0, x);
+            osg_put_input(rw, node, 0, x);
         else
             continue;
         return osg_changed(rw, "merged a chain of reshapes");

@@ -20,12 +20,13 @@ static bool counts_from_front(const cut *c)
     return c->step > 0 && c->start >= 0 && c->end >= 0;
 }
 
-/* No dim is beyond DIM_MAX, so nothing is lost by stopping there, and products fit. */
+/* No dim is beyond OSG_DIM_MAX, so nothing is lost by stopping there, and products fit. */
 static int64_t position_in(const cut *c, int64_t index)
 {
-    int64_t position = MIN(c->start, DIM_MAX) + MIN(index, DIM_MAX) * MIN(c->step, DIM_MAX);
+    int64_t position =
+        MIN(c->start, OSG_DIM_MAX) + MIN(index, OSG_DIM_MAX) * MIN(c->step, OSG_DIM_MAX);
 
-    return position >= DIM_MAX ? INT64_MAX : position;
+    return position >= OSG_DIM_MAX ? INT64_MAX : position;
 }
 
 static bool add_cut(cut_list *cuts, const cut *next)
@@ -35,9 +36,9 @@ static bool add_cut(cut_list *cuts, const cut *next)
             continue;
         if (!counts_from_front(c) || !counts_from_front(next))
             return false;
-        int64_t step = MIN(c->step, DIM_MAX) * MIN(next->step, DIM_MAX);
+        int64_t step = MIN(c->step, OSG_DIM_MAX) * MIN(next->step, OSG_DIM_MAX);
         *c = (cut){c->axis, position_in(c, next->start), MIN(c->end, position_in(c, next->end)),
-                   MIN(step, DIM_MAX)};
+                   MIN(step, OSG_DIM_MAX)};
         return true;
     }
     if (cuts->count == OSG_MAX_RANK)

@@ -36,7 +36,7 @@ static bool find_groups(int64_t *origins, const fact *x, const permutation *p, c
         while (!same_dim(have, made)) {
             if (j < y->rank &&
                 (dim_divides(&quotient, have, made) || dim_less(made, have) == YES)) {
-                made = dim_mul(made, y->dims[j]);
+                made = osg_dim_mul(made, y->dims[j]);
                 origins[j++] = origin;
                 continue;
             }
@@ -44,7 +44,7 @@ static bool find_groups(int64_t *origins, const fact *x, const permutation *p, c
             if (next == p->rank || p->at[next] != skip_ones(x->dims, (int)p->at[i] + 1, x->rank))
                 return false;
             i = next;
-            have = dim_mul(have, moved[i]);
+            have = osg_dim_mul(have, moved[i]);
         }
         while (j < skip_ones(y->dims, j, y->rank))
             origins[j++] = origin;

@@ -77,7 +77,7 @@ static bool add_operand(ramp *r, osg_rewriter *rw, const osg_node *node, size_t 
             continue;
         if (!same_dim(x->dims[i], y->dims[axis]))
             return false;
-        r->steps[axis] = dim_add(r->steps[axis], dim_mul(operand.steps[i], factor));
+        r->steps[axis] = osg_dim_add(r->steps[axis], osg_dim_mul(operand.steps[i], factor));
     }
     return true;
 }

@@ -25,7 +25,7 @@ static bool is_whole_constant(interval *range, const detour *d, const osg_value 
 {
     double x = 0;
 
-    if (fact_of(value)->rank != 0 || !is_uniform(&x, value) || x != floor(x) ||
+    if (fact_of(value)->rank != 0 || !osg_is_uniform(&x, value) || x != floor(x) ||
         fabs(x) > (double)d->exact.high)
         return false;
     *range = (interval){(int64_t)x, (int64_t)x};
@@ -74,7 +74,7 @@ static osg_value *emit_whole(const detour *d, const osg_value *value)
     interval range;
 
     if (is_whole_constant(&range, d, value))
-        return emit_int(d->rw, d->type, range.low);
+        return osg_emit_int(d->rw, d->type, range.low);
     if (node_is(node, "Cast"))
         return node->inputs[0].value;
     osg_value *a = emit_whole(d, node->inputs[0].value);

@@ -95,7 +95,7 @@ typedef enum source {
     SOURCE_COUNT,
 } source;
 
-static dim_emitter *search(osg_rewriter *rw, const osg_node *node, source from)
+static osg_dim_emitter *search(osg_rewriter *rw, const osg_node *node, source from)
 {
     osg_value *hints[MOST_NODES];
     size_t count = 0;
@@ -110,7 +110,7 @@ static dim_emitter *search(osg_rewriter *rw, const osg_node *node, source from)
             return NULL;
         hints[count++] = emit(rw, "Sub", hints[from != DIFFERENCE], hints[from == DIFFERENCE]);
     }
-    return dims_near(rw, hints, count);
+    return osg_dims_near(rw, hints, count);
 }
 
 /* Gives NULL unless the new nodes are fewer than those that would go. What the new ones read is
@@ -119,12 +119,12 @@ static osg_value *emit_if_shorter(osg_rewriter *rw, const osg_node *node, source
 {
     const fact *f = output_fact(node, 0);
     size_t before = rw->model->node_count;
-    dim_emitter *e = search(rw, node, from);
+    osg_dim_emitter *e = search(rw, node, from);
     node_set freed;
 
-    if (!dims_reach(e, f->elems, f->count))
+    if (!osg_can_emit_dims(e, f->elems, f->count))
         return NULL;
-    osg_value *value = f->rank ? emit_dims(e, f->elems, f->count) : emit_dim(e, f->elems[0]);
+    osg_value *value = f->rank ? osg_emit_dims(e, f->elems, f->count) : emit_dim(e, f->elems[0]);
     collect(&freed, node, true, value);
     return rw->model->node_count - before < freed.count ? value : NULL;
 }
@@ -132,7 +132,7 @@ static osg_value *emit_if_shorter(osg_rewriter *rw, const osg_node *node, source
 static bool is_worth_trying(const osg_node *node)
 {
     const osg_value *value = node->outputs[0];
-    const osg_node *reader = sole_user(value);
+    const osg_node *reader = osg_sole_user(value);
     node_set freed;
 
     /* Leave it to its reader: rebuilding that one saves more nodes. */

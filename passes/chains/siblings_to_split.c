@@ -28,12 +28,12 @@ typedef struct tiling {
 
 static bool read_gather(piece *p, osg_rewriter *rw, const fact *x)
 {
-    int_list index = operand_ints(rw, p->node, "indices");
+    osg_ints index = osg_operand_ints(rw, p->node, "indices");
     int64_t size;
 
     p->axis = axis_from_front(attr_int(p->node, "axis"), x->rank);
     if (!index.known || index.count != 1 || input_fact(p->node, 1)->rank > 1 || p->axis < 0 ||
-        p->axis >= x->rank || !dim_as_int(&size, x->dims[p->axis]) || index.at[0] >= size)
+        p->axis >= x->rank || !osg_dim_as_int(&size, x->dims[p->axis]) || index.at[0] >= size)
         return false;
     p->drops_axis = input_fact(p->node, 1)->rank == 0;
     p->start = index.at[0] < 0 ? index.at[0] + size : index.at[0];
@@ -127,7 +127,7 @@ static osg_status split_dropping_axis(osg_rewriter *rw, tiling *t)
     dim joined[OSG_MAX_RANK];
     reshaping r;
 
-    if (axis + 1 >= f->rank || !dim_as_int(&size, f->dims[axis + 1]) || size < 1)
+    if (axis + 1 >= f->rank || !osg_dim_as_int(&size, f->dims[axis + 1]) || size < 1)
         return OSG_OK;
     for (int i = 0; i < f->rank - 1; i++)
         joined[i] = i == axis ? dim_times(f->dims[i], size) : f->dims[i + (i > axis)];
@@ -171,14 +171,14 @@ static osg_status siblings_to_split(osg_rewriter *rw, osg_node *node)
     piece p;
 
     /* Other passes turn shape arithmetic and constants into fewer nodes than a Split would. */
-    if (sole_user(x) || f->rank < 1 || f->elems || is_constant(x) ||
+    if (osg_sole_user(x) || f->rank < 1 || f->elems || is_constant(x) ||
         !takes_type(rw, "Split", f->type) || !is_first_visit(rw, x, node))
         return OSG_OK;
     EACH_USE (use, x) {
         osg_node *reader = use->node;
         readers++;
         if (reader && use == reader->inputs && reader->graph == node->graph && !reader->problem &&
-            rewriter_allows(rw, reader) && read_piece(&p, rw, reader, f) &&
+            osg_rewriter_allows(rw, reader) && read_piece(&p, rw, reader, f) &&
             !vec_push(&rw->scratch, &pieces, p))
             return OSG_ERR_MEMORY;
     }

@@ -14,7 +14,7 @@ static osg_value *emit_indices(osg_rewriter *rw, osg_value *indices, const dim *
 
     if (is_constant(indices)) {
         for (int i = 0; i < rank; i++)
-            if (!dim_as_int(&shape[i], dims[i]))
+            if (!osg_dim_as_int(&shape[i], dims[i]))
                 return NULL;
         return emit_view(rw, indices, shape, rank);
     }
@@ -54,7 +54,7 @@ static osg_status from_gather_elements(osg_rewriter *rw, osg_node *node)
     osg_value *indices = node->inputs[1].value;
     const fact *x = input_fact(node, 0), *all = fact_of(indices);
     int64_t axis = axis_from_front(attr_int(node, "axis"), x->rank);
-    const osg_node *expand = absorbable(rw, indices, "Expand");
+    const osg_node *expand = osg_absorbable(rw, indices, "Expand");
 
     if (all->rank != x->rank || !differs_only_at(x, all, axis))
         return OSG_OK;
@@ -80,7 +80,7 @@ static osg_status from_reshaped_gather(osg_rewriter *rw, osg_node *node, const o
     int rank = y->rank - x->rank + 1;
 
     if (!is_constant(indices) || !differs_only_at(x, y, axis) ||
-        (rank && !dim_as_int(&count, dim_product(rw->pool, y->dims + axis, rank))) ||
+        (rank && !osg_dim_as_int(&count, dim_product(rw->pool, y->dims + axis, rank))) ||
         count != fact_of(indices)->count)
         return OSG_OK;
     return commit(rw, node, gather->inputs[0].value,
@@ -98,7 +98,7 @@ static osg_status from_squeezed_slice(osg_rewriter *rw, osg_node *node, const os
         y->rank != x->rank - 1 || part->rank != x->rank || !differs_only_at(x, y, c->axis) ||
         !dim_is(part->dims[c->axis], 1))
         return OSG_OK;
-    return commit(rw, node, slice->inputs[0].value, emit_int(rw, OSG_INT64, c->start), c->axis,
+    return commit(rw, node, slice->inputs[0].value, osg_emit_int(rw, OSG_INT64, c->start), c->axis,
                   "a Slice and a Squeeze");
 }
 
@@ -106,7 +106,7 @@ static osg_status from_squeezed_slice(osg_rewriter *rw, osg_node *node, const os
 static int widened_axis(int64_t *times, const fact *narrow, const fact *wide)
 {
     for (int i = 0; narrow->rank == wide->rank && i < wide->rank; i++)
-        if (dim_is(narrow->dims[i], 1) && dim_as_int(times, wide->dims[i]) && *times > 1)
+        if (dim_is(narrow->dims[i], 1) && osg_dim_as_int(times, wide->dims[i]) && *times > 1)
             return differs_only_at(narrow, wide, i) ? i : -1;
     return -1;
 }
@@ -125,7 +125,7 @@ static osg_status from_repeat(osg_rewriter *rw, osg_node *node, const osg_node *
     /* Along the last axis a Gather would copy single elements. */
     if (x->rank != narrow->rank - 1 || y->rank != x->rank || axis == x->rank - 1 ||
         !differs_only_at(x, narrow, axis) || !differs_only_at(x, y, axis) ||
-        !dim_as_int(&size, x->dims[axis]) || !dim_is(narrow->dims[axis], size) ||
+        !osg_dim_as_int(&size, x->dims[axis]) || !dim_is(narrow->dims[axis], size) ||
         size > MOST_INDICES / times || !dim_is(y->dims[axis], size * times))
         return OSG_OK;
     for (int64_t i = 0; i < size * times; i++)

@@ -31,7 +31,7 @@ static bool known_number(int64_t *n, const osg_value *value)
 /* Among `count` items, or with `past_end` also just after them. An omitted one is the last. */
 static bool known_position(int64_t *at, const osg_node *node, int64_t count, bool past_end)
 {
-    const osg_value *position = named_input(node, "position");
+    const osg_value *position = osg_node_named_input(node, "position");
 
     *at = count - !past_end;
     if (position && !known_number(at, position))
@@ -70,7 +70,8 @@ static bool list_items(item_list *items, osg_rewriter *rw, const osg_value *sequ
     for (; is_edit(sequence->producer); sequence = sequence->producer->inputs[0].value)
         if (edits.count == MOST_STEPS || !vec_push(&rw->scratch, &edits, sequence->producer))
             return false;
-    if (!produced_by(sequence, "SequenceConstruct") && !produced_by(sequence, "SequenceEmpty"))
+    if (!osg_produced_by(sequence, "SequenceConstruct") &&
+        !osg_produced_by(sequence, "SequenceEmpty"))
         return false;
     const osg_node *start = sequence->producer;
     items->count = start->input_count;
@@ -94,29 +95,29 @@ static osg_value *cut_part(osg_rewriter *rw, const osg_node *split, osg_value *p
 
     if (sizes) {
         if (!keep || fact_of(sizes)->rank || !known_number(&size, sizes) || size < 1 ||
-            size > DIM_MAX || !known || at < 0 || at > DIM_MAX)
+            size > OSG_DIM_MAX || !known || at < 0 || at > OSG_DIM_MAX)
             return NULL;
-        return emit_slice(rw, x, &(int64_t){at * size}, &(int64_t){(at + 1) * size}, &axis, 1);
+        return osg_emit_slice(rw, x, &(int64_t){at * size}, &(int64_t){(at + 1) * size}, &axis, 1);
     }
     if (known)
-        position = keep ? osg_emit_i64s(rw, &at, 1) : emit_int(rw, OSG_INT64, at);
+        position = keep ? osg_emit_i64s(rw, &at, 1) : osg_emit_int(rw, OSG_INT64, at);
     else if (keep || fact_of(position)->rank)
         return NULL;
     osg_value *part = emit(rw, "Gather", x, position);
-    put_int(rw, node_of(part), "axis", axis);
+    osg_put_int(rw, osg_node_of(part), "axis", axis);
     return part;
 }
 
 static osg_value *item_at(osg_rewriter *rw, const osg_node *node)
 {
     const osg_value *sequence = node->inputs[0].value;
-    const osg_node *split = produced_by(sequence, "SplitToSequence");
-    const osg_node *construct = produced_by(sequence, "SequenceConstruct");
+    const osg_node *split = osg_produced_by(sequence, "SplitToSequence");
+    const osg_node *construct = osg_produced_by(sequence, "SequenceConstruct");
     item_list items;
     int64_t at;
 
     if (split)
-        return rewriter_allows(rw, split) ? cut_part(rw, split, node->inputs[1].value) : NULL;
+        return osg_rewriter_allows(rw, split) ? cut_part(rw, split, node->inputs[1].value) : NULL;
     if (construct)
         return known_position(&at, node, construct->input_count, false)
                    ? construct->inputs[at].value
@@ -134,8 +135,9 @@ static osg_value *joined_items(osg_rewriter *rw, const osg_node *node)
     if (!list_items(&items, rw, node->inputs[0].value) || !items.count)
         return NULL;
     for (int64_t i = 0; attr_int(node, "new_axis") && i < items.count; i++)
-        items.at[i] = emit_unsqueeze(rw, items.at[i], &axis, 1);
-    return items.count == 1 ? items.at[0] : emit_concat(rw, items.at, (size_t)items.count, axis);
+        items.at[i] = osg_emit_unsqueeze(rw, items.at[i], &axis, 1);
+    return items.count == 1 ? items.at[0]
+                            : osg_emit_concat(rw, items.at, (size_t)items.count, axis);
 }
 
 static osg_value *known_answer(osg_rewriter *rw, const osg_node *node)
@@ -150,7 +152,7 @@ static osg_value *element_of(const osg_node *node)
 
     if (kind == KIND_TENSOR || kind == KIND_SEQUENCE)
         return optional;
-    return produced_by(optional, "Optional") ? osg_node_input(optional->producer, 0) : NULL;
+    return osg_produced_by(optional, "Optional") ? osg_node_input(optional->producer, 0) : NULL;
 }
 
 static bool readers_dissolve(const osg_rewriter *rw, const osg_value *sequence, int steps)
@@ -164,9 +166,9 @@ static bool readers_dissolve(const osg_rewriter *rw, const osg_value *sequence, 
         bool edits = is_edit(reader);
         if (!(edits || node_is(reader, "SequenceAt") || node_is(reader, "SequenceLength") ||
               node_is(reader, "ConcatFromSequence")) ||
-            !rewriter_allows(rw, reader))
+            !osg_rewriter_allows(rw, reader))
             return false;
-        const osg_value *position = named_input(reader, "position");
+        const osg_value *position = osg_node_named_input(reader, "position");
         if ((position && !known_number(&at, position)) ||
             (edits && !readers_dissolve(rw, reader->outputs[0], steps + 1)))
             return false;
@@ -179,12 +181,12 @@ static const int64_t *part_sizes(osg_rewriter *rw, const osg_node *node, int64_t
 {
     const fact *x = input_fact(node, 0);
     int64_t axis = attr_int(node, "axis"), size = 1, length;
-    int_list given = operand_ints(rw, node, "split");
+    osg_ints given = osg_operand_ints(rw, node, "split");
 
     if (given.given && input_fact(node, 1)->rank)
         return given.known ? given.at : NULL;
     if ((given.given && !known_number(&size, node->inputs[1].value)) || x->rank < 1 ||
-        !dim_as_int(&length, x->dims[axis < 0 ? axis + x->rank : axis]))
+        !osg_dim_as_int(&length, x->dims[axis < 0 ? axis + x->rank : axis]))
         return NULL;
     int64_t *sizes = NEW_ARRAY(&rw->scratch, int64_t, count);
     for (int64_t i = 0; sizes && i < count; i++)
@@ -199,8 +201,8 @@ static osg_value *const *emit_parts(osg_rewriter *rw, const osg_node *node, int6
     if (!listed && !attr_int(node, "keepdims")) {
         osg_value **parts = NEW_ARRAY(&rw->scratch, osg_value *, count);
         for (int64_t i = 0; parts && i < count; i++) {
-            parts[i] = emit(rw, "Gather", x, emit_int(rw, OSG_INT64, i));
-            put_int(rw, node_of(parts[i]), "axis", attr_int(node, "axis"));
+            parts[i] = emit(rw, "Gather", x, osg_emit_int(rw, OSG_INT64, i));
+            osg_put_int(rw, osg_node_of(parts[i]), "axis", attr_int(node, "axis"));
         }
         return parts;
     }
@@ -208,12 +210,12 @@ static osg_value *const *emit_parts(osg_rewriter *rw, const osg_node *node, int6
     const fact *f = fact_of(listed);
     if (!sizes && (rw->opset < 13 || f->rank != 1 || f->type != OSG_INT64))
         return NULL;
-    osg_node *split = emit_node(rw, "Split", &x, 1, (size_t)count);
-    put_int(rw, split, "axis", attr_int(node, "axis"));
+    osg_node *split = osg_emit_node(rw, "Split", &x, 1, (size_t)count);
+    osg_put_int(rw, split, "axis", attr_int(node, "axis"));
     if (sizes)
-        put_ints(rw, split, "split", sizes, (size_t)count);
+        osg_put_ints(rw, split, "split", sizes, (size_t)count);
     else
-        put_input(rw, split, 1, listed);
+        osg_put_input(rw, split, 1, listed);
     return split ? split->outputs : NULL;
 }
 
@@ -222,7 +224,7 @@ static osg_status list_parts(osg_rewriter *rw, osg_node *node)
     dim length = output_fact(node, 0)->length;
     int64_t count;
 
-    if (!length || !dim_as_int(&count, length) || count < 1 || count > MOST_STEPS ||
+    if (!length || !osg_dim_as_int(&count, length) || count < 1 || count > MOST_STEPS ||
         !readers_dissolve(rw, node->outputs[0], 0))
         return OSG_OK;
     osg_value *const *parts = emit_parts(rw, node, count);

@@ -27,7 +27,7 @@ static bool can_skip(osg_dtype middle, const fact *x, osg_dtype to)
 
 static osg_status cast_fill(osg_rewriter *rw, osg_node *cast, osg_dtype to)
 {
-    const osg_node *source = absorbable(rw, cast->inputs[0].value, "ConstantOfShape");
+    const osg_node *source = osg_absorbable(rw, cast->inputs[0].value, "ConstantOfShape");
     const fact *fill = fill_of(rw, source);
     osg_tensor *tensor = NULL;
     uint64_t element = 0;
@@ -53,7 +53,7 @@ static osg_status merge_casts(osg_rewriter *rw, osg_node *node)
 {
     osg_value *x = node->inputs[0].value;
     osg_dtype from = fact_of(x)->type, to = output_fact(node, 0)->type;
-    const osg_node *inner = produced_by(x, "Cast");
+    const osg_node *inner = osg_produced_by(x, "Cast");
 
     if (!to)
         return OSG_OK;
@@ -63,14 +63,14 @@ static osg_status merge_casts(osg_rewriter *rw, osg_node *node)
         return osg_changed(rw, "removed a Cast to the type of its input");
     }
     if (node_is(node, "CastLike")) {
-        osg_value *y = emit_cast(rw, x, to);
-        put_attrs_of(rw, node_of(y), node);
+        osg_value *y = osg_emit_cast(rw, x, to);
+        osg_put_attrs_of(rw, osg_node_of(y), node);
         TRY(osg_replace(rw, node, y));
         return osg_changed(rw, "replaced a CastLike by a Cast");
     }
-    if (!inner || !rewriter_allows(rw, inner) || !can_skip(from, input_fact(inner, 0), to))
+    if (!inner || !osg_rewriter_allows(rw, inner) || !can_skip(from, input_fact(inner, 0), to))
         return cast_fill(rw, node, to);
-    put_input(rw, node, 0, inner->inputs[0].value);
+    osg_put_input(rw, node, 0, inner->inputs[0].value);
     return osg_changed(rw, "skipped a Cast to a type that holds every value");
 }
 

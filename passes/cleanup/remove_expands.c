@@ -24,10 +24,10 @@ static bool others_make_up(osg_rewriter *rw, const osg_node *node, size_t index,
         rank = i == index ? rank : MAX(rank, input_fact(node, i)->rank);
     for (int axis = 0; rank == y->rank && axis < wide->rank; axis++) {
         dim needed = dim_from_end(rw, wide, axis), result = dim_from_end(rw, y, axis);
-        bool supplied = dim_equal(dim_from_end(rw, narrow, axis), needed) == YES;
+        bool supplied = osg_dim_equal(dim_from_end(rw, narrow, axis), needed) == YES;
         for (size_t i = 0; !supplied && i < node->input_count; i++)
-            supplied =
-                i != index && dim_equal(dim_from_end(rw, input_fact(node, i), axis), result) == YES;
+            supplied = i != index &&
+                       osg_dim_equal(dim_from_end(rw, input_fact(node, i), axis), result) == YES;
         if (!supplied)
             return false;
     }
@@ -42,12 +42,12 @@ static osg_status remove_expands(osg_rewriter *rw, osg_node *node)
     if (node->input_count > MOST_OPERANDS || (input_def(node, 0)->arity == MANY && rw->opset < 8))
         return OSG_OK;
     for (size_t i = 0; i < node->input_count; i++) {
-        const osg_node *source = node_of(node->inputs[i].value);
+        const osg_node *source = osg_node_of(node->inputs[i].value);
         const fact *fill = fill_of(rw, source);
-        if (!(fill || node_is(source, "Expand")) || !rewriter_allows(rw, source) ||
+        if (!(fill || node_is(source, "Expand")) || !osg_rewriter_allows(rw, source) ||
             !others_make_up(rw, node, i, fill ? fill : input_fact(source, 0)))
             continue;
-        put_input(rw, node, i, fill ? emit_fact(rw, fill) : source->inputs[0].value);
+        osg_put_input(rw, node, i, fill ? emit_fact(rw, fill) : source->inputs[0].value);
         TRY(osg_changed(rw, "removed %s before %s, which broadcasts anyway", source->op_type,
                         node->op_type));
     }

@@ -18,7 +18,7 @@ static bool keeps_shape(const osg_node *node)
     return fact_same_shape(input_fact(node, 0), output_fact(node, 0));
 }
 
-static bool all_within(int_list list, int64_t low, int64_t high)
+static bool all_within(osg_ints list, int64_t low, int64_t high)
 {
     for (size_t i = 0; list.known && i < list.count; i++)
         if (list.at[i] < low || list.at[i] > high)
@@ -46,13 +46,13 @@ static osg_value *lone_part(osg_rewriter *rw, const osg_node *node)
 
 static osg_value *whole_slice(osg_rewriter *rw, const osg_node *node)
 {
-    int_list steps = operand_ints(rw, node, "steps");
+    osg_ints steps = osg_operand_ints(rw, node, "steps");
     return first_if(node, keeps_shape(node) && (!steps.given || all_within(steps, 1, INT64_MAX)));
 }
 
 static osg_value *empty_pad(osg_rewriter *rw, const osg_node *node)
 {
-    return first_if(node, all_within(operand_ints(rw, node, "pads"), 0, 0));
+    return first_if(node, all_within(osg_operand_ints(rw, node, "pads"), 0, 0));
 }
 
 static osg_value *idle_dropout(osg_rewriter *rw, const osg_node *node)
@@ -78,13 +78,13 @@ static osg_value *with_zero(osg_rewriter *rw, const osg_node *node)
 static osg_value *idempotent(osg_rewriter *rw, const osg_node *node)
 {
     (void)rw;
-    return first_if(node, produced_by(node->inputs[0].value, node->op_type));
+    return first_if(node, osg_produced_by(node->inputs[0].value, node->op_type));
 }
 
 static osg_value *own_inverse(osg_rewriter *rw, const osg_node *node)
 {
-    const osg_node *inner = produced_by(node->inputs[0].value, node->op_type);
-    return inner && rewriter_allows(rw, inner) ? inner->inputs[0].value : NULL;
+    const osg_node *inner = osg_produced_by(node->inputs[0].value, node->op_type);
+    return inner && osg_rewriter_allows(rw, inner) ? inner->inputs[0].value : NULL;
 }
 
 static osg_value *foregone_choice(osg_rewriter *rw, const osg_node *node)
@@ -103,7 +103,7 @@ static bool counts_through(osg_rewriter *rw, const osg_value *indices, const dim
     int64_t sizes[OSG_MAX_RANK];
 
     for (int k = 0; k < depth; k++)
-        if (!dim_as_int(&sizes[k], dims[k]) || sizes[k] < 1)
+        if (!osg_dim_as_int(&sizes[k], dims[k]) || sizes[k] < 1)
             return false;
     const fact *f = read_constant(rw, indices);
     for (int64_t i = 0; f && i < f->count / depth; i++) {
@@ -141,7 +141,7 @@ static osg_value *whole_scatter(osg_rewriter *rw, const osg_node *node)
         !counts_through(rw, node->inputs[1].value, x->dims, (int)depth))
         return NULL;
     return same ? node->inputs[2].value
-                : emit_reshape(rw, node->inputs[2].value, x->shape, (size_t)x->rank);
+                : osg_emit_reshape(rw, node->inputs[2].value, x->shape, (size_t)x->rank);
 }
 
 static const struct {
@@ -165,14 +165,14 @@ static const struct {
 
 static osg_status swap_choices(osg_rewriter *rw, osg_node *where)
 {
-    const osg_node *negation = produced_by(where->inputs[0].value, "Not");
+    const osg_node *negation = osg_produced_by(where->inputs[0].value, "Not");
     osg_value *yes = where->inputs[1].value, *no = where->inputs[2].value;
 
-    if (!negation || !rewriter_allows(rw, negation))
+    if (!negation || !osg_rewriter_allows(rw, negation))
         return OSG_OK;
-    put_input(rw, where, 0, negation->inputs[0].value);
-    put_input(rw, where, 1, no);
-    put_input(rw, where, 2, yes);
+    osg_put_input(rw, where, 0, negation->inputs[0].value);
+    osg_put_input(rw, where, 1, no);
+    osg_put_input(rw, where, 2, yes);
     return osg_changed(rw, "removed a Not by swapping the branches of a Where");
 }
 

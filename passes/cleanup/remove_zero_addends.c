@@ -28,7 +28,7 @@ static osg_status remove_bias(osg_rewriter *rw, osg_node *node)
         !is_filled_with(rw, osg_node_input(node, position), 0, EITHER_ZERO) ||
         sign_matters(rw, node))
         return OSG_OK;
-    put_input(rw, node, position, NULL);
+    osg_put_input(rw, node, position, NULL);
     return osg_changed(rw, "removed a bias of zeros from %s", node->op_type);
 }
 
@@ -36,7 +36,7 @@ static osg_status remove_bias(osg_rewriter *rw, osg_node *node)
 static bool is_zero_state(osg_rewriter *rw, const osg_value *value)
 {
     for (int moves = 0; value && moves <= MOST_MOVES; moves++) {
-        const osg_node *node = node_of(value);
+        const osg_node *node = osg_node_of(value);
         if (is_filled_with(rw, value, 0, EITHER_ZERO))
             return true;
         bool moves_first = node_has(node, RESHAPES) || node_is(node, "Slice") ||
@@ -51,9 +51,9 @@ static osg_status remove_states(osg_rewriter *rw, osg_node *node)
     static const char *const states[] = {"initial_c", "initial_h"};
 
     for (size_t i = !node_is(node, "LSTM"); i < COUNT(states); i++) {
-        if (!is_zero_state(rw, named_input(node, states[i])) || sign_matters(rw, node))
+        if (!is_zero_state(rw, osg_node_named_input(node, states[i])) || sign_matters(rw, node))
             continue;
-        put_input(rw, node, input_position(node, states[i]), NULL);
+        osg_put_input(rw, node, input_position(node, states[i]), NULL);
         TRY(osg_changed(rw, "removed an initial state of zeros from %s", node->op_type));
     }
     return OSG_OK;

@@ -31,8 +31,8 @@ bool add_axis_broadcast(promoter *p, osg_node *node)
         bool leads = i == 0 && (node_has(node, RANDOM) || node_is(node, "PRelu"));
         leads |= node->opset < 8 && input_def(node, i)->arity == MANY;
         if ((is_batched(p, node, i) || leads) && input_def(node, i)->role != TYPE_ONLY)
-            put_input(p->rw, node, i,
-                      in_front_of(p, node->inputs[i].value, output_was(p, node, 0)->rank));
+            osg_put_input(p->rw, node, i,
+                          in_front_of(p, node->inputs[i].value, output_was(p, node, 0)->rank));
     }
     batch_outputs(p, node, IN_FRONT);
     return true;
@@ -61,21 +61,21 @@ bool add_axis_clip(promoter *p, osg_node *node)
 
 bool add_axis_transpose(promoter *p, osg_node *node)
 {
-    int_list perm = operand_ints(p->rw, node, "perm");
+    osg_ints perm = osg_operand_ints(p->rw, node, "perm");
     int rank = rank_of(p, node, 0);
     int64_t shifted[OSG_MAX_RANK + 1] = {0};
 
     for (int i = 0; i < rank; i++)
         shifted[i + 1] = 1 + ((size_t)i < perm.count ? perm.at[i] : rank - 1 - i);
-    put_ints(p->rw, node, "perm", shifted, rank + 1);
+    osg_put_ints(p->rw, node, "perm", shifted, rank + 1);
     return prepend_axis(p, node);
 }
 
 /* For operators that work along `axis`, or from it on. */
 bool shift_axis(promoter *p, osg_node *node)
 {
-    osg_value *axis_input = named_input(node, "axis");
-    int_list listed = operand_ints(p->rw, node, "axis");
+    osg_value *axis_input = osg_node_named_input(node, "axis");
+    osg_ints listed = osg_operand_ints(p->rw, node, "axis");
     unsigned inputs = batch_rule_for(node)->inputs;
     int rank = rank_of(p, node, 0);
 
@@ -88,10 +88,11 @@ bool shift_axis(promoter *p, osg_node *node)
     if (attr_int(node, "block_size") || (node_is(node, "Compress") && !listed.given))
         return false;
     if (axis_input)
-        put_input(p->rw, node, 1,
-                  emit_int(p->rw, fact_of(axis_input)->type, listed.at[0] + (listed.at[0] >= 0)));
+        osg_put_input(
+            p->rw, node, 1,
+            osg_emit_int(p->rw, fact_of(axis_input)->type, listed.at[0] + (listed.at[0] >= 0)));
     else if (attr_def(node, "axis") && attr_int(node, "axis") >= 0)
-        put_int(p->rw, node, "axis", axis_of(node, rank) + 1);
+        osg_put_int(p->rw, node, "axis", axis_of(node, rank) + 1);
     for (size_t i = 0; i < node->input_count; i++)
         if (inputs & INPUT(i))
             move_input(p, node, i, IN_FRONT);
@@ -100,9 +101,9 @@ bool shift_axis(promoter *p, osg_node *node)
 }
 
 /* The axes that the node lists, or else the first `count`, each one further back. */
-static int_list shifted_axes(promoter *p, const osg_node *node, size_t count)
+static osg_ints shifted_axes(promoter *p, const osg_node *node, size_t count)
 {
-    int_list axes = axes_of(p, node);
+    osg_ints axes = axes_of(p, node);
 
     if (!axes.given || (axes.known && !axes.count && node_has(node, REDUCES))) {
         axes.at = NEW_ARRAY(&p->rw->scratch, int64_t, count);
@@ -118,8 +119,8 @@ static int_list shifted_axes(promoter *p, const osg_node *node, size_t count)
 
 bool add_axis_reduce(promoter *p, osg_node *node)
 {
-    int_list given = operand_ints(p->rw, node, "axes");
-    int_list axes = shifted_axes(p, node, rank_of(p, node, 0));
+    osg_ints given = osg_operand_ints(p->rw, node, "axes");
+    osg_ints axes = shifted_axes(p, node, rank_of(p, node, 0));
 
     if (attr_int(node, "noop_with_empty_axes") && (!given.given || (given.known && !given.count)))
         return prepend_axis(p, node);
@@ -127,58 +128,59 @@ bool add_axis_reduce(promoter *p, osg_node *node)
         return false;
     /* No axes would mean all, so a scalar gets one to be reduced along. */
     if (!axes.count) {
-        put_input(p->rw, node, 0, in_front_of(p, node->inputs[0].value, 1));
-        put_ints(p->rw, node, "axes", (const int64_t[]){1}, 1);
-        put_int(p->rw, node, "keepdims", 0);
+        osg_put_input(p->rw, node, 0, in_front_of(p, node->inputs[0].value, 1));
+        osg_put_ints(p->rw, node, "axes", (const int64_t[]){1}, 1);
+        osg_put_int(p->rw, node, "keepdims", 0);
         batch_outputs(p, node, IN_FRONT);
         return true;
     }
-    put_ints(p->rw, node, "axes", axes.at, axes.count);
+    osg_put_ints(p->rw, node, "axes", axes.at, axes.count);
     return prepend_axis(p, node);
 }
 
 bool add_axis_slice(promoter *p, osg_node *node)
 {
-    osg_value *starts = named_input(node, "starts");
+    osg_value *starts = osg_node_named_input(node, "starts");
     int64_t count =
-        starts ? was(p, starts)->count : (int64_t)operand_ints(p->rw, node, "starts").count;
-    int_list axes = shifted_axes(p, node, MAX(count, 0));
+        starts ? was(p, starts)->count : (int64_t)osg_operand_ints(p->rw, node, "starts").count;
+    osg_ints axes = shifted_axes(p, node, MAX(count, 0));
 
     if (count < 0 || !axes.known || !only_first_is_batched(p, node))
         return false;
-    put_ints(p->rw, node, "axes", axes.at, axes.count);
+    osg_put_ints(p->rw, node, "axes", axes.at, axes.count);
     /* Its operands share a type. */
     if (starts && was(p, starts)->type != OSG_INT64)
-        put_input(p->rw, node, 3,
-                  emit_cast(p->rw, named_input(node, "axes"), was(p, starts)->type));
+        osg_put_input(
+            p->rw, node, 3,
+            osg_emit_cast(p->rw, osg_node_named_input(node, "axes"), was(p, starts)->type));
     return prepend_axis(p, node);
 }
 
 static osg_value *after(promoter *p, int64_t first, osg_value *list)
 {
-    return emit_concat(p->rw, (osg_value *[]){osg_emit_i64s(p->rw, &first, 1), list}, 2, 0);
+    return osg_emit_concat(p->rw, (osg_value *[]){osg_emit_i64s(p->rw, &first, 1), list}, 2, 0);
 }
 
 bool add_axis_pad(promoter *p, osg_node *node)
 {
     osg_rewriter *rw = p->rw;
-    osg_value *list = named_input(node, "pads");
-    int_list axes = shifted_axes(p, node, 0), pads = operand_ints(rw, node, "pads");
+    osg_value *list = osg_node_named_input(node, "pads");
+    osg_ints axes = shifted_axes(p, node, 0), pads = osg_operand_ints(rw, node, "pads");
     const int64_t rank = rank_of(p, node, 0), zero = 0, end = 2 * rank;
     int64_t widened[2 * OSG_MAX_RANK + 2] = {0};
 
     if (!axes.known || !only_first_is_batched(p, node))
         return false;
     if (axes.given) {
-        put_ints(rw, node, "axes", axes.at, axes.count);
+        osg_put_ints(rw, node, "axes", axes.at, axes.count);
     } else if (pads.known && (int64_t)pads.count == end) {
         for (int64_t i = 0; i < end; i++)
             widened[i + 1 + (i >= rank)] = pads.at[i];
-        put_ints(rw, node, "pads", widened, end + 2);
+        osg_put_ints(rw, node, "pads", widened, end + 2);
     } else {
-        osg_value *halves[] = {after(p, 0, emit_slice(rw, list, &zero, &rank, &zero, 1)),
-                               after(p, 0, emit_slice(rw, list, &rank, &end, &zero, 1))};
-        put_input(rw, node, 1, emit_concat(rw, halves, 2, 0));
+        osg_value *halves[] = {after(p, 0, osg_emit_slice(rw, list, &zero, &rank, &zero, 1)),
+                               after(p, 0, osg_emit_slice(rw, list, &rank, &end, &zero, 1))};
+        osg_put_input(rw, node, 1, osg_emit_concat(rw, halves, 2, 0));
     }
     return prepend_axis(p, node);
 }
@@ -187,7 +189,7 @@ bool add_axis_tile(promoter *p, osg_node *node)
 {
     if (!only_first_is_batched(p, node))
         return false;
-    put_input(p->rw, node, 1, after(p, 1, node->inputs[1].value));
+    osg_put_input(p->rw, node, 1, after(p, 1, node->inputs[1].value));
     return prepend_axis(p, node);
 }
 
@@ -195,7 +197,8 @@ bool add_axis_expand(promoter *p, osg_node *node)
 {
     if (!only_first_is_batched(p, node))
         return false;
-    put_input(p->rw, node, 0, in_front_of(p, node->inputs[0].value, output_was(p, node, 0)->rank));
+    osg_put_input(p->rw, node, 0,
+                  in_front_of(p, node->inputs[0].value, output_was(p, node, 0)->rank));
     batch_outputs(p, node, IN_FRONT);
     return true;
 }
@@ -256,7 +259,7 @@ bool add_axis_matmul(promoter *p, osg_node *node)
     if (is_vector[1])
         ones[count++] = rank - (left == 1 && !is_vector[0]);
     osg_value *y = osg_emit(p->rw, "MatMul", operands, 2);
-    replace_output(p, node, count ? emit_squeeze(p->rw, y, ones, count) : y, IN_FRONT);
+    replace_output(p, node, count ? osg_emit_squeeze(p->rw, y, ones, count) : y, IN_FRONT);
     return true;
 }
 
@@ -272,7 +275,8 @@ static osg_value *gemm_operand(promoter *p, const osg_node *node, size_t index, 
 static osg_value *scaled(promoter *p, const osg_node *node, osg_value *x, const char *factor)
 {
     float by = attr_float(node, factor);
-    return by == 1 ? x : emit(p->rw, "Mul", x, emit_real(p->rw, input_was(p, node, 0)->type, by));
+    return by == 1 ? x
+                   : emit(p->rw, "Mul", x, osg_emit_real(p->rw, input_was(p, node, 0)->type, by));
 }
 
 /* Gemm takes matrices only. */
@@ -323,7 +327,7 @@ bool add_axis_einsum(promoter *p, osg_node *node)
     }
     if (!memchr(equation.bytes, '>', equation.size))
         add_implied_output(&shifted, equation, letter);
-    put_text(p->rw, node, "equation", text_string(&shifted));
+    osg_put_string(p->rw, node, "equation", text_string(&shifted));
     for (size_t i = 0; i < node->input_count; i++)
         if (is_batched(p, node, i))
             move_input(p, node, i, IN_FRONT);
@@ -340,11 +344,11 @@ bool add_axis_random(promoter *p, osg_node *node)
     if (rw->opset < 8 || shape.rank < 0)
         return false;
     osg_value *like =
-        emit(rw, "Expand", emit_real(rw, OSG_FLOAT, 0), dim_list(p, shape.dims, shape.rank));
+        emit(rw, "Expand", osg_emit_real(rw, OSG_FLOAT, 0), dim_list(p, shape.dims, shape.rank));
     osg_value *y =
         emit(rw, node_is(node, "RandomNormal") ? "RandomNormalLike" : "RandomUniformLike", like);
-    put_attrs_of(rw, node_of(y), node);
-    put_int(rw, node_of(y), "dtype", shape.type);
+    osg_put_attrs_of(rw, osg_node_of(y), node);
+    osg_put_int(rw, osg_node_of(y), "dtype", shape.type);
     if (y)
         osg_node_remove_attr(y->producer, "shape");
     replace_output(p, node, y, IN_FRONT);

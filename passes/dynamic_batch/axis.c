@@ -80,7 +80,7 @@ batch_axis batch_on(promoter *p, const fact *f, int axis, dim outer)
     batch_axis at = {.axis = axis, .outer = outer};
 
     at.batched = axis >= 0 && axis < f->rank &&
-                 dim_divides(&at.inner, f->dims[axis], dim_mul(outer, p->from)) &&
+                 dim_divides(&at.inner, f->dims[axis], osg_dim_mul(outer, p->from)) &&
                  !(p->checking && dim_mentions(at.inner, p->from));
     return at.batched ? at : NOT_BATCHED;
 }
@@ -88,7 +88,7 @@ batch_axis batch_on(promoter *p, const fact *f, int axis, dim outer)
 dim elements_before(promoter *p, const fact *f, batch_axis at)
 {
     dim before = dim_product(p->rw->pool, f->dims, at.axis);
-    return at.extra ? before : dim_mul(before, at.outer);
+    return at.extra ? before : osg_dim_mul(before, at.outer);
 }
 
 /* A batch of 1 between two axes could merge with either. Lowest is best: a dim of 1 of its own,
@@ -135,7 +135,7 @@ fact promoted(promoter *p, const fact *f, batch_axis at)
         if (!at.batched || i != at.axis)
             dims[i] = f->dims[from];
         else
-            dims[i] = at.extra ? p->to : dim_mul(dim_mul(at.outer, p->to), at.inner);
+            dims[i] = at.extra ? p->to : osg_dim_mul(osg_dim_mul(at.outer, p->to), at.inner);
         from += !(at.extra && i == at.axis);
     }
     return result;
@@ -157,12 +157,12 @@ static bool still_holds(promoter *p, osg_dim old, dim d)
     dim named = old.size < 0 && old.name
                     ? map_get(&p->rw->model->analysis->symbols, name_key(NULL, old.name))
                     : NULL;
-    bool is_lost = dim_flags_of(d) & DIM_FRESH;
+    bool is_lost = osg_dim_flags_of(d) & OSG_DIM_UNNAMED;
     int64_t size;
 
     if (old.size >= 0)
         return is_lost || dim_is(d, old.size);
-    return !named || named == d || (named != p->to && !dim_as_int(&size, d));
+    return !named || named == d || (named != p->to && !osg_dim_as_int(&size, d));
 }
 
 osg_status redeclare(promoter *p, osg_value *value)

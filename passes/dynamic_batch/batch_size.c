@@ -33,7 +33,7 @@ static bool has_unknown(const promoter *p, dim d)
 {
     dim left, right;
 
-    if (!(dim_flags_of(d) & DIM_FRESH))
+    if (!(osg_dim_flags_of(d) & OSG_DIM_UNNAMED))
         return false;
     if (dim_split(&left, &right, d) == DIM_SYMBOL)
         return !is_input_dim(p, d);
@@ -44,7 +44,7 @@ static bool has_unknown(const promoter *p, dim d)
 bool may_use_batch_size(const promoter *p, dim d)
 {
     return p->checking &&
-           (dim_mentions(d, p->from) || dim_flags_of(d) & DIM_DATA || has_unknown(p, d));
+           (dim_mentions(d, p->from) || osg_dim_flags_of(d) & OSG_DIM_DATA || has_unknown(p, d));
 }
 
 bool may_hold_batch_size(const promoter *p, const fact *f)

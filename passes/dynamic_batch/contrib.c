@@ -28,7 +28,7 @@ static bool free_in_row(promoter *p, const osg_node *node, int axis, free_axis *
 {
     (void)found;
     return axis < rank_of(p, node, 0) - 1 &&
-           (rank_of(p, node, 1) <= 2 || named_input(node, "scales"));
+           (rank_of(p, node, 1) <= 2 || osg_node_named_input(node, "scales"));
 }
 
 static bool free_in_integer_matmul(promoter *p, const osg_node *node, int axis, free_axis *found)

@@ -141,7 +141,7 @@ static osg_status leave_carried(promoter *p, osg_node *node, osg_graph *body, ca
 /* The iterations are stacked on a new axis: the first for Loop, and for Scan one that it names. */
 static osg_status leave_stacked(promoter *p, osg_node *node, const osg_graph *body, carried c)
 {
-    int_list axes = operand_ints(p->rw, node, "scan_output_axes");
+    osg_ints axes = osg_operand_ints(p->rw, node, "scan_output_axes");
 
     for (size_t i = c.count; i < node->output_count; i++) {
         const osg_value *item = osg_graph_output(body, c.output + i);
@@ -158,7 +158,7 @@ static osg_status leave_stacked(promoter *p, osg_node *node, const osg_graph *bo
         else
             *axis += at.extra;
         if (at.extra && axes.known)
-            put_ints(p->rw, node, "scan_output_axes", axes.at, axes.count);
+            osg_put_ints(p->rw, node, "scan_output_axes", axes.at, axes.count);
         set_batch_axis(p, node->outputs[i], at);
     }
     return OSG_OK;
@@ -181,7 +181,7 @@ osg_status promote_loop(promoter *p, osg_node *node)
 
 static osg_status enter_scanned(promoter *p, osg_node *node, osg_graph *body, size_t first)
 {
-    int_list axes = operand_ints(p->rw, node, "scan_input_axes");
+    osg_ints axes = osg_operand_ints(p->rw, node, "scan_input_axes");
 
     for (size_t i = first; i < node->input_count; i++) {
         batch_axis at = input_batch(p, node, i);
@@ -195,7 +195,7 @@ static osg_status enter_scanned(promoter *p, osg_node *node, osg_graph *body, si
             at = EXTRA_AXIS_AT((int)*axis + 1);
             move_input(p, node, i, at);
             if (axes.known)
-                put_ints(p->rw, node, "scan_input_axes", axes.at, axes.count);
+                osg_put_ints(p->rw, node, "scan_input_axes", axes.at, axes.count);
         }
         at.axis -= at.axis > *axis;
         set_batch_axis(p, osg_graph_input(body, i), at);

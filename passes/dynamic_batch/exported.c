@@ -61,7 +61,7 @@ int64_t only_size(const model_batch *mb)
 
     while (size <= largest && !may_run(mb, &(supposition){like, between(mb, size, size)}, 1))
         size++;
-    if (size > largest || may_run(mb, &(supposition){like, between(mb, size + 1, DIM_MAX)}, 1))
+    if (size > largest || may_run(mb, &(supposition){like, between(mb, size + 1, OSG_DIM_MAX)}, 1))
         size = -1;
     return suppose_nothing(mb) == OSG_OK ? size : -1;
 }
@@ -69,8 +69,8 @@ int64_t only_size(const model_batch *mb)
 static bool may_differ(const model_batch *mb, const batch_input *known, const batch_input *other,
                        int64_t size)
 {
-    dim some = size > 0 ? between(mb, size, size) : between(mb, 0, DIM_MAX);
-    dim more = dim_add(some, between(mb, 1, DIM_MAX));
+    dim some = size > 0 ? between(mb, size, size) : between(mb, 0, OSG_DIM_MAX);
+    dim more = osg_dim_add(some, between(mb, 1, OSG_DIM_MAX));
     const supposition above[] = {{known, some}, {other, more}};
     const supposition below[] = {{known, size > 0 ? some : more},
                                  {other, size > 0 ? between(mb, 0, size - 1) : some}};

@@ -13,7 +13,7 @@ int aligned(promoter *p, const osg_node *node, size_t index, int axis)
     return axis - output_was(p, node, 0)->rank + rank_of(p, node, index);
 }
 
-int entry_in(int_list axes, int axis, int rank)
+int entry_in(osg_ints axes, int axis, int rank)
 {
     for (size_t i = 0; axes.known && i < axes.count; i++)
         if (axes.at[i] == axis || axes.at[i] == axis - rank)
@@ -21,15 +21,15 @@ int entry_in(int_list axes, int axis, int rank)
     return axes.known ? -1 : -2;
 }
 
-int_list axes_of(promoter *p, const osg_node *node)
+osg_ints axes_of(promoter *p, const osg_node *node)
 {
     static const int64_t usual[] = {0, 2, 3};
-    int_list axes = operand_ints(p->rw, node, "axes");
+    osg_ints axes = osg_operand_ints(p->rw, node, "axes");
 
     if (axes.given || !node_is(node, "MeanVarianceNormalization"))
         return axes;
     int64_t *copy = arena_copy(&p->rw->scratch, usual, sizeof usual);
-    return (int_list){true, copy != NULL, COUNT(usual), copy};
+    return (osg_ints){true, copy != NULL, COUNT(usual), copy};
 }
 
 bool free_in_broadcast(promoter *p, const osg_node *node, int axis, free_axis *found)
@@ -79,7 +79,7 @@ bool free_in_attention(promoter *p, const osg_node *node, int axis, free_axis *f
 
 bool other_axis(promoter *p, const osg_node *node, int axis, free_axis *found)
 {
-    int_list listed = operand_ints(p->rw, node, "axis");
+    osg_ints listed = osg_operand_ints(p->rw, node, "axis");
     int rank = rank_of(p, node, 0);
 
     (void)found;
@@ -121,7 +121,7 @@ static int surviving_axis(uint64_t dropped, int axis, int rank)
     return -1;
 }
 
-static uint64_t listed_axes(int_list axes, int rank)
+static uint64_t listed_axes(osg_ints axes, int rank)
 {
     uint64_t set = 0;
 
@@ -132,7 +132,7 @@ static uint64_t listed_axes(int_list axes, int rank)
 
 bool free_in_reduce(promoter *p, const osg_node *node, int axis, free_axis *found)
 {
-    int_list axes = axes_of(p, node);
+    osg_ints axes = axes_of(p, node);
     int rank = rank_of(p, node, 0);
     uint64_t reduced = listed_axes(axes, rank);
 
@@ -147,7 +147,7 @@ bool free_in_reduce(promoter *p, const osg_node *node, int axis, free_axis *foun
 
 bool free_in_squeeze(promoter *p, const osg_node *node, int axis, free_axis *found)
 {
-    int_list axes = operand_ints(p->rw, node, "axes");
+    osg_ints axes = osg_operand_ints(p->rw, node, "axes");
     int rank = rank_of(p, node, 0);
 
     found->in[0] = surviving_axis(listed_axes(axes, rank), axis, rank);
@@ -156,7 +156,8 @@ bool free_in_squeeze(promoter *p, const osg_node *node, int axis, free_axis *fou
 
 bool free_in_unsqueeze(promoter *p, const osg_node *node, int axis, free_axis *found)
 {
-    uint64_t added = listed_axes(operand_ints(p->rw, node, "axes"), output_was(p, node, 0)->rank);
+    uint64_t added =
+        listed_axes(osg_operand_ints(p->rw, node, "axes"), output_was(p, node, 0)->rank);
 
     found->in[0] = axis - __builtin_popcountll(added & (((uint64_t)1 << axis) - 1));
     return !(added >> axis & 1);
@@ -164,7 +165,7 @@ bool free_in_unsqueeze(promoter *p, const osg_node *node, int axis, free_axis *f
 
 bool free_in_transpose(promoter *p, const osg_node *node, int axis, free_axis *found)
 {
-    int_list perm = operand_ints(p->rw, node, "perm");
+    osg_ints perm = osg_operand_ints(p->rw, node, "perm");
 
     found->in[0] = (size_t)axis < perm.count ? (int)perm.at[axis] : rank_of(p, node, 0) - 1 - axis;
     return true;

@@ -53,8 +53,8 @@ static void index_rows(promoter *p, osg_node *node, rows r, osg_value *numbers, 
     fact from = rows_shape(p, r.stacks, updates ? r.rows : r.picks, r.width);
     fact to = promoted(p, output_was(p, node, 0), IN_FRONT);
 
-    put_attrs_of(p->rw, node_of(y), node);
-    put_int(p->rw, node_of(y), "axis", 2);
+    osg_put_attrs_of(p->rw, osg_node_of(y), node);
+    osg_put_int(p->rw, osg_node_of(y), "axis", 2);
     replace_output(p, node, reshape_to(p, y, &from, &to), IN_FRONT);
 }
 
@@ -66,8 +66,8 @@ static bool index_by_coordinates(promoter *p, osg_node *node)
     dim strides[OSG_MAX_RANK];
     int64_t depth;
 
-    if (indices->rank < 1 || !dim_as_int(&depth, indices->dims[indices->rank - 1]) || depth < 1 ||
-        depth > data->rank)
+    if (indices->rank < 1 || !osg_dim_as_int(&depth, indices->dims[indices->rank - 1]) ||
+        depth < 1 || depth > data->rank)
         return false;
     rows r =
         rows_of(p, node, 0, (int)depth, dim_product(rw->pool, indices->dims, indices->rank - 1));
@@ -80,7 +80,7 @@ static bool index_by_coordinates(promoter *p, osg_node *node)
             numbers = emit(rw, "Mod", numbers, dim_list(p, data->dims, (int)depth));
         numbers = emit(rw, "Mul", numbers, dim_list(p, strides, (int)depth));
         numbers = emit(rw, "ReduceSum", numbers);
-        put_ints(rw, node_of(numbers), "axes", (const int64_t[]){3}, 1);
+        osg_put_ints(rw, osg_node_of(numbers), "axes", (const int64_t[]){3}, 1);
     }
     index_rows(p, node, r, numbers,
                node_is(node, "ScatterND") ? as_rows(p, node, 2, r.stacks, r.picks, r.width) : NULL);
@@ -110,10 +110,10 @@ static bool gather_within_samples(promoter *p, osg_node *node, int axis)
         move_axes(p, in_front_of(p, node->inputs[0].value, 0), rank + 1, axis + 1, 1, 1);
     osg_value *indices = in_front_of(p, node->inputs[1].value, 0);
     if (input_was(p, node, 1)->type != OSG_INT64)
-        indices = emit_cast(rw, indices, OSG_INT64);
-    osg_value *y =
-        emit(rw, "GatherND", data, emit_unsqueeze(rw, indices, (const int64_t[]){picks + 1}, 1));
-    put_int(rw, node_of(y), "batch_dims", 1);
+        indices = osg_emit_cast(rw, indices, OSG_INT64);
+    osg_value *y = emit(rw, "GatherND", data,
+                        osg_emit_unsqueeze(rw, indices, (const int64_t[]){picks + 1}, 1));
+    osg_put_int(rw, osg_node_of(y), "batch_dims", 1);
     replace_output(p, node, move_axes(p, y, rank + picks, 1 + picks, axis, 1), IN_FRONT);
     return true;
 }
@@ -125,7 +125,7 @@ bool add_axis_gather(promoter *p, osg_node *node)
     if (is_batched(p, node, 0) && is_batched(p, node, 1))
         return gather_within_samples(p, node, axis);
     if (is_batched(p, node, 0)) {
-        put_int(p->rw, node, "axis", axis + 1);
+        osg_put_int(p->rw, node, "axis", axis + 1);
         return prepend_axis(p, node);
     }
     move_input(p, node, 1, IN_FRONT);
@@ -176,7 +176,7 @@ bool add_axis_gather_nd(promoter *p, osg_node *node)
     } else if (node->opset >= 12) {
         move_input(p, node, 0, IN_FRONT);
         move_input(p, node, 1, IN_FRONT);
-        put_int(p->rw, node, "batch_dims", batch_dims + 1);
+        osg_put_int(p->rw, node, "batch_dims", batch_dims + 1);
     } else {
         if (is_batched(p, node, 1))
             return index_by_coordinates(p, node);

@@ -26,7 +26,7 @@ static int axis_with(const fact *f, dim d)
 {
     int64_t size;
 
-    for (int i = 0; i < f->rank && !dim_as_int(&size, d); i++)
+    for (int i = 0; i < f->rank && !osg_dim_as_int(&size, d); i++)
         if (f->dims[i] == d)
             return i;
     return -1;
@@ -70,7 +70,7 @@ static osg_status add_input(model_batch *mb, osg_value *value)
                           "the options `inputs` and `axes`",
                           value->name, fact_shape_text(&mb->rw->scratch, f),
                           value->tensor ? " with a default" : "");
-    mb->symbolic |= !dim_as_int(&size, f->dims[input.axis]);
+    mb->symbolic |= !osg_dim_as_int(&size, f->dims[input.axis]);
     if (size == 0 || (size > 0 && mb->exported > 0 && size != mb->exported))
         return osg_refuse(
             mb->rw,

@@ -9,7 +9,7 @@ osg_value *dim_list(promoter *p, const dim *dims, int count)
     int64_t numbers[OSG_MAX_RANK + 2];
     int known = 0;
 
-    while (known < count && dim_as_int(&numbers[known], dims[known]))
+    while (known < count && osg_dim_as_int(&numbers[known], dims[known]))
         known++;
     if (known == count)
         return osg_emit_i64s(rw, numbers, count);
@@ -23,11 +23,11 @@ osg_value *dim_list(promoter *p, const dim *dims, int count)
     osg_value *last = p->last_list && !p->last_list->removed ? p->last_list : NULL;
     uint32_t first_id = rw->model->value_ids;
     emit_at(rw, top, last ? osg_node_next(last->producer) : top->first);
-    dim_emitter *sources = dims_near(rw, &last, 1);
-    if (sources && !dims_reach(sources, dims, count))
+    osg_dim_emitter *sources = osg_dims_near(rw, &last, 1);
+    if (sources && !osg_can_emit_dims(sources, dims, count))
         osg_refuse(rw, "batching it needs a dim that cannot be computed from the inputs' shapes. "
                        "Fix the other dims with set-input-shapes");
-    list = emit_dims(sources, dims, count);
+    list = osg_emit_dims(sources, dims, count);
     if (list && list->producer && list->id >= first_id)
         p->last_list = list;
     emit_at(rw, graph, before);
@@ -49,11 +49,11 @@ osg_value *with_entry(promoter *p, osg_value *list, int index, dim entry)
         return dim_list(p, dims, (int)f->count);
     }
     if (index > 0)
-        parts[count++] = emit_slice(p->rw, list, &starts[0], &ends[0], &axis, 1);
+        parts[count++] = osg_emit_slice(p->rw, list, &starts[0], &ends[0], &axis, 1);
     parts[count++] = dim_list(p, &entry, 1);
     if (index + 1 < f->count)
-        parts[count++] = emit_slice(p->rw, list, &starts[1], &ends[1], &axis, 1);
-    osg_value *edited = emit_concat(p->rw, parts, count, 0);
+        parts[count++] = osg_emit_slice(p->rw, list, &starts[1], &ends[1], &axis, 1);
+    osg_value *edited = osg_emit_concat(p->rw, parts, count, 0);
     note_of(p, edited)->was = f;
     return edited;
 }
@@ -62,7 +62,7 @@ bool entry_is_literal(const fact *from, int axis, dim d)
 {
     dim quotient;
 
-    return dim_positive_given_batch(d) ||
+    return osg_dim_positive_given_batch(d) ||
            (axis < from->rank &&
             (from->dims[axis] == d || dim_divides(&quotient, from->dims[axis], d)));
 }
@@ -73,11 +73,12 @@ bool constant_shape(int64_t *shape, const fact *from, const fact *to)
     bool all_positive = true;
 
     for (int i = 0; i < to->rank; i++) {
-        bool fixed = dim_as_int(&shape[i], to->dims[i]) && shape[i] > 0;
+        bool fixed = osg_dim_as_int(&shape[i], to->dims[i]) && shape[i] > 0;
         if (!fixed)
             shape[i] = i < from->rank && from->dims[i] == to->dims[i] ? 0 : -1;
         open += shape[i] == -1;
-        all_positive = all_positive && (shape[i] == -1 || dim_positive_given_batch(to->dims[i]));
+        all_positive =
+            all_positive && (shape[i] == -1 || osg_dim_positive_given_batch(to->dims[i]));
     }
     return to->rank >= 0 && (open == 0 || (open == 1 && all_positive));
 }
@@ -98,8 +99,8 @@ static osg_value *move_ones(promoter *p, osg_value *x, const fact *from, const f
         else
             return NULL;
     }
-    x = drops ? emit_squeeze(p->rw, x, dropped, drops) : x;
-    return adds ? emit_unsqueeze(p->rw, x, added, adds) : x;
+    x = drops ? osg_emit_squeeze(p->rw, x, dropped, drops) : x;
+    return adds ? osg_emit_unsqueeze(p->rw, x, added, adds) : x;
 }
 
 /* A computed entry that turns out to be 0 would copy a dim. allowzero prevents that from opset 14,
@@ -112,7 +113,7 @@ static osg_value *computed_reshape(promoter *p, osg_value *x, const fact *from, 
     for (int i = 0; i < to->rank; i++) {
         dims[i] = to->dims[i];
         may_copy = entry_is_literal(from, i, dims[i]) ? may_copy : i;
-        may_be_empty += !dim_positive_given_batch(dims[i]);
+        may_be_empty += !osg_dim_positive_given_batch(dims[i]);
     }
     osg_value *y = may_copy >= 0 && from->rank >= 0 ? move_ones(p, x, from, to) : NULL;
     if (y)
@@ -129,7 +130,7 @@ static osg_value *computed_reshape(promoter *p, osg_value *x, const fact *from, 
     }
     y = emit(p->rw, "Reshape", x, dim_list(p, dims, to->rank));
     if (may_copy >= 0 && p->rw->opset >= 14)
-        put_int(p->rw, node_of(y), "allowzero", 1);
+        osg_put_int(p->rw, osg_node_of(y), "allowzero", 1);
     return y;
 }
 
@@ -151,10 +152,10 @@ osg_value *reshape_to(promoter *p, osg_value *x, const fact *from, const fact *t
         if (fact_same_shape(&earlier, to))
             return source;
         if (constant_shape(shape, &earlier, to))
-            return emit_reshape(p->rw, source, shape, to->rank);
+            return osg_emit_reshape(p->rw, source, shape, to->rank);
     }
     if (constant_shape(shape, from, to))
-        return emit_reshape(p->rw, x, shape, to->rank);
+        return osg_emit_reshape(p->rw, x, shape, to->rank);
     return computed_reshape(p, x, from, to);
 }
 
@@ -335,7 +336,7 @@ void move_input(promoter *p, osg_node *node, size_t index, batch_axis to)
     osg_value *moved = value ? move_batch(p, value, was(p, value), to) : NULL;
 
     if (moved != value)
-        put_input(p->rw, node, index, moved);
+        osg_put_input(p->rw, node, index, moved);
 }
 
 void replace_output(promoter *p, osg_node *node, osg_value *with, batch_axis at)

@@ -62,8 +62,8 @@ bool find_range_offset(promoter *p, const osg_node *node)
     if (!at.batched || !delta || dim_bounds(delta).low < 0 || !starts_at_zero(p, node))
         return false;
     set_batch_axis(p, node->outputs[0], at);
-    note_of(p, node->outputs[0])->offset =
-        (sample_offset){dim_mul(delta, at.inner), dim_mul(delta, dim_plus(at.inner, -1)), -1};
+    note_of(p, node->outputs[0])->offset = (sample_offset){
+        osg_dim_mul(delta, at.inner), osg_dim_mul(delta, dim_plus(at.inner, -1)), -1};
     return true;
 }
 
@@ -87,7 +87,7 @@ static void find_constant_offset(promoter *p, osg_node *node, size_t index)
     const fact *f = osg_value_constant(value) ? read_constant(p->rw, value) : NULL;
     int64_t batch;
 
-    if (!f || !f->count || data_range(f).low < 0 || !dim_as_int(&batch, p->from))
+    if (!f || !f->count || data_range(f).low < 0 || !osg_dim_as_int(&batch, p->from))
         return;
     for (int axis = 0; axis < f->rank; axis++) {
         batch_axis at = batch_on(p, f, axis, p->one);
@@ -100,7 +100,7 @@ static void find_constant_offset(promoter *p, osg_node *node, size_t index)
             (sample_offset){dim_const(p->rw->pool, step), dim_const(p->rw->pool, most), -1};
         osg_value *first = one_sample_of(p, value, at);
         *note_of(p, first) = note;
-        put_input(p->rw, node, index, first);
+        osg_put_input(p->rw, node, index, first);
         return;
     }
 }
@@ -168,7 +168,7 @@ static dim sample_size(promoter *p, const fact *f, batch_axis at)
 {
     if (!at.batched || at.extra || at.axis || !dim_is(at.outer, 1))
         return NULL;
-    return dim_mul(at.inner, dim_product(p->rw->pool, f->dims + 1, f->rank - 1));
+    return osg_dim_mul(at.inner, dim_product(p->rw->pool, f->dims + 1, f->rank - 1));
 }
 
 osg_status promote_max_pool(promoter *p, osg_node *node)
@@ -286,9 +286,9 @@ static bool add_offsets(promoter *p, const osg_node *node, sample_offset *sum)
     dim zero = dim_const(p->rw->pool, 0), left = most_of(p, node, 0), right = most_of(p, node, 1);
     bool adds = node_is(node, "Add");
 
-    sum->step = (adds ? dim_add : dim_sub)(a.step ? a.step : zero, b.step ? b.step : zero);
+    sum->step = (adds ? osg_dim_add : osg_dim_sub)(a.step ? a.step : zero, b.step ? b.step : zero);
     sum->step = sum->step == zero ? NULL : sum->step;
-    sum->most = adds && left && right ? dim_add(left, right) : NULL;
+    sum->most = adds && left && right ? osg_dim_add(left, right) : NULL;
     return (!a.step || a.coordinate < 0) && (!b.step || b.coordinate < 0);
 }
 
@@ -300,8 +300,8 @@ static bool scale_offset(promoter *p, const osg_node *node, sample_offset *produ
 
     if (!factor || dim_bounds(factor).low < 0)
         return false;
-    *product = (sample_offset){dim_mul(n.step, factor), n.most ? dim_mul(n.most, factor) : NULL,
-                               n.coordinate};
+    *product = (sample_offset){osg_dim_mul(n.step, factor),
+                               n.most ? osg_dim_mul(n.most, factor) : NULL, n.coordinate};
     return true;
 }
 
@@ -315,7 +315,8 @@ static bool concat_offsets(promoter *p, const osg_node *node, sample_offset *joi
         return false;
     for (size_t i = 0; i < node->input_count; i++, position += width) {
         sample_offset n = offset_of(p, node, i);
-        if (rank_of(p, node, i) <= last || !dim_as_int(&width, input_was(p, node, i)->dims[last]) ||
+        if (rank_of(p, node, i) <= last ||
+            !osg_dim_as_int(&width, input_was(p, node, i)->dims[last]) ||
             (n.step && (joined->step || (n.coordinate < 0 && width != 1))))
             return false;
         if (n.step)

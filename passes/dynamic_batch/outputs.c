@@ -46,7 +46,7 @@ static bool is_said_shared(const model_batch *mb, const osg_value *value)
 static osg_status batch_dependent_shapes(model_batch *mb)
 {
     const osg_graph *graph = mb->rw->model->graph;
-    dim batch = dim_symbol(mb->rw->pool, NULL, (interval){1, DIM_MAX}, 0);
+    dim batch = dim_symbol(mb->rw->pool, NULL, (interval){1, OSG_DIM_MAX}, 0);
 
     TRY(suppose_batch(mb, batch));
     for (size_t i = 0; i < graph->outputs.count; i++) {

@@ -43,7 +43,7 @@ static osg_status walk(const model_batch *mb, osg_dim size)
 
     TRY(analyse_model(rw->model));
     dim from = batch_of(mb->inputs.at[0]);
-    dim to = size.name ? input_symbol(rw->model->analysis, size.name, DIM_BATCH)
+    dim to = size.name ? input_symbol(rw->model->analysis, size.name, OSG_DIM_BATCH)
                        : dim_const(rw->pool, size.size);
     promoter_start(&p, rw, from, to);
     p.dry = !mb->one_batch;
@@ -71,11 +71,11 @@ static osg_status check_once(const model_batch *mb)
     osg_rewriter *rw = mb->rw;
     const osg_dim symbol = {-1, mb->name};
 
-    TRY(rewriter_assume_batch(rw, mb->name));
+    TRY(rewriter_reanalyse(rw, 0, mb->name));
     if (mb->one_batch)
         TRY(declare_batch(mb, symbol));
     else
-        TRY(suppose_batch(mb, input_symbol(rw->model->analysis, mb->name, DIM_BATCH)));
+        TRY(suppose_batch(mb, input_symbol(rw->model->analysis, mb->name, OSG_DIM_BATCH)));
     return walk(mb, symbol);
 }
 
@@ -87,7 +87,7 @@ static osg_status check_symbolic(const char **refusal, const model_batch *mb)
 
     if (status == OSG_ERR_REFUSED) {
         ctx->failure = OSG_OK;
-        TRY(rewriter_assume_batch(mb->rw, NULL));
+        TRY(rewriter_reanalyse(mb->rw, 0, NULL));
         TRY(inline_and_dissolve(mb));
         status = check_once(mb);
     }
@@ -116,7 +116,7 @@ static osg_status refuse_independent(const model_batch *mb, const osg_value *a, 
  * equal. */
 static osg_status leave_independent(const model_batch *mb, const osg_value *a, const osg_value *b)
 {
-    TRY(rewriter_assume_batch(mb->rw, NULL));
+    TRY(rewriter_reanalyse(mb->rw, 0, NULL));
     TRY(rewriter_focus(mb->rw, NULL));
     return osg_decline(mb->rw,
                        "the model takes any batch already, but \"%s\" and \"%s\" may differ in "
@@ -130,7 +130,7 @@ static osg_status promote_from_export(model_batch *mb)
 
     TRY(rewriter_focus(rw, NULL));
     TRY(pin_batch(mb, mb->exported));
-    TRY(rewriter_assume_batch(rw, mb->name));
+    TRY(rewriter_reanalyse(rw, 0, mb->name));
     TRY(refuse_contradictions(rw->model));
     /* What is shared from now on must not be declared with the batch's name. */
     if (mb->symbolic)
@@ -231,9 +231,9 @@ static osg_status dynamic_batch(osg_rewriter *rw)
     model_batch mb = {
         .rw = rw, .name = osg_setting_text(osg_rewriter_option(rw, "name")), .exported = -1};
 
-    if (sized && (size < 1 || size > DIM_MAX))
+    if (sized && (size < 1 || size > OSG_DIM_MAX))
         return osg_refuse(rw, "`size` must be at least 1, and fit INT32");
-    if (given < 0 || given > DIM_MAX)
+    if (given < 0 || given > OSG_DIM_MAX)
         return osg_refuse(rw, "`exported` must not be negative, and fit INT32");
     TRY(choose_inputs(&mb));
     if (!mb.symbolic && mb.exported == size)

@@ -6,7 +6,7 @@ enum { SHOWN_VALUES = 6 };
 
 static const char *text_of_dim(dim d)
 {
-    return dim_flags_of(d) & DIM_FRESH ? "?" : dim_text(d);
+    return osg_dim_flags_of(d) & OSG_DIM_UNNAMED ? "?" : osg_dim_text(d);
 }
 
 const char *marked_shape(promoter *p, const osg_value *value)

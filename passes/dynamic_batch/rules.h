@@ -64,10 +64,10 @@ int axis_of(const osg_node *node, int rank);
 int aligned(promoter *p, const osg_node *node, size_t index, int axis);
 
 /* The position of `axis` in the list; -1 if it is not there, -2 if the list is unknown. */
-int entry_in(int_list axes, int axis, int rank);
+int entry_in(osg_ints axes, int axis, int rank);
 
 /* The `axes` of a node, also where the standard supplies them. */
-int_list axes_of(promoter *p, const osg_node *node);
+osg_ints axes_of(promoter *p, const osg_node *node);
 
 /* sizes.c */
 axis_finder free_in_slice, free_in_pad, free_in_expand, free_in_resize;

@@ -31,9 +31,9 @@ static void edit_shape(promoter *p, osg_node *node, const fact *from, const fact
     if (holds && (is_constant(list) || !constant_shape(new_shape, from, to)))
         return;
     if (constant_shape(new_shape, from, to)) {
-        put_ints(p->rw, node, "shape", new_shape, to->rank);
+        osg_put_ints(p->rw, node, "shape", new_shape, to->rank);
         if (attr_def(node, "allowzero"))
-            put_int(p->rw, node, "allowzero", 0);
+            osg_put_int(p->rw, node, "allowzero", 0);
         return;
     }
     dim entries[OSG_MAX_RANK];
@@ -44,7 +44,7 @@ static void edit_shape(promoter *p, osg_node *node, const fact *from, const fact
         if (!stays && !old->data)
             list = with_entry(p, list, i, entries[i]);
     }
-    put_input(p->rw, node, 1, old->data ? dim_list(p, entries, to->rank) : list);
+    osg_put_input(p->rw, node, 1, old->data ? dim_list(p, entries, to->rank) : list);
 }
 
 /* A 0 in the shape copies a dim of the input, and an extra batch axis shifts those. So the shape
@@ -68,8 +68,9 @@ static bool flatten_holds(promoter *p, const osg_node *node, batch_axis from, ba
  * Separating them again would cost more than an extra axis does. */
 static bool is_transposed_away(promoter *p, const osg_node *node, batch_axis from, batch_axis to)
 {
-    const osg_node *user = sole_user(node->outputs[0]);
-    int_list perm = node_is(user, "Transpose") ? operand_ints(p->rw, user, "perm") : (int_list){0};
+    const osg_node *user = osg_sole_user(node->outputs[0]);
+    osg_ints perm =
+        node_is(user, "Transpose") ? osg_operand_ints(p->rw, user, "perm") : (osg_ints){0};
 
     return has_own_axis(from) && to.batched && !has_own_axis(to) && !to.axis &&
            dim_is(to.outer, 1) && perm.count && perm.at[0];
@@ -112,7 +113,7 @@ osg_status promote_reshape(promoter *p, osg_node *node)
     if (node_is(node, "Reshape") && !to.extra && can_edit_shape(node, from, &source, &new_shape)) {
         edit_shape(p, node, &source, &new_shape, to.axis);
         if (x != node->inputs[0].value)
-            put_input(p->rw, node, 0, x);
+            osg_put_input(p->rw, node, 0, x);
     } else if (!flatten_holds(p, node, from, to)) {
         replace_output(p, node, reshape_to(p, x, &source, &new_shape), to);
     }
@@ -128,10 +129,10 @@ static bool may_read(promoter *p, const osg_use *use, dim entry)
     int64_t n;
 
     if (!user || !(node_is(user, "Gather") || node_is(user, "Slice")) || !picked->elems ||
-        !dim_as_int(&n, entry) || use != &user->inputs[0])
+        !osg_dim_as_int(&n, entry) || use != &user->inputs[0])
         return true;
     for (int64_t i = 0; i < picked->count; i++)
-        if (picked->elems[i] == entry || dim_flags_of(picked->elems[i]) & DIM_DATA)
+        if (picked->elems[i] == entry || osg_dim_flags_of(picked->elems[i]) & OSG_DIM_DATA)
             return true;
     return false;
 }
@@ -152,7 +153,7 @@ static osg_value *factors(promoter *p, int count, int index, dim factor)
     for (int i = 0; i < MAX(count, 1); i++)
         dims[i] = i == index ? factor : p->one;
     osg_value *list = dim_list(p, dims, MAX(count, 1));
-    return count < 0 ? emit_squeeze(p->rw, list, (const int64_t[]){0}, 1) : list;
+    return count < 0 ? osg_emit_squeeze(p->rw, list, (const int64_t[]){0}, 1) : list;
 }
 
 /* Shape and Size. Those of a fixed shape were folded, so the input has another symbolic dim. */
@@ -181,7 +182,7 @@ osg_status promote_shape(promoter *p, osg_node *node)
         return OSG_OK;
 
     osg_value *seen = emit(rw, node->op_type, node->inputs[0].value);
-    put_attrs_of(rw, node_of(seen), node);
+    osg_put_attrs_of(rw, osg_node_of(seen), node);
     seen = p->strict ? emit(rw, "Mul", seen, factors(p, count, index, p->from))
                      : emit(rw, "Div", seen, factors(p, count, index, p->to));
     replace_output(p, node, seen, NOT_BATCHED);

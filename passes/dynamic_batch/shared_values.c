@@ -13,8 +13,8 @@ typedef struct layout {
 
 static bool layout_of(layout *l, promoter *p, const fact *f, batch_axis at)
 {
-    if (!f->shape || !dim_as_int(&l->rows, elements_before(p, f, at)) ||
-        !dim_as_int(&l->batch, p->from))
+    if (!f->shape || !osg_dim_as_int(&l->rows, elements_before(p, f, at)) ||
+        !osg_dim_as_int(&l->batch, p->from))
         return false;
     l->run = l->rows ? f->count / l->rows / l->batch : 0;
     return true;
@@ -126,14 +126,14 @@ osg_value *one_sample_of(promoter *p, osg_value *value, batch_axis at)
 
     if (one)
         return emit_fact(p->rw, one);
-    if (dim_is(at.outer, 1) && dim_as_int(&end, at.inner))
-        return emit_slice(p->rw, value, &start, &end, &axis, 1);
+    if (dim_is(at.outer, 1) && osg_dim_as_int(&end, at.inner))
+        return osg_emit_slice(p->rw, value, &start, &end, &axis, 1);
     int batch_index = 0;
     fact sliced = split_shape(p, all, at, &batch_index), split = padded(p, &sliced, 0);
     if (split.rank > 0)
         ((dim *)split.dims)[batch_index] = p->from;
     axis = batch_index;
-    value = emit_slice(p->rw, reshape_to(p, value, all, &split), &start, &end, &axis, 1);
+    value = osg_emit_slice(p->rw, reshape_to(p, value, all, &split), &start, &end, &axis, 1);
     return reshape_to(p, value, &sliced, &sample);
 }
 
@@ -146,8 +146,9 @@ static osg_value *decode_indices(promoter *p, batch_axis *at, const osg_value *i
     const fact *f = read_constant(p->rw, indices);
     int64_t outer, inner, batch, run = 0;
 
-    if (!f || !f->count || !dim_as_int(&outer, data_at.outer) ||
-        !dim_as_int(&inner, data_at.inner) || !dim_as_int(&batch, p->from) || !inner || !depth)
+    if (!f || !f->count || !osg_dim_as_int(&outer, data_at.outer) ||
+        !osg_dim_as_int(&inner, data_at.inner) || !osg_dim_as_int(&batch, p->from) || !inner ||
+        !depth)
         return NULL;
     fact within = *f;
     within.data = arena_copy(&p->rw->scratch, f->data, f->count * element_size(f->type));
@@ -178,7 +179,7 @@ bool decode_gather(promoter *p, osg_node *node)
     osg_value *indices = decode_indices(p, &at, node->inputs[1].value, data, 1, 0);
     if (!indices)
         return false;
-    put_input(p->rw, node, 1, indices);
+    osg_put_input(p->rw, node, 1, indices);
     at.axis += data.axis;
     batch_outputs(p, node, at);
     return true;
@@ -210,7 +211,7 @@ bool decode_gather_nd(promoter *p, osg_node *node)
 
     if (!indices)
         return false;
-    put_input(p->rw, node, 1, indices);
+    osg_put_input(p->rw, node, 1, indices);
     batch_outputs(p, node, at);
     return true;
 }
@@ -228,7 +229,7 @@ bool decode_scatter_nd(promoter *p, osg_node *node)
             continue;
         move_input(p, node, 0, data);
         move_input(p, node, 2, at);
-        put_input(p->rw, node, 1, indices);
+        osg_put_input(p->rw, node, 1, indices);
         batch_outputs(p, node, data);
         return true;
     }

@@ -4,20 +4,20 @@
 /* The entry for `axis` in an operand that has one for each of `axes`, or for each axis. */
 static int entry_for(promoter *p, const osg_node *node, int axis)
 {
-    int_list axes = operand_ints(p->rw, node, "axes");
+    osg_ints axes = osg_operand_ints(p->rw, node, "axes");
     return axes.given ? entry_in(axes, axis, rank_of(p, node, 0)) : axis;
 }
 
 /* Sets an entry of a list of sizes or positions, which may be an attribute, or INT32. */
 static void put_entry(promoter *p, osg_node *node, const char *name, int entry, dim to)
 {
-    int_list known = operand_ints(p->rw, node, name);
-    osg_value *list = named_input(node, name);
+    osg_ints known = osg_operand_ints(p->rw, node, name);
+    osg_value *list = osg_node_named_input(node, name);
     const fact *f = was(p, list);
 
     if (!list) {
-        if (known.known && dim_as_int(&known.at[entry], to))
-            put_ints(p->rw, node, name, known.at, known.count);
+        if (known.known && osg_dim_as_int(&known.at[entry], to))
+            osg_put_ints(p->rw, node, name, known.at, known.count);
         else
             osg_refuse(p->rw,
                        "its %s would depend on the batch size, but is an attribute at this opset. "
@@ -26,21 +26,21 @@ static void put_entry(promoter *p, osg_node *node, const char *name, int entry, 
         return;
     }
     if (f->type != OSG_INT64) {
-        list = emit_cast(p->rw, list, OSG_INT64);
+        list = osg_emit_cast(p->rw, list, OSG_INT64);
         note_of(p, list)->was = f;
     }
     list = with_entry(p, list, entry, to);
-    put_input(p->rw, node, input_position(node, name),
-              f->type == OSG_INT64 ? list : emit_cast(p->rw, list, f->type));
+    osg_put_input(p->rw, node, input_position(node, name),
+                  f->type == OSG_INT64 ? list : osg_emit_cast(p->rw, list, f->type));
 }
 
 /* NULL if it is unknown, or the list is shorter. */
 static dim entry_of(promoter *p, const osg_node *node, const char *name, int entry)
 {
-    int_list known = operand_ints(p->rw, node, name);
-    const fact *f = was(p, named_input(node, name));
+    osg_ints known = osg_operand_ints(p->rw, node, name);
+    const fact *f = was(p, osg_node_named_input(node, name));
 
-    if (named_input(node, name))
+    if (osg_node_named_input(node, name))
         return entry < f->count ? fact_element(p->rw->pool, f, entry) : NULL;
     return (size_t)entry < known.count ? dim_const(p->rw->pool, known.at[entry]) : NULL;
 }
@@ -57,7 +57,7 @@ static int slice_entry(promoter *p, const osg_node *node, int axis)
 
 static bool steps_by_one(promoter *p, const osg_node *node, int entry)
 {
-    return !named_input(node, "steps") || entry_of(p, node, "steps", entry) == p->one;
+    return !osg_node_named_input(node, "steps") || entry_of(p, node, "steps", entry) == p->one;
 }
 
 /* A slice that keeps the dim and goes forwards takes the whole axis. */
@@ -111,19 +111,19 @@ void repair_expand(promoter *p, osg_node *node, int axis, dim size)
 
     (void)size;
     if (listed != p->one)
-        put_input(p->rw, node, 1, with_entry(p, node->inputs[1].value, entry, p->one));
+        osg_put_input(p->rw, node, 1, with_entry(p, node->inputs[1].value, entry, p->one));
 }
 
 static osg_value *sizes_of(promoter *p, const osg_node *node)
 {
-    osg_value *sizes = named_input(node, "sizes");
+    osg_value *sizes = osg_node_named_input(node, "sizes");
     return was(p, sizes)->count > 0 ? sizes : NULL;
 }
 
 bool free_in_resize(promoter *p, const osg_node *node, int axis, free_axis *found)
 {
     const osg_attr *listed = osg_node_attr(node, "scales");
-    const fact *scales = was(p, named_input(node, "scales"));
+    const fact *scales = was(p, osg_node_named_input(node, "scales"));
     int entry = entry_for(p, node, axis);
 
     (void)found;
@@ -148,8 +148,8 @@ void repair_resize(promoter *p, osg_node *node, int axis, dim size)
     int entry = entry_for(p, node, axis);
 
     if (sizes_of(p, node) && entry >= 0)
-        put_input(p->rw, node, input_position(node, "sizes"),
-                  with_entry(p, sizes_of(p, node), entry, size));
+        osg_put_input(p->rw, node, input_position(node, "sizes"),
+                      with_entry(p, sizes_of(p, node), entry, size));
 }
 
 /* For operators whose last input is the shape of the result, if they have that input. */
@@ -171,7 +171,7 @@ static batch_axis in_blocks(promoter *p, const fact *f, batch_axis like)
     dim outer;
 
     if (!like.batched || like.axis >= f->rank ||
-        !dim_divides(&outer, f->dims[like.axis], dim_mul(p->from, like.inner)) ||
+        !dim_divides(&outer, f->dims[like.axis], osg_dim_mul(p->from, like.inner)) ||
         may_use_batch_size(p, outer))
         return NOT_BATCHED;
     return batch_on(p, f, like.axis, outer);
@@ -213,20 +213,21 @@ bool tile_blocks(promoter *p, osg_node *node)
 bool split_blocks(promoter *p, osg_node *node)
 {
     batch_axis like = input_batch(p, node, 0);
-    int_list sizes = operand_ints(p->rw, node, "split");
+    osg_ints sizes = osg_operand_ints(p->rw, node, "split");
     bool edits = !p->checking && sizes.given;
 
     if (!is_along_batch(p, node, like) || is_batched(p, node, 1) || (edits && !sizes.known))
         return false;
     for (size_t i = 0; i < node->output_count; i++) {
         batch_axis at = in_blocks(p, output_was(p, node, i), like);
-        if (!at.batched || (edits && !dim_as_int(&sizes.at[i], dim_mul(at.outer, at.inner))))
+        if (!at.batched ||
+            (edits && !osg_dim_as_int(&sizes.at[i], osg_dim_mul(at.outer, at.inner))))
             return false;
     }
     for (size_t i = 0; i < node->output_count; i++)
         set_batch_axis(p, node->outputs[i], in_blocks(p, output_was(p, node, i), like));
     if (edits)
-        put_ints(p->rw, node, "split", sizes.at, sizes.count);
+        osg_put_ints(p->rw, node, "split", sizes.at, sizes.count);
     return true;
 }
 
@@ -241,10 +242,10 @@ bool add_axis_split(promoter *p, osg_node *node)
         even = even && fact_same_shape(output_was(p, node, i), output_was(p, node, 0));
     if (!even)
         return shift_axis(p, node);
-    osg_node *split = emit_node(p->rw, "Split", &node->inputs[0].value, 1, node->output_count);
-    put_int(p->rw, split, "axis", at.axis);
+    osg_node *split = osg_emit_node(p->rw, "Split", &node->inputs[0].value, 1, node->output_count);
+    osg_put_int(p->rw, split, "axis", at.axis);
     if (attr_def(node, "num_outputs"))
-        put_int(p->rw, split, "num_outputs", node->output_count);
+        osg_put_int(p->rw, split, "num_outputs", node->output_count);
     for (size_t i = 0; split && i < node->output_count; i++)
         *note_of(p, split->outputs[i]) =
             (value_note){.was = output_was(p, node, i), .at = at, .varies = true};
@@ -277,14 +278,14 @@ bool slice_blocks(promoter *p, osg_node *node)
     if (!start || !steps_by_one(p, node, entry) || !batch_size_only_at(p, node, entry))
         return false;
     if (dim_bounds(start).high < 0 || (dim_bounds(start).high == 0 && !dim_is(start, 0) &&
-                                       dim_positive_given_batch(dim_times(start, -1))))
-        start = dim_add(start, input_was(p, node, 0)->dims[at.axis]);
-    if (!dim_divides(&skipped, start, dim_mul(p->from, at.inner)) || dim_bounds(skipped).low < 0 ||
-        may_use_batch_size(p, skipped))
+                                       osg_dim_positive_given_batch(dim_times(start, -1))))
+        start = osg_dim_add(start, input_was(p, node, 0)->dims[at.axis]);
+    if (!dim_divides(&skipped, start, osg_dim_mul(p->from, at.inner)) ||
+        dim_bounds(skipped).low < 0 || may_use_batch_size(p, skipped))
         return false;
     if (!p->checking) {
-        put_entry(p, node, "starts", entry, dim_mul(skipped, at.inner));
-        put_entry(p, node, "ends", entry, dim_mul(dim_add(skipped, at.outer), at.inner));
+        put_entry(p, node, "starts", entry, osg_dim_mul(skipped, at.inner));
+        put_entry(p, node, "ends", entry, osg_dim_mul(osg_dim_add(skipped, at.outer), at.inner));
     }
     batch_outputs(p, node, at);
     return true;

@@ -173,7 +173,7 @@ static int cost_of_input(promoter *p, const osg_node *node, const choice *c, siz
     if (to.axis < 0)
         return now.batched && !ignores(node, index) ? IMPOSSIBLE : 0;
     bool thin = is_broadcast(p, node, c, index);
-    if (!thin && dim_equal(f->dims[to.axis], c->size) != YES)
+    if (!thin && osg_dim_equal(f->dims[to.axis], c->size) != YES)
         return IMPOSSIBLE;
     if (!now.batched && (thin || !p->strict))
         return thin ? 0 : has_own_axis(to) ? RESHAPING : SPREADING;
@@ -252,7 +252,8 @@ static void take_free_axis(promoter *p, osg_node *node, const choice *c)
     const batch_rule *rule = batch_rule_for(node);
 
     if (rule->repair && !p->checking)
-        rule->repair(p, node, c->at.axis, dim_mul(dim_mul(c->at.outer, p->to), c->at.inner));
+        rule->repair(p, node, c->at.axis,
+                     osg_dim_mul(osg_dim_mul(c->at.outer, p->to), c->at.inner));
     for (size_t i = 0; i < node->input_count; i++)
         if (c->free_axis.in[i] >= 0 && (is_batched(p, node, i) || !is_broadcast(p, node, c, i)))
             move_input(p, node, i, on_axis(c->at, c->free_axis.in[i]));
@@ -329,7 +330,7 @@ static bool is_one_step(promoter *p, const osg_node *node)
     for (size_t i = is_scan ? 0 : 5; i < (is_scan ? first : 7); i++)
         has_state |= osg_node_input(node, i) && !is_constant(osg_node_input(node, i)) &&
                      (is_batched(p, node, i) || osg_node_input(node, i)->input);
-    int_list axes = is_scan ? operand_ints(p->rw, node, "scan_input_axes") : (int_list){0};
+    osg_ints axes = is_scan ? osg_operand_ints(p->rw, node, "scan_input_axes") : (osg_ints){0};
     int64_t time = is_scan ? (axes.count ? axes.at[0] : 0) : attr_int(node, "layout");
     const value_note *steps = note_of(p, osg_node_input(node, first));
     return has_state && !steps->chosen && has_own_axis(steps->at) && !steps->at.extra &&

@@ -66,14 +66,14 @@ static osg_value *emit_gelu(osg_rewriter *rw, const gate *g)
         !has_argument(rw, g, (polynomial){{0, slope, 0, slope * GELU_CUBIC}}))
         return NULL;
     osg_value *y = emit(rw, "Gelu", g->x);
-    put_text(rw, node_of(y), "approximate", "tanh");
+    osg_put_string(rw, osg_node_of(y), "approximate", "tanh");
     return y;
 }
 
 static osg_value *emit_mish(osg_rewriter *rw, const gate *g)
 {
     return is_plain(g, "Tanh") && has_op(rw, "Mish") &&
-                   input_of(absorbable(rw, input_of(g->node, 0), "Softplus"), 0) == g->x
+                   input_of(osg_absorbable(rw, input_of(g->node, 0), "Softplus"), 0) == g->x
                ? emit(rw, "Mish", g->x)
                : NULL;
 }
@@ -90,7 +90,7 @@ static osg_value *emit_swish(osg_rewriter *rw, const gate *g)
         !has_argument(rw, g, (polynomial){{0, p.at[1]}}))
         return NULL;
     osg_value *y = emit(rw, "Swish", g->x);
-    put_float(rw, node_of(y), "alpha", (float)p.at[1]);
+    osg_put_float(rw, osg_node_of(y), "alpha", (float)p.at[1]);
     return y;
 }
 
@@ -109,8 +109,8 @@ static osg_value *emit_hard_sigmoid(osg_rewriter *rw, osg_value *x, double alpha
 {
     osg_value *y = emit(rw, "HardSigmoid", x);
 
-    put_float(rw, node_of(y), "alpha", (float)alpha);
-    put_float(rw, node_of(y), "beta", (float)beta);
+    osg_put_float(rw, osg_node_of(y), "alpha", (float)alpha);
+    osg_put_float(rw, osg_node_of(y), "beta", (float)beta);
     return y;
 }
 
@@ -136,7 +136,7 @@ static osg_value *emit_gated(osg_rewriter *rw, const product *p, size_t side)
     polynomial line;
     const osg_value *core = read_line(&line, rw, p->factors[1 - side]);
     gate g = {.x = p->factors[side],
-              .node = core->producer ? absorbable(rw, core, core->producer->op_type) : NULL,
+              .node = core->producer ? osg_absorbable(rw, core, core->producer->op_type) : NULL,
               .offset = p->coefficient * line.at[0],
               .gain = p->coefficient * line.at[1]};
     osg_value *y = NULL;
@@ -174,7 +174,7 @@ static osg_value *emit_activation(osg_rewriter *rw, const osg_node *node)
     if (!read_product(&p, rw, node) || p.count == 0)
         return NULL;
     if (p.count == 1)
-        return emit_clipped_line(rw, absorbable(rw, p.factors[0], "Clip"), p.coefficient);
+        return emit_clipped_line(rw, osg_absorbable(rw, p.factors[0], "Clip"), p.coefficient);
     osg_value *y = emit_gated(rw, &p, 0);
     return y ? y : emit_gated(rw, &p, 1);
 }
@@ -186,7 +186,8 @@ static osg_status fuse_activations(osg_rewriter *rw, osg_node *node)
     if (!y)
         return rewriter_status(rw);
     TRY(osg_replace(rw, node, y));
-    return osg_changed(rw, "fused %s", produced_by(y, "Mul") ? "HardSigmoid" : node_of(y)->op_type);
+    return osg_changed(rw, "fused %s",
+                       osg_produced_by(y, "Mul") ? "HardSigmoid" : osg_node_of(y)->op_type);
 }
 
 const osg_pass pass_fuse_activations = {

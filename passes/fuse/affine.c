@@ -30,9 +30,9 @@ static bool is_inference_batch_norm(const osg_node *node)
 
 static bool match_layer(layer *l, const osg_rewriter *rw, const osg_value *value)
 {
-    const osg_node *node = node_of(value);
+    const osg_node *node = osg_node_of(value);
 
-    if (!node || !(l->node = absorbable(rw, value, node->op_type)))
+    if (!node || !(l->node = osg_absorbable(rw, value, node->op_type)))
         return false;
     const osg_value *weight = input_of(node, WEIGHT);
     l->rank = fact_of(value)->rank;
@@ -118,11 +118,11 @@ static osg_status commit(osg_rewriter *rw, osg_node *node, const layer *l, osg_t
     } else {
         osg_emit_before(rw, l->node);
         if (weight)
-            put_input(rw, l->node, WEIGHT, osg_emit_tensor(rw, weight));
+            osg_put_input(rw, l->node, WEIGHT, osg_emit_tensor(rw, weight));
         if (bias)
-            put_input(rw, l->node, BIAS, osg_emit_tensor(rw, bias));
+            osg_put_input(rw, l->node, BIAS, osg_emit_tensor(rw, bias));
         if (bias && osg_node_attr(l->node, "beta"))
-            put_float(rw, l->node, "beta", 1);
+            osg_put_float(rw, l->node, "beta", 1);
         TRY(bypass(rw, node, osg_node_output(l->node, 0)));
     }
     return osg_changed(rw, "fused %s into %s", node->op_type, l->node->op_type);
@@ -196,15 +196,16 @@ static double *factors_of(osg_rewriter *rw, const osg_node *node, int side, chan
  * up. A shared weight, such as an embedding table that is also the head, is too large to copy. */
 static bool find_linear(linear *l, const osg_rewriter *rw, const osg_value *value, int reach)
 {
-    if (!sole_user(value))
+    if (!osg_sole_user(value))
         return false;
-    if (match_linear(l, rw, node_of(value)))
-        return sole_user(input_of(l->product, WEIGHT)) != NULL;
-    const osg_node *product = absorbable(rw, value, "MatMul");
+    if (match_linear(l, rw, osg_node_of(value)))
+        return osg_sole_user(input_of(l->product, WEIGHT)) != NULL;
+    const osg_node *product = osg_absorbable(rw, value, "MatMul");
     if (reach && product)
         return find_linear(l, rw, input_of(product, 0), reach - 1) ||
                find_linear(l, rw, input_of(product, 1), reach - 1);
-    return reach && (absorbable(rw, value, "Reshape") || absorbable(rw, value, "Transpose")) &&
+    return reach &&
+           (osg_absorbable(rw, value, "Reshape") || osg_absorbable(rw, value, "Transpose")) &&
            find_linear(l, rw, input_of(value->producer, 0), reach - 1);
 }
 
@@ -223,7 +224,7 @@ static int reach_of(const osg_node *node, int side)
 /* What lies between the MatMul and `last` is scaled now, so those values get new names. */
 static osg_status rename_scaled(const linear *l, const osg_value *last)
 {
-    for (osg_value *v = l->product->outputs[0]; v != last; v = sole_user(v)->outputs[0]) {
+    for (osg_value *v = l->product->outputs[0]; v != last; v = osg_sole_user(v)->outputs[0]) {
         const char *name = fresh_name(v->graph->model, v->name);
         if (!name)
             return OSG_ERR_MEMORY;
@@ -259,9 +260,9 @@ static osg_status scale_linear(osg_rewriter *rw, osg_node *node, int side, const
         return decline_range(rw, weight);
     }
     osg_emit_before(rw, l->product);
-    put_input(rw, l->product, WEIGHT, osg_emit_tensor(rw, new_weight));
+    osg_put_input(rw, l->product, WEIGHT, osg_emit_tensor(rw, new_weight));
     if (bias)
-        put_input(rw, l->sum, input_of(l->sum, 1) == l->bias, osg_emit_tensor(rw, new_bias));
+        osg_put_input(rw, l->sum, input_of(l->sum, 1) == l->bias, osg_emit_tensor(rw, new_bias));
     TRY(rename_scaled(l, input_of(node, side)));
     TRY(bypass(rw, node, input_of(node, side)));
     return osg_changed(rw, "fused %s into MatMul", node->op_type);
@@ -302,12 +303,12 @@ static osg_status fuse_arithmetic(osg_rewriter *rw, osg_node *node)
 static osg_status fuse_before_conv(osg_rewriter *rw, osg_node *conv)
 {
     const osg_value *scaled = input_of(conv, 0), *weight = input_of(conv, WEIGHT);
-    const osg_node *node = absorbable(rw, scaled, "Mul");
+    const osg_node *node = osg_absorbable(rw, scaled, "Mul");
     channel_layout layout = {1, attr_int(conv, "group")};
     int64_t channels = channel_count(fact_of(weight), layout);
     osg_tensor *new_weight = NULL;
 
-    node = node ? node : absorbable(rw, scaled, "Div");
+    node = node ? node : osg_absorbable(rw, scaled, "Div");
     if (!node || !channels || !is_constant(weight) || (is_portable(rw) && completes_fusion(node)))
         return OSG_OK;
     int side = is_constant(input_of(node, 0));
@@ -321,8 +322,8 @@ static osg_status fuse_before_conv(osg_rewriter *rw, osg_node *conv)
     TRY(scale_weight(&new_weight, rw, weight, layout, factors));
     if (!new_weight)
         return decline_range(rw, weight);
-    put_input(rw, conv, WEIGHT, osg_emit_tensor(rw, new_weight));
-    put_input(rw, conv, 0, input_of(node, side));
+    osg_put_input(rw, conv, WEIGHT, osg_emit_tensor(rw, new_weight));
+    osg_put_input(rw, conv, 0, input_of(node, side));
     return osg_changed(rw, "fused %s into the Conv after it", node->op_type);
 }
 

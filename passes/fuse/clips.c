@@ -12,12 +12,12 @@ static osg_value *emit_clamp(osg_rewriter *rw, const clamp *c)
     if (c->low == 0 && c->high == INFINITY)
         return emit(rw, "Relu", c->x);
     if (rw->opset >= BOUNDS_ARE_INPUTS_SINCE) {
-        osg_value *low = emit_real(rw, type, c->low), *high = emit_real(rw, type, c->high);
+        osg_value *low = osg_emit_real(rw, type, c->low), *high = osg_emit_real(rw, type, c->high);
         return emit(rw, "Clip", c->x, low, high);
     }
     osg_value *y = emit(rw, "Clip", c->x);
-    put_float(rw, node_of(y), "min", (float)c->low);
-    put_float(rw, node_of(y), "max", (float)c->high);
+    osg_put_float(rw, osg_node_of(y), "min", (float)c->low);
+    osg_put_float(rw, osg_node_of(y), "max", (float)c->high);
     return y;
 }
 
@@ -26,7 +26,7 @@ static osg_status merge_clips(osg_rewriter *rw, osg_node *node)
     clamp outer, inner;
 
     if (!match_clamp(&outer, node) || !outer.x->producer ||
-        !match_clamp(&inner, absorbable(rw, outer.x, outer.x->producer->op_type)) ||
+        !match_clamp(&inner, osg_absorbable(rw, outer.x, outer.x->producer->op_type)) ||
         (has_type(inner.x, ONLY(OSG_DOUBLE)) && rw->opset < RUNTIMES_CLIP_DOUBLES_SINCE))
         return OSG_OK;
     inner.low = fmin(fmax(inner.low, outer.low), outer.high);

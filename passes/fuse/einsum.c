@@ -32,7 +32,7 @@ static int contracted_label(const osg_node *node, const equation_term *terms)
             if (has_label(&terms[2], label))
                 continue;
             if (other < 0 || (found >= 0 && found != label) ||
-                dim_equal(input_fact(node, t)->dims[i], input_fact(node, 1 - t)->dims[other]) !=
+                osg_dim_equal(input_fact(node, t)->dims[i], input_fact(node, 1 - t)->dims[other]) !=
                     YES)
                 return -1;
             found = label;
@@ -66,7 +66,7 @@ static bool permutation(int64_t *perm, const equation_term *from, const equation
 /* Whether other passes fold a Transpose of the value away. */
 static bool transposes_freely(const osg_rewriter *rw, const osg_value *value)
 {
-    return absorbable(rw, value, "Transpose") || (is_constant(value) && sole_user(value));
+    return osg_absorbable(rw, value, "Transpose") || (is_constant(value) && osg_sole_user(value));
 }
 
 static bool complete(plan *p, const osg_rewriter *rw, const osg_node *node,

@@ -64,13 +64,13 @@ static osg_status merge_across(osg_rewriter *rw, osg_node *matmul)
 {
     osg_dtype type = input_fact(matmul, 0)->type;
     double a = 0, b = 0;
-    osg_value *x = beside_scalar(&a, absorbable(rw, input_of(matmul, 0), "Mul"));
-    osg_value *y = beside_scalar(&b, absorbable(rw, input_of(matmul, 1), "Mul"));
+    osg_value *x = beside_scalar(&a, osg_absorbable(rw, input_of(matmul, 0), "Mul"));
+    osg_value *y = beside_scalar(&b, osg_absorbable(rw, input_of(matmul, 1), "Mul"));
 
     if (!x || !y || type == OSG_FLOAT16 || !holds_product(type, a * b, a, b))
         return OSG_OK;
-    put_input(rw, matmul, 0, emit(rw, "Mul", x, emit_real(rw, type, a * b)));
-    put_input(rw, matmul, 1, y);
+    osg_put_input(rw, matmul, 0, emit(rw, "Mul", x, osg_emit_real(rw, type, a * b)));
+    osg_put_input(rw, matmul, 1, y);
     return osg_changed(rw, "merged the factors of a MatMul's operands");
 }
 
@@ -85,13 +85,13 @@ static osg_status merge_factors(osg_rewriter *rw, osg_node *node)
     for (size_t side = 0; node_is(node, "Mul") && side < 2; side++) {
         osg_value *divisor = reciprocal_of(rw, input_of(node, 1 - side));
         /* ONNX Runtime would take that for a norm, whose epsilon it cannot read as a DOUBLE. */
-        if (!divisor || (has_type(divisor, ONLY(OSG_DOUBLE)) && produced_by(divisor, "Sqrt")))
+        if (!divisor || (has_type(divisor, ONLY(OSG_DOUBLE)) && osg_produced_by(divisor, "Sqrt")))
             continue;
         TRY(osg_replace(rw, node, emit(rw, "Div", input_of(node, side), divisor)));
         return osg_changed(rw, "replaced a Mul by a reciprocal with a Div");
     }
     if (!match_scaling(&outer, node) || !outer.x->producer ||
-        !match_scaling(&inner, absorbable(rw, outer.x, outer.x->producer->op_type)))
+        !match_scaling(&inner, osg_absorbable(rw, outer.x, outer.x->producer->op_type)))
         return OSG_OK;
     if (is_portable(rw) && (completes_fusion(node) || completes_fusion(outer.x->producer)))
         return osg_decline(rw, "without that factor, ONNX Runtime would lose a fusion");

@@ -20,20 +20,20 @@ static bool plan_way_back(projection *p, osg_rewriter *rw, const fact *matrix, o
     const fact *y = output_fact(last, 0);
 
     p->last = last;
-    return last->graph == rw->node->graph && rewriter_allows(rw, last) && y->rank >= 0 &&
+    return last->graph == rw->node->graph && osg_rewriter_allows(rw, last) && y->rank >= 0 &&
            plan_reshaping(&p->back, rw, matrix, y->dims, y->rank, -1);
 }
 
 static bool match_projection(projection *p, osg_rewriter *rw, osg_node *product, dim rows)
 {
-    osg_node *sum = node_is(product, "MatMul") ? sole_user(osg_node_output(product, 0)) : NULL;
+    osg_node *sum = node_is(product, "MatMul") ? osg_sole_user(osg_node_output(product, 0)) : NULL;
 
     if (!sum || !match_linear(&p->layer, rw, sum) || p->layer.product != product ||
         fact_of(p->layer.bias)->rank > 1 || !suits_gemm(rw, input_of(product, 1), p->layer.bias))
         return false;
     const dim sides[2] = {rows, input_fact(product, 1)->dims[1]};
     const fact matrix = {.type = output_fact(sum, 0)->type, .rank = 2, .dims = sides};
-    osg_node *reader = sole_user(osg_node_output(sum, 0));
+    osg_node *reader = osg_sole_user(osg_node_output(sum, 0));
     return (keeps_order(reader) && plan_way_back(p, rw, &matrix, reader)) ||
            plan_way_back(p, rw, &matrix, sum);
 }
@@ -45,7 +45,7 @@ static osg_value *emit_rows(osg_rewriter *rw, osg_value *x, int64_t width)
 
     emit_at(rw, graph,
             x->producer && x->producer->graph == graph ? x->producer->next : graph->first);
-    return emit_reshape(rw, x, (int64_t[]){-1, width}, 2);
+    return osg_emit_reshape(rw, x, (int64_t[]){-1, width}, 2);
 }
 
 static osg_status commit(osg_rewriter *rw, osg_value *rows, const projection *all, int count)
@@ -65,7 +65,7 @@ static osg_status flatten_matmuls(osg_rewriter *rw, osg_node *node)
     int64_t width;
     int uses = 0, count = 0, saved = 0;
 
-    if (f->rank < 3 || !dim_as_int(&width, f->dims[f->rank - 1]) || !width || is_quantized(x) ||
+    if (f->rank < 3 || !osg_dim_as_int(&width, f->dims[f->rank - 1]) || !width || is_quantized(x) ||
         !osg_value_constant(input_of(node, 1)))
         return OSG_OK;
     dim rows = dim_product(rw->pool, f->dims, f->rank - 1);

@@ -17,11 +17,11 @@ static bool is_float_product(const osg_node *node)
 /* x if the value is the transposed matrix x, else NULL. */
 static osg_value *transposed(osg_rewriter *rw, const osg_value *value)
 {
-    const osg_node *node = produced_by(value, "Transpose");
+    const osg_node *node = osg_produced_by(value, "Transpose");
 
-    if (!node || !rewriter_allows(rw, node) || input_fact(node, 0)->rank != 2)
+    if (!node || !osg_rewriter_allows(rw, node) || input_fact(node, 0)->rank != 2)
         return NULL;
-    int_list perm = operand_ints(rw, node, "perm");
+    osg_ints perm = osg_operand_ints(rw, node, "perm");
     return !perm.given || (perm.count == 2 && perm.at[0] == 1) ? input_of(node, 0) : NULL;
 }
 
@@ -33,8 +33,8 @@ static bool absorb_transposes(osg_rewriter *rw, osg_node *gemm)
         osg_value *x = transposed(rw, input_of(gemm, i));
         if (!x)
             continue;
-        put_int(rw, gemm, transposes[i], !attr_int(gemm, transposes[i]));
-        put_input(rw, gemm, i, x);
+        osg_put_int(rw, gemm, transposes[i], !attr_int(gemm, transposes[i]));
+        osg_put_input(rw, gemm, i, x);
         any = true;
     }
     return any;
@@ -51,10 +51,10 @@ static osg_status fuse_transposes(osg_rewriter *rw, osg_node *node)
     if (node_is(node, "Gemm"))
         return absorb_transposes(rw, node) ? osg_changed(rw, "fused Transpose into Gemm") : OSG_OK;
     if (rw->opset < BIAS_IS_OPTIONAL_SINCE || !is_float_product(node) || fact_of(a)->rank != 2 ||
-        !((sole_user(a) && transposed(rw, a)) || (sole_user(b) && transposed(rw, b))))
+        !((osg_sole_user(a) && transposed(rw, a)) || (osg_sole_user(b) && transposed(rw, b))))
         return OSG_OK;
     osg_value *y = emit(rw, "Gemm", a, b);
-    absorb_transposes(rw, node_of(y));
+    absorb_transposes(rw, osg_node_of(y));
     TRY(osg_replace(rw, node, y));
     return osg_changed(rw, "fused Transpose and MatMul into Gemm");
 }
@@ -65,7 +65,7 @@ static bool constant_shape_for(int64_t *shape, const fact *f)
     int unknowns = 0;
 
     for (int i = 0; i < f->rank; i++)
-        if (!dim_as_int(&shape[i], f->dims[i]) || shape[i] == 0) {
+        if (!osg_dim_as_int(&shape[i], f->dims[i]) || shape[i] == 0) {
             shape[i] = -1;
             unknowns++;
         }
@@ -80,22 +80,22 @@ static osg_status fuse_stacked(osg_rewriter *rw, osg_node *add, const osg_node *
 
     if (fact_of(bias)->rank > 1)
         return OSG_OK;
-    if (!dim_as_int(&rows[1], input_fact(product, 1)->dims[0]) || !rows[1] ||
+    if (!osg_dim_as_int(&rows[1], input_fact(product, 1)->dims[0]) || !rows[1] ||
         !constant_shape_for(shape, y))
         return osg_decline(
             rw,
             "a Gemm would need Reshapes around it, and too few dims are fixed for their shapes");
-    osg_value *a = emit_reshape(rw, input_of(product, 0), rows, 2);
+    osg_value *a = osg_emit_reshape(rw, input_of(product, 0), rows, 2);
     osg_value *flat = emit_gemm(rw, a, input_of(product, 1), bias);
-    TRY(osg_replace(rw, add, emit_reshape(rw, flat, shape, y->rank)));
+    TRY(osg_replace(rw, add, osg_emit_reshape(rw, flat, shape, y->rank)));
     return osg_changed(rw, "fused MatMul and Add into a Gemm between Reshapes");
 }
 
 static osg_node *product_without_bias(const osg_rewriter *rw, const osg_value *value)
 {
-    osg_node *node = absorbable(rw, value, "MatMul");
+    osg_node *node = osg_absorbable(rw, value, "MatMul");
 
-    node = node ? node : absorbable(rw, value, "Gemm");
+    node = node ? node : osg_absorbable(rw, value, "Gemm");
     return is_float_product(node) && !input_of(node, 2) ? node : NULL;
 }
 
@@ -117,9 +117,9 @@ static osg_status fuse_bias(osg_rewriter *rw, osg_node *add)
                     : !suits_gemm(rw, weight, bias))
             return decline_for_opencv(rw, OPENCV_4_6, "a Gemm with such weights or bias");
         osg_value *y = is_gemm ? emit(rw, "Gemm", x, weight, bias) : emit_gemm(rw, x, weight, bias);
-        put_attrs_of(rw, node_of(y), product);
+        osg_put_attrs_of(rw, osg_node_of(y), product);
         if (osg_node_attr(product, "beta"))
-            put_float(rw, node_of(y), "beta", 1);
+            osg_put_float(rw, osg_node_of(y), "beta", 1);
         TRY(osg_replace(rw, add, y));
         return osg_changed(rw, "fused %s and Add into Gemm", product->op_type);
     }

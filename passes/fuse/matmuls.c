@@ -26,8 +26,8 @@ static void enlist(bank *b, osg_node *node, const osg_value *value, int rank)
 
 static bool can_join(const osg_rewriter *rw, osg_node *node, const char *op_type)
 {
-    return node && node->graph == rw->node->graph && rewriter_allows(rw, node) &&
-           produced_by(osg_node_output(node, 0), op_type);
+    return node && node->graph == rw->node->graph && osg_rewriter_allows(rw, node) &&
+           osg_produced_by(osg_node_output(node, 0), op_type);
 }
 
 /* The MatMuls of x by a weight. A shared weight would be stored twice, so it stays out. */
@@ -39,7 +39,7 @@ static bool find_products(bank *products, const osg_rewriter *rw, const osg_valu
         if (++uses > MOST_USES)
             return false;
         const osg_value *weight = input_of(use->node, 1);
-        if (can_join(rw, use->node, "MatMul") && weight != x && sole_user(weight))
+        if (can_join(rw, use->node, "MatMul") && weight != x && osg_sole_user(weight))
             enlist(products, use->node, weight, 2);
     }
     for (size_t i = 1; i < products->count; i++)
@@ -53,7 +53,7 @@ static bool find_sums(bank *sums, const osg_rewriter *rw, const bank *products)
 {
     for (size_t i = 0; i < products->count; i++) {
         const osg_value *y = osg_node_output(products->nodes[i], 0);
-        osg_node *add = sole_user(y);
+        osg_node *add = osg_sole_user(y);
         if (can_join(rw, add, "Add"))
             enlist(sums, add, input_of(add, input_of(add, 0) == y), 1);
         if (sums->count != i + 1 || sums->widths[i] != products->widths[i])
@@ -100,9 +100,9 @@ static osg_status merge_matmuls(osg_rewriter *rw, osg_node *node)
         TRY(emit_side_by_side(&bias, rw, &sums));
         y = emit(rw, "Add", y, bias);
     }
-    osg_node *split = emit_node(rw, "Split", &y, 1, products.count);
-    put_int(rw, split, "axis", fact_of(x)->rank - 1);
-    put_ints(rw, split, "split", products.widths, products.count);
+    osg_node *split = osg_emit_node(rw, "Split", &y, 1, products.count);
+    osg_put_int(rw, split, "axis", fact_of(x)->rank - 1);
+    osg_put_ints(rw, split, "split", products.widths, products.count);
     TRY(rewriter_status(rw));
     for (size_t i = 0; i < products.count; i++)
         TRY(osg_replace(rw, (has_bias ? &sums : &products)->nodes[i], split->outputs[i]));

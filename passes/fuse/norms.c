@@ -19,8 +19,8 @@ typedef struct quotient {
 /* For the parts of the pattern that it reads twice. */
 static osg_node *shared_part(const osg_rewriter *rw, const osg_value *value, const char *op_type)
 {
-    osg_node *node = produced_by(value, op_type);
-    return node && rewriter_allows(rw, node) ? node : NULL;
+    osg_node *node = osg_produced_by(value, op_type);
+    return node && osg_rewriter_allows(rw, node) ? node : NULL;
 }
 
 /* How many axes the mean takes, if they are the last and it keeps them; else 0. */
@@ -28,7 +28,7 @@ static int trailing_axes(osg_rewriter *rw, const osg_node *mean)
 {
     if (!mean || !attr_int(mean, "keepdims"))
         return 0;
-    int_list axes = operand_ints(rw, mean, "axes");
+    osg_ints axes = osg_operand_ints(rw, mean, "axes");
     int rank = input_fact(mean, 0)->rank, count = (int)MIN(axes.count, OSG_MAX_RANK);
     uint64_t seen = 0;
     if (!axes.known || rank < 1 || axes.count > (size_t)rank)
@@ -44,7 +44,7 @@ static int trailing_axes(osg_rewriter *rw, const osg_node *mean)
 
 static osg_value *power_base(const osg_rewriter *rw, const osg_value *value, double exponent)
 {
-    const osg_node *power = absorbable(rw, value, "Pow");
+    const osg_node *power = osg_absorbable(rw, value, "Pow");
     double n;
 
     return scalar_operand(&n, power, 1) && n == exponent ? input_of(power, 0) : NULL;
@@ -52,14 +52,14 @@ static osg_value *power_base(const osg_rewriter *rw, const osg_value *value, dou
 
 static osg_value *under_square(const osg_rewriter *rw, const osg_value *value)
 {
-    const osg_node *mul = absorbable(rw, value, "Mul");
+    const osg_node *mul = osg_absorbable(rw, value, "Mul");
     return mul && input_of(mul, 0) == input_of(mul, 1) ? input_of(mul, 0)
                                                        : power_base(rw, value, 2);
 }
 
 static osg_value *under_root(const osg_rewriter *rw, const osg_value *value)
 {
-    const osg_node *root = absorbable(rw, value, "Sqrt");
+    const osg_node *root = osg_absorbable(rw, value, "Sqrt");
     return root ? input_of(root, 0) : power_base(rw, value, 0.5);
 }
 
@@ -71,8 +71,8 @@ static osg_value *under_inverse_root(const osg_rewriter *rw, const osg_value *va
 
 static bool match_variance(quotient *q, osg_rewriter *rw, const osg_value *sum)
 {
-    const osg_value *variance = beside_scalar(&q->epsilon, absorbable(rw, sum, "Add"));
-    const osg_node *mean = absorbable(rw, variance, "ReduceMean");
+    const osg_value *variance = beside_scalar(&q->epsilon, osg_absorbable(rw, sum, "Add"));
+    const osg_node *mean = osg_absorbable(rw, variance, "ReduceMean");
 
     q->axes = trailing_axes(rw, mean);
     q->base = under_square(rw, input_of(mean, 0));
@@ -131,7 +131,7 @@ static osg_value *emit_ones(osg_rewriter *rw, const fact *x, int axes)
     fact ones = {.type = x->type, .rank = axes, .shape = shape, .count = 1};
 
     for (int i = 0; i < axes; i++) {
-        if (!dim_as_int(&shape[i], x->dims[x->rank - axes + i]) || shape[i] < 1 ||
+        if (!osg_dim_as_int(&shape[i], x->dims[x->rank - axes + i]) || shape[i] < 1 ||
             shape[i] > MOST_ONES / ones.count)
             return NULL;
         ones.count *= shape[i];
@@ -144,10 +144,10 @@ static osg_value *emit_ones(osg_rewriter *rw, const fact *x, int axes)
 
 static osg_status commit(osg_rewriter *rw, osg_node *node, osg_value *y, const quotient *q)
 {
-    put_int(rw, node_of(y), "axis", -q->axes);
-    put_float(rw, node_of(y), "epsilon", (float)q->epsilon);
+    osg_put_int(rw, osg_node_of(y), "axis", -q->axes);
+    osg_put_float(rw, osg_node_of(y), "epsilon", (float)q->epsilon);
     TRY(osg_replace(rw, node, y));
-    return osg_changed(rw, "fused %s", node_of(y)->op_type);
+    return osg_changed(rw, "fused %s", osg_node_of(y)->op_type);
 }
 
 static osg_status fuse_quotient(osg_rewriter *rw, osg_node *node, const quotient *q)
@@ -172,14 +172,14 @@ static osg_status fuse_quotient(osg_rewriter *rw, osg_node *node, const quotient
 static osg_status fuse_distributed(osg_rewriter *rw, osg_node *add, const osg_node *scaled,
                                    const osg_node *offset)
 {
-    const osg_node *scaled_mean = absorbable(rw, input_of(offset, 1), "Mul");
+    const osg_node *scaled_mean = osg_absorbable(rw, input_of(offset, 1), "Mul");
     osg_value *bias = input_of(offset, 0);
     quotient q;
 
     for (size_t order = 0; scaled_mean && order < 4; order++) {
         size_t i = order / 2, j = order % 2;
         osg_value *k = input_of(scaled, i), *x = input_of(scaled, 1 - i);
-        if (k == input_of(scaled_mean, j) && k->producer && rewriter_allows(rw, k->producer) &&
+        if (k == input_of(scaled_mean, j) && k->producer && osg_rewriter_allows(rw, k->producer) &&
             match_quotient(&q, rw, k->producer) && before_centring(rw, q.base, q.axes) == x &&
             is_mean_of(rw, input_of(scaled_mean, 1 - j), x, q.axes) &&
             is_parameter(q.numerator, x, q.axes) && is_parameter(bias, x, q.axes))
@@ -202,10 +202,10 @@ static bool holds_only(osg_rewriter *rw, const osg_value *value, double number)
 static osg_node *norm_awaiting(osg_rewriter *rw, const osg_node *node, size_t side)
 {
     const osg_value *y = input_of(node, side), *parameter = input_of(node, 1 - side);
-    osg_node *norm = absorbable(rw, y, "LayerNormalization");
+    osg_node *norm = osg_absorbable(rw, y, "LayerNormalization");
     bool scales = node_is(node, "Mul");
 
-    norm = norm || !scales ? norm : absorbable(rw, y, "RMSNormalization");
+    norm = norm || !scales ? norm : osg_absorbable(rw, y, "RMSNormalization");
     if (!norm || fact_of(y)->rank < 1)
         return NULL;
     int axis = (int)attr_int(norm, "axis");
@@ -223,7 +223,7 @@ static osg_status fuse_parameter(osg_rewriter *rw, osg_node *node, const osg_nod
                        ? emit(rw, norm->op_type, x, parameter)
                        : emit(rw, norm->op_type, x, input_of(norm, SCALE), parameter);
 
-    put_attrs_of(rw, node_of(y), norm);
+    osg_put_attrs_of(rw, osg_node_of(y), norm);
     TRY(osg_replace(rw, node, y));
     return osg_changed(rw, "fused %s into %s", node->op_type, norm->op_type);
 }
@@ -241,8 +241,8 @@ static osg_status fuse_norms(osg_rewriter *rw, osg_node *node)
         const osg_node *norm = norm_awaiting(rw, node, side);
         if (norm)
             return fuse_parameter(rw, node, norm, input_of(node, 1 - side));
-        const osg_node *scaled = absorbable(rw, input_of(node, side), "Mul");
-        const osg_node *offset = absorbable(rw, input_of(node, 1 - side), "Sub");
+        const osg_node *scaled = osg_absorbable(rw, input_of(node, side), "Mul");
+        const osg_node *offset = osg_absorbable(rw, input_of(node, 1 - side), "Sub");
         if (node_is(node, "Add") && scaled && offset && !opencv_may_run(rw, OPENCV_4_6))
             return fuse_distributed(rw, node, scaled, offset);
     }

@@ -14,7 +14,7 @@ typedef struct margins {
 static bool read_margins(margins *m, osg_rewriter *rw, const osg_node *pad)
 {
     int rank = input_fact(pad, 0)->rank;
-    int_list pads = operand_ints(rw, pad, "pads"), axes = operand_ints(rw, pad, "axes");
+    osg_ints pads = osg_operand_ints(rw, pad, "pads"), axes = osg_operand_ints(rw, pad, "axes");
     size_t count = axes.given ? axes.count : (size_t)rank;
 
     if (rank < 3 || !pads.known || (axes.given && !axes.known) || pads.count != 2 * count)
@@ -26,7 +26,7 @@ static bool read_margins(margins *m, osg_rewriter *rw, const osg_node *pad)
         axis += axis < 0 ? rank : 0;
         if (!pads.at[i])
             continue;
-        if (axis < 2 || axis >= rank || pads.at[i] < 0 || pads.at[i] > DIM_MAX)
+        if (axis < 2 || axis >= rank || pads.at[i] < 0 || pads.at[i] > OSG_DIM_MAX)
             return false;
         m->at[(i < count ? 0 : m->axes) + axis - 2] = pads.at[i];
     }
@@ -35,13 +35,13 @@ static bool read_margins(margins *m, osg_rewriter *rw, const osg_node *pad)
 
 static bool read_fill(double *fill, const osg_node *pad)
 {
-    const osg_value *given = named_input(pad, "constant_value");
+    const osg_value *given = osg_node_named_input(pad, "constant_value");
 
     *fill = osg_node_attr(pad, "value") ? attr_float(pad, "value") : 0;
-    return attr_is(pad, "mode", "constant") && (!given || is_uniform(fill, given));
+    return attr_is(pad, "mode", "constant") && (!given || osg_is_uniform(fill, given));
 }
 
-static bool all_are(int_list list, int64_t n)
+static bool all_are(osg_ints list, int64_t n)
 {
     for (size_t i = 0; i < list.count; i++)
         if (list.at[i] != n)
@@ -68,7 +68,7 @@ static bool has_area(const osg_value *value)
     for (int i = 2; i < x->rank; i++)
         proven = proven && dim_bounds(x->dims[i]).low > 0;
     for (int i = 0; !proven && i < MOST_STEPS && fact_same_shape(fact_of(value), x); i++) {
-        const osg_node *node = node_of(value);
+        const osg_node *node = osg_node_of(value);
         proven = node_is(node, "Conv") || node_is(node, "MaxPool") || node_is(node, "AveragePool");
         value = input_of(node, 0);
     }
@@ -88,16 +88,16 @@ static bool misleads_opencv(osg_rewriter *rw, const osg_node *node, const margin
 /* Why the pool cannot pad by `total` itself, or NULL. */
 static const char *pool_objection(osg_rewriter *rw, const osg_node *pool, const margins *total)
 {
-    int_list kernel = operand_ints(rw, pool, "kernel_shape");
+    osg_ints kernel = osg_operand_ints(rw, pool, "kernel_shape");
 
     if (attr_int(pool, "ceil_mode"))
         return "with ceil_mode, moving the Pad into its pads would change the last window";
     if (osg_node_output(pool, 1))
         return "its Indices output would change without the Pad";
     if (node_is(pool, "AveragePool") && !attr_int(pool, "count_include_pad") &&
-        !all_are(operand_ints(rw, pool, "pads"), 0))
+        !all_are(osg_operand_ints(rw, pool, "pads"), 0))
         return "it has count_include_pad=0, so its own pads and the Pad count differently";
-    if (kernel.count != (size_t)total->axes || !all_are(operand_ints(rw, pool, "dilations"), 1))
+    if (kernel.count != (size_t)total->axes || !all_are(osg_operand_ints(rw, pool, "dilations"), 1))
         return "a dilated window could hold nothing but padding";
     for (int i = 0; i < 2 * total->axes; i++)
         if (total->at[i] >= kernel.at[i % total->axes])
@@ -122,19 +122,19 @@ static const char *objection(osg_rewriter *rw, const osg_node *node, const osg_n
 
 static osg_status fuse_pads(osg_rewriter *rw, osg_node *node)
 {
-    const osg_node *pad = produced_by(input_of(node, 0), "Pad");
+    const osg_node *pad = osg_produced_by(input_of(node, 0), "Pad");
     margins total;
     double fill;
 
-    if (!pad || !rewriter_allows(rw, pad) || !read_fill(&fill, pad) ||
+    if (!pad || !osg_rewriter_allows(rw, pad) || !read_fill(&fill, pad) ||
         !read_margins(&total, rw, pad))
         return OSG_OK;
-    int_list own = operand_ints(rw, node, "pads");
+    osg_ints own = osg_operand_ints(rw, node, "pads");
     size_t count = 2 * (size_t)total.axes;
     if (own.given && (own.count != count || !attr_is(node, "auto_pad", "NOTSET")))
         return OSG_OK;
     for (size_t i = 0; i < own.count; i++) {
-        if (own.at[i] < 0 || own.at[i] > DIM_MAX)
+        if (own.at[i] < 0 || own.at[i] > OSG_DIM_MAX)
             return OSG_OK;
         total.at[i] += own.at[i];
     }
@@ -145,11 +145,11 @@ static osg_status fuse_pads(osg_rewriter *rw, osg_node *node)
         return decline_for_opencv(rw, OPENCV_4_10, "the layer with this padding");
 
     if (attr_is(node, "auto_pad", "VALID"))
-        put_text(rw, node, "auto_pad", "NOTSET");
+        osg_put_string(rw, node, "auto_pad", "NOTSET");
     if (node_is(node, "AveragePool"))
-        put_int(rw, node, "count_include_pad", 1);
-    put_ints(rw, node, "pads", total.at, count);
-    put_input(rw, node, 0, input_of(pad, 0));
+        osg_put_int(rw, node, "count_include_pad", 1);
+    osg_put_ints(rw, node, "pads", total.at, count);
+    osg_put_input(rw, node, 0, input_of(pad, 0));
     return osg_changed(rw, "fused Pad into %s", node->op_type);
 }
 

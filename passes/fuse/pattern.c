@@ -16,7 +16,7 @@ bool has_type(const osg_value *value, type_set types)
 
 bool is_quantized(const osg_value *value)
 {
-    return node_has(node_of(value), QUANTIZES);
+    return node_has(osg_node_of(value), QUANTIZES);
 }
 
 bool scalar_operand(double *number, const osg_node *node, size_t index)
@@ -26,7 +26,7 @@ bool scalar_operand(double *number, const osg_node *node, size_t index)
 
     return value && node->input_count == 2 && f->count == 1 &&
            (f->rank == 0 || f->rank <= input_fact(node, 1 - index)->rank) &&
-           is_uniform(number, value);
+           osg_is_uniform(number, value);
 }
 
 osg_value *beside_scalar(double *number, const osg_node *node)
@@ -42,19 +42,19 @@ bool broadcasts_into(const fact *small, const fact *large)
         return false;
     for (int i = 0; i < small->rank; i++)
         if (!dim_is(small->dims[i], 1) &&
-            dim_equal(small->dims[i], large->dims[large->rank - small->rank + i]) != YES)
+            osg_dim_equal(small->dims[i], large->dims[large->rank - small->rank + i]) != YES)
             return false;
     return true;
 }
 
 osg_value *reciprocal_of(const osg_rewriter *rw, const osg_value *value)
 {
-    const osg_node *div = absorbable(rw, value, "Div");
+    const osg_node *div = osg_absorbable(rw, value, "Div");
     double numerator;
 
     if (scalar_operand(&numerator, div, 0) && numerator == 1)
         return input_of(div, 1);
-    return input_of(absorbable(rw, value, "Reciprocal"), 0);
+    return input_of(osg_absorbable(rw, value, "Reciprocal"), 0);
 }
 
 double least_normal(osg_dtype type)
@@ -65,11 +65,11 @@ double least_normal(osg_dtype type)
 bool match_linear(linear *l, const osg_rewriter *rw, osg_node *node)
 {
     *l = (linear){node};
-    if (!node || node->graph != rw->node->graph || !rewriter_allows(rw, node))
+    if (!node || node->graph != rw->node->graph || !osg_rewriter_allows(rw, node))
         return false;
     if (node_is(node, "Add")) {
         size_t side = is_constant(input_of(node, 0));
-        *l = (linear){absorbable(rw, input_of(node, side), "MatMul"), node,
+        *l = (linear){osg_absorbable(rw, input_of(node, side), "MatMul"), node,
                       input_of(node, 1 - side)};
         if (!l->product || !is_constant(l->bias) ||
             !broadcasts_into(fact_of(l->bias), output_fact(l->product, 0)))
@@ -83,11 +83,11 @@ bool match_linear(linear *l, const osg_rewriter *rw, osg_node *node)
 /* A bound that Clip omits is the type's largest number, which still clips an infinity. */
 static bool clip_bound(double *bound, const osg_node *clip, const char *name, int sign)
 {
-    const osg_value *given = named_input(clip, name);
+    const osg_value *given = osg_node_named_input(clip, name);
     osg_dtype type = input_fact(clip, 0)->type;
 
     if (given)
-        return is_uniform(bound, given);
+        return osg_is_uniform(bound, given);
     if (osg_node_attr(clip, name))
         *bound = attr_float(clip, name);
     else

@@ -5,10 +5,10 @@ enum { MOST_DEPTH = 6 };
 
 static const osg_node *arithmetic(const osg_rewriter *rw, const osg_value *value)
 {
-    const osg_node *node = node_of(value);
+    const osg_node *node = osg_node_of(value);
 
     return node && has_word("Add Sub Mul Div Neg Pow", node->op_type)
-               ? absorbable(rw, value, node->op_type)
+               ? osg_absorbable(rw, value, node->op_type)
                : NULL;
 }
 

@@ -5,15 +5,15 @@
 /* The operand of an Add or Mul that this operator gives, or NULL. */
 static const osg_node *operand_from(const osg_node *node, const char *op_type)
 {
-    const osg_node *first = produced_by(input_of(node, 0), op_type);
-    return first ? first : produced_by(input_of(node, 1), op_type);
+    const osg_node *first = osg_produced_by(input_of(node, 0), op_type);
+    return first ? first : osg_produced_by(input_of(node, 1), op_type);
 }
 
 /* x * (1 + erf(...)), or with tanh. */
 static bool is_gelu_product(const osg_node *node)
 {
     for (size_t side = 0; side < 2 && node_is(node, "Mul"); side++) {
-        const osg_node *sum = produced_by(input_of(node, side), "Add");
+        const osg_node *sum = osg_produced_by(input_of(node, side), "Add");
         if (operand_from(sum, "Erf") || operand_from(sum, "Tanh"))
             return true;
     }
@@ -26,16 +26,16 @@ static bool halves_gelu(const osg_node *node)
     const osg_value *x = node_is(node, "Mul") ? beside_scalar(&factor, node) : NULL;
 
     return x && factor == 0.5 &&
-           (is_gelu_product(node_of(x)) || is_gelu_product(sole_user(node->outputs[0])));
+           (is_gelu_product(osg_node_of(x)) || is_gelu_product(osg_sole_user(node->outputs[0])));
 }
 
 /* x / sqrt(mean(...) + e), as a Div or as a Mul by 1 / sqrt. */
 static bool is_norm_quotient(const osg_node *node)
 {
     const osg_node *div = node_is(node, "Mul") ? operand_from(node, "Div") : node;
-    const osg_node *root = node_is(div, "Div") ? produced_by(input_of(div, 1), "Sqrt") : NULL;
+    const osg_node *root = node_is(div, "Div") ? osg_produced_by(input_of(div, 1), "Sqrt") : NULL;
 
-    return operand_from(produced_by(input_of(root, 0), "Add"), "ReduceMean") != NULL;
+    return operand_from(osg_produced_by(input_of(root, 0), "Add"), "ReduceMean") != NULL;
 }
 
 static bool scales_norm(const osg_node *node)
@@ -43,14 +43,15 @@ static bool scales_norm(const osg_node *node)
     size_t side = is_constant(input_of(node, 0));
 
     return node_is(node, "Mul") && is_constant(input_of(node, 1 - side)) &&
-           input_fact(node, 1 - side)->rank == 1 && is_norm_quotient(node_of(input_of(node, side)));
+           input_fact(node, 1 - side)->rank == 1 &&
+           is_norm_quotient(osg_node_of(input_of(node, side)));
 }
 
 /* The first input's producer, and so on up, if they are these operators in turn. */
 static const osg_node *chain_up(const osg_node *node, const char *const *names)
 {
     for (; *names; names++)
-        node = produced_by(input_of(node, 0), *names);
+        node = osg_produced_by(input_of(node, 0), *names);
     return node;
 }
 
@@ -63,9 +64,9 @@ static bool scales_attention(const osg_node *node)
 
     if (!node_is(node, "Div") || node->opset > LAST_OPSET || !chain_up(node, query))
         return false;
-    const osg_node *sum = sole_user(node->outputs[0]);
-    return node_is(sum, "Add") && node_is(sole_user(sum->outputs[0]), "Softmax") &&
-           operand_from(produced_by(input_of(sum, 1), "Mul"), "Sub");
+    const osg_node *sum = osg_sole_user(node->outputs[0]);
+    return node_is(sum, "Add") && node_is(osg_sole_user(sum->outputs[0]), "Softmax") &&
+           operand_from(osg_produced_by(input_of(sum, 1), "Mul"), "Sub");
 }
 
 bool completes_fusion(const osg_node *node)
@@ -80,7 +81,7 @@ bool leads_to_attention(const osg_node *node)
 
     for (int i = 0; i < MOST_STEPS && node && osg_node_output(node, 0); i++) {
         if (scales_attention(node) ||
-            (node_is(node, "Add") && scales_attention(node_of(input_of(node, 0)))))
+            (node_is(node, "Add") && scales_attention(osg_node_of(input_of(node, 0)))))
             return true;
         /* The layers share the mask, so any reader will do. */
         node = node->outputs[0]->uses ? node->outputs[0]->uses->node : NULL;

@@ -142,7 +142,7 @@ bool suits_gemm(osg_rewriter *rw, const osg_value *weight, const osg_value *bias
     if (!has_type(weight, ONLY(OSG_FLOAT)) || !opencv_may_run(rw, OPENCV_4_6))
         return true;
     /* A shared weight would have to be stored twice. */
-    return osg_value_constant(weight) && (w->shape[0] == w->shape[1] || sole_user(weight)) &&
+    return osg_value_constant(weight) && (w->shape[0] == w->shape[1] || osg_sole_user(weight)) &&
            (!bias || (is_constant(bias) && b->rank > 0 && b->count == w->shape[1] &&
                       b->shape[b->rank - 1] == b->count));
 }
@@ -177,6 +177,6 @@ osg_value *emit_gemm(osg_rewriter *rw, osg_value *x, osg_value *weight, osg_valu
     /* With transB=0 OpenCV 4.6 counts the columns wrongly, and without the attribute it takes 1. */
     bool transposes = stored->dims[0] != stored->dims[1];
     osg_value *y = emit(rw, "Gemm", x, transposes ? emit_transposed(rw, stored) : weight, bias);
-    put_int(rw, node_of(y), "transB", transposes);
+    osg_put_int(rw, osg_node_of(y), "transB", transposes);
     return y;
 }

@@ -81,12 +81,12 @@ static osg_status narrow_result(applier *a, osg_value *value, demand d)
     osg_rewriter *rw = a->n->rw;
     const value_plan *plan = &a->n->plans[value->id];
     osg_node *node = value->producer;
-    osg_value *wide = d.wide ? emit_cast(rw, value, OSG_INT64) : value;
+    osg_value *wide = d.wide ? osg_emit_cast(rw, value, OSG_INT64) : value;
 
     if (node_is(node, "ConstantOfShape"))
         TRY(narrow_fill(rw, node));
     if (node_is(node, "Cast")) {
-        put_int(rw, node, "to", OSG_INT32);
+        osg_put_int(rw, node, "to", OSG_INT32);
         note_idle(a, plan->was_narrow || plan->producer_group ? node : NULL);
     }
     TRY(redirect_uses(a, value, value, wide));
@@ -104,9 +104,9 @@ static osg_status add_narrow_form(applier *a, osg_value *value)
     osg_rewriter *rw = a->n->rw;
     const value_plan *plan = &a->n->plans[value->id];
     osg_value *from = plan->from_cast ? value->producer->inputs[0].value : value;
-    osg_value *narrow = emit_cast(rw, from, OSG_INT32);
+    osg_value *narrow = osg_emit_cast(rw, from, OSG_INT32);
 
-    note_idle(a, plan->was_narrow ? node_of(narrow) : NULL);
+    note_idle(a, plan->was_narrow ? osg_node_of(narrow) : NULL);
     TRY(redirect_uses(a, value, narrow, value));
     return plan->was_narrow ? rewriter_status(rw) : osg_changed(rw, "added a Cast to INT32");
 }

@@ -99,7 +99,7 @@ static osg_status retype_input(osg_rewriter *rw, osg_value *input, evidence e)
             return keep_wide(rw, &inputs, input, "its default does not fit INT32");
     }
     osg_tensor *tensor = input->tensor ? narrow_tensor(rw, &fallback) : NULL;
-    osg_value *wide = emit_cast(rw, input, OSG_INT64);
+    osg_value *wide = osg_emit_cast(rw, input, OSG_INT64);
     TRY(rewriter_status(rw));
     TRY(osg_value_replace_uses(input, wide));
     TRY(tensor ? osg_value_set_tensor(input, tensor) : OSG_OK);
@@ -137,7 +137,7 @@ static osg_status retype_output(narrower *n, osg_value *output)
     if (!plan->fits)
         return keep_wide(rw, &outputs, output, "its values are not proven to fit, and could wrap");
     osg_value *narrow = plan->source == FROM_CONSTANTS ? emit_narrow_copy(rw, output)
-                                                       : emit_cast(rw, output, OSG_INT32);
+                                                       : osg_emit_cast(rw, output, OSG_INT32);
     narrow = fit_for_output(rw, narrow);
     if (!narrow)
         return rewriter_status(rw);

@@ -19,7 +19,7 @@ static osg_status start(narrower *n)
     bool *left_out = NEW_ARRAY(&rw->arena, bool, rw->model->node_ids);
     TRY(left_out ? scan_values(n) : OSG_ERR_MEMORY);
     for (size_t i = 0; left_out && i < n->nodes.count; i++)
-        left_out[n->nodes.at[i]->id] = !rewriter_allows(rw, n->nodes.at[i]);
+        left_out[n->nodes.at[i]->id] = !osg_rewriter_allows(rw, n->nodes.at[i]);
     n->left_out = left_out;
     n->old_nodes = rw->model->node_ids;
     return OSG_OK;

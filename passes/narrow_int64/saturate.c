@@ -20,7 +20,7 @@ static const char carriers[] = "Concat Expand Gather Slice Split Tile Transpose 
 
 static need need_of_slice(const osg_node *slice, const osg_use *use)
 {
-    const osg_value *steps = named_input(slice, "steps");
+    const osg_value *steps = osg_node_named_input(slice, "steps");
     bool is_end = (int)osg_use_index(use) == input_position(slice, "ends");
 
     return is_end && steps && fact_of(steps)->range.low < 0 ? SIGN_AND_SENTINEL : SIGN;

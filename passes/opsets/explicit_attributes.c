@@ -15,11 +15,11 @@ static osg_status write_defaults(osg_rewriter *rw, osg_node *node)
             !has_word(misread, def->name))
             continue;
         if (def->type == OSG_ATTR_INT)
-            put_int(rw, node, def->name, def->default_int);
+            osg_put_int(rw, node, def->name, def->default_int);
         else if (def->type == OSG_ATTR_FLOAT)
-            put_float(rw, node, def->name, def->default_float);
+            osg_put_float(rw, node, def->name, def->default_float);
         else
-            put_text(rw, node, def->name, def->default_text);
+            osg_put_string(rw, node, def->name, def->default_text);
         TRY(osg_changed(rw, "wrote the default of %s", def->name));
     }
     return OSG_OK;
@@ -46,7 +46,7 @@ static osg_status write_perm(osg_rewriter *rw, osg_node *node)
         return OSG_OK;
     for (int i = 0; i < rank; i++)
         perm[i] = rank - 1 - i;
-    put_ints(rw, node, "perm", perm, rank);
+    osg_put_ints(rw, node, "perm", perm, rank);
     return osg_changed(rw, "wrote the default of perm");
 }
 
@@ -58,7 +58,7 @@ static osg_status write_squeezed_axes(osg_rewriter *rw, osg_node *node)
     bool known = x->rank >= 0;
 
     for (int i = 0; i < x->rank; i++) {
-        truth is_one = dim_equal(x->dims[i], dim_const(rw->pool, 1));
+        truth is_one = osg_dim_equal(x->dims[i], dim_const(rw->pool, 1));
         known &= is_one != UNKNOWN;
         if (is_one == YES)
             axes[count++] = i;
@@ -67,7 +67,7 @@ static osg_status write_squeezed_axes(osg_rewriter *rw, osg_node *node)
         return osg_decline(rw, "which axes Squeeze removes depends on the input; "
                                "set-input-shapes may help");
     if (count)
-        put_ints(rw, node, "axes", axes, count);
+        osg_put_ints(rw, node, "axes", axes, count);
     else
         TRY(osg_replace(rw, node, osg_node_input(node, 0)));
     return osg_changed(rw, count ? "wrote the axes of a Squeeze" : "removed a no-op Squeeze");
@@ -76,7 +76,7 @@ static osg_status write_squeezed_axes(osg_rewriter *rw, osg_node *node)
 static osg_status count_axes_from_front(osg_rewriter *rw, osg_node *node)
 {
     int rank = MAX(input_fact(node, 0)->rank, output_fact(node, 0)->rank);
-    int_list axes = operand_ints(rw, node, "axes");
+    osg_ints axes = osg_operand_ints(rw, node, "axes");
     int64_t from_start[OSG_MAX_RANK];
     bool any = false;
 
@@ -88,7 +88,7 @@ static osg_status count_axes_from_front(osg_rewriter *rw, osg_node *node)
     }
     if (!any)
         return OSG_OK;
-    put_ints(rw, node, "axes", from_start, axes.count);
+    osg_put_ints(rw, node, "axes", from_start, axes.count);
     return osg_changed(rw, "counted axes from the front");
 }
 
@@ -103,7 +103,7 @@ static osg_status write_kernel_shape(osg_rewriter *rw, osg_node *node, int rank)
         if (kernel[i] < 1)
             return osg_decline(rw, "the kernel's shape is not fixed");
     }
-    put_ints(rw, node, "kernel_shape", kernel, rank);
+    osg_put_ints(rw, node, "kernel_shape", kernel, rank);
     return osg_changed(rw, "wrote kernel_shape");
 }
 
@@ -118,7 +118,7 @@ static const char *same_padding(int64_t *total, const osg_node *node, int axis)
     if (w.kernel < 1)
         return "the kernel's shape is not fixed";
     if (!transposed &&
-        !dim_as_int(
+        !osg_dim_as_int(
             &rest, dim_mod(x->dims[axis + 2], dim_const(dim_pool_of(x->dims[axis + 2]), w.stride))))
         return "the pads depend on the input's dims; set-input-shapes may help";
     *total = w.span - (rest ? rest : w.stride);
@@ -147,7 +147,7 @@ static osg_status write_pads(osg_rewriter *rw, osg_node *node, int rank)
         pads[i] = upper ? total / 2 : total - total / 2;
         pads[rank + i] = total - pads[i];
     }
-    put_ints(rw, node, "pads", pads, 2 * (size_t)rank);
+    osg_put_ints(rw, node, "pads", pads, 2 * (size_t)rank);
     osg_node_remove_attr(node, "auto_pad");
     return osg_changed(rw, "wrote pads for auto_pad");
 }
@@ -168,7 +168,7 @@ static osg_status explicit_attributes(osg_rewriter *rw, osg_node *node)
         return write_window(rw, node);
     if (node_is(node, "Constant"))
         return write_tensor(rw, node);
-    if (node_is(node, "Squeeze") && !operand_ints(rw, node, "axes").given)
+    if (node_is(node, "Squeeze") && !osg_operand_ints(rw, node, "axes").given)
         return write_squeezed_axes(rw, node);
     if (node_is(node, "Squeeze") || node_is(node, "Unsqueeze"))
         return count_axes_from_front(rw, node);

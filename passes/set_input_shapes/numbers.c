@@ -67,7 +67,7 @@ static stale check_value(const tracer *t, const osg_node *node, const osg_value 
     double number;
 
     if (!f->data || !(dtype_is_float(f->type) || dtype_is_integer(f->type)) ||
-        (f->count > FEW_NUMBERS && !is_uniform(&number, value)))
+        (f->count > FEW_NUMBERS && !osg_is_uniform(&number, value)))
         return (stale){0};
     int64_t size = size_among(t, f, least);
     if (!size)
@@ -83,7 +83,7 @@ static bool computes_shape(const osg_node *node)
 
     return f->elems && f->type != OSG_BOOL &&
            (node_has(node, MOVES) || has_word("Div Mod", node->op_type)) &&
-           !(dim_flags_of(f->elems[0]) & DIM_DATA);
+           !(osg_dim_flags_of(f->elems[0]) & OSG_DIM_DATA);
 }
 
 /* Arithmetic that the exporter left unfolded shows what a constant was derived from. */
@@ -107,7 +107,7 @@ static bool divides_by_own_dim(const tracer *t, const osg_node *node)
     const osg_value *x = osg_node_input(node, 0);
     double n;
 
-    if (!has_word("Div Mul", node->op_type) || !is_uniform(&n, osg_node_input(node, 1)))
+    if (!has_word("Div Mul", node->op_type) || !osg_is_uniform(&n, osg_node_input(node, 1)))
         return false;
     for (int i = 0; i < fact_of(x)->rank; i++) {
         int64_t size = varies(t, x, i) ? old_dim(t, x, i) : 0;

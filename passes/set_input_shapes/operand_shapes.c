@@ -23,7 +23,7 @@ static const fact *stretched(const tracer *t, const osg_value *value)
     for (int i = 0; i < f->rank; i++)
         if (varies(t, value, i) && old_dim(t, value, i) >= 0)
             dims[i] =
-                dim_const(t->rw->pool, MIN(old_dim(t, value, i), DIM_MAX / STRETCH) * STRETCH);
+                dim_const(t->rw->pool, MIN(old_dim(t, value, i), OSG_DIM_MAX / STRETCH) * STRETCH);
     copy->dims = dims;
     copy->self = NULL;
     return fact_settle(copy, &t->rw->scratch, t->rw->pool) ? copy : NULL;
@@ -50,7 +50,7 @@ static bool fails_when_stretched(const tracer *t, const osg_node *node)
 static bool scans_unequal_lengths(const tracer *t, const osg_node *node)
 {
     int64_t count = MIN(attr_int(node, "num_scan_inputs"), node->input_count), varying = 0;
-    int_list axes = operand_ints(t->rw, node, "scan_input_axes");
+    osg_ints axes = osg_operand_ints(t->rw, node, "scan_input_axes");
 
     for (int64_t i = 0; i < count; i++)
         varying += varies(t, node->inputs[node->input_count - count + i].value,
@@ -61,7 +61,7 @@ static bool scans_unequal_lengths(const tracer *t, const osg_node *node)
 /* The operand to blame: the one with the fewest varying dims, and of those the largest. */
 static const osg_value *least_varying(const tracer *t, const osg_node *node)
 {
-    const osg_value *least = named_input(node, "initial_h");
+    const osg_value *least = osg_node_named_input(node, "initial_h");
 
     /* A recurrent layer's weights are larger, but its state has the batch. */
     if (is_invariant(t, least))

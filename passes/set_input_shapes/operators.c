@@ -19,7 +19,7 @@ static const osg_value *data_of(const osg_node *node)
 static stale stale_on_axis(const tracer *t, const osg_node *node, const char *name, int64_t axis,
                            const char *problem)
 {
-    const osg_value *x = data_of(node), *operand = named_input(node, name);
+    const osg_value *x = data_of(node), *operand = osg_node_named_input(node, name);
 
     return stale_operand(t, node, operand, "%s%s%s axis %" PRId64 " of \"%s\", which was %s",
                          operand ? "" : name, operand ? "" : " ", problem, axis, x->name,
@@ -31,14 +31,14 @@ static bool invariant_int(int64_t *n, const tracer *t, const osg_node *node, con
                           size_t i)
 {
     const osg_attr *attr = osg_node_attr(node, name);
-    const fact *f = fact_of(named_input(node, name));
+    const fact *f = fact_of(osg_node_named_input(node, name));
 
     if (attr && osg_attr_ints(attr) && i < attr->count) {
         *n = osg_attr_ints(attr)[i];
         return true;
     }
     dim d = (int64_t)i < f->count ? fact_element(t->rw->pool, f, (int64_t)i) : NULL;
-    return d && dim_as_int(n, d);
+    return d && osg_dim_as_int(n, d);
 }
 
 /* The axis that the `i`th amount is for. */
@@ -117,14 +117,15 @@ static stale check_pad(const tracer *t, const osg_node *node)
 {
     const osg_value *x = data_of(node), *y = osg_node_output(node, 0);
     const osg_attr *attr = osg_node_attr(node, "pads");
-    int64_t axes = (attr ? (int64_t)attr->count : fact_of(named_input(node, "pads"))->count) / 2;
+    int64_t axes =
+        (attr ? (int64_t)attr->count : fact_of(osg_node_named_input(node, "pads"))->count) / 2;
 
     for (int64_t i = 0; y && i < MIN(axes, OSG_MAX_RANK); i++) {
         int64_t axis = listed_axis(t, node, i), before, after;
         if (!varies(t, x, axis) || !invariant_int(&before, t, node, "pads", i) ||
             !invariant_int(&after, t, node, "pads", i + axes))
             continue;
-        bool is_small = MIN(before, after) > -DIM_MAX && MAX(before, after) < DIM_MAX;
+        bool is_small = MIN(before, after) > -OSG_DIM_MAX && MAX(before, after) < OSG_DIM_MAX;
         bool rounds_up = old_dim(t, x, axis) % 8 && old_dim(t, y, axis) % 8 == 0;
         if (is_small && !rounds_up && before == after &&
             is_margin(MAX(before, -before), old_dim(t, x, axis)))
@@ -141,7 +142,7 @@ static stale check_split(const tracer *t, const osg_node *node)
     int64_t axis = attr_int(node, "axis");
     dim part;
 
-    if (!varies(t, x, axis) || osg_node_attr(node, "split") || named_input(node, "split"))
+    if (!varies(t, x, axis) || osg_node_attr(node, "split") || osg_node_named_input(node, "split"))
         return none;
     dim whole = fact_of(x)->dims[axis < 0 ? axis + fact_of(x)->rank : axis];
     if (dim_divides(&part, whole, dim_const(t->rw->pool, node->output_count)))
@@ -238,7 +239,7 @@ static bool is_round_scale(double scale)
 static stale check_scales(const tracer *t, const osg_node *node)
 {
     const osg_attr *attr = osg_node_attr(node, "scales");
-    const fact *f = fact_of(named_input(node, "scales"));
+    const fact *f = fact_of(osg_node_named_input(node, "scales"));
     int64_t count = attr ? (int64_t)attr->count : f->data ? f->count : 0;
 
     for (int64_t i = 0; i < count; i++) {
@@ -254,17 +255,17 @@ static stale check_scales(const tracer *t, const osg_node *node)
 static stale check_result(const tracer *t, const osg_node *node)
 {
     const osg_value *x = data_of(node), *y = osg_node_output(node, 0);
-    const char *resizer = named_input(node, "sizes") ? "sizes" : "scales";
-    const char *name = named_input(node, "shape") ? "shape" : resizer;
+    const char *resizer = osg_node_named_input(node, "sizes") ? "sizes" : "scales";
+    const char *name = osg_node_named_input(node, "shape") ? "shape" : resizer;
 
     for (int i = -1; i >= -fact_of(y)->rank; i--) {
         int64_t size, axis = i + fact_of(y)->rank;
-        if (!dim_as_int(&size, fact_of(y)->dims[axis]))
+        if (!osg_dim_as_int(&size, fact_of(y)->dims[axis]))
             continue;
         if (varies(t, x, i))
             return stale_on_axis(t, node, name, i + fact_of(x)->rank, "gives a fixed size to");
         if (size != old_dim(t, x, i) && is_old_size(t, size))
-            return stale_operand(t, node, named_input(node, name),
+            return stale_operand(t, node, osg_node_named_input(node, name),
                                  "makes axis %" PRId64 " of the result %" PRId64 ", an old size",
                                  axis, size);
     }
@@ -294,7 +295,8 @@ static stale check_squeeze(const tracer *t, const osg_node *node)
     const osg_value *x = data_of(node);
 
     for (int i = 0; i < fact_of(x)->rank; i++)
-        if (varies(t, x, i) && old_dim(t, x, i) == 1 && !operand_ints(t->rw, node, "axes").given)
+        if (varies(t, x, i) && old_dim(t, x, i) == 1 &&
+            !osg_operand_ints(t->rw, node, "axes").given)
             return stale_on_axis(t, node, "axes", i, "is left out, so the node dropped");
     return none;
 }
@@ -320,7 +322,7 @@ static stale check_loop(const tracer *t, const osg_node *node)
 {
     int64_t trips;
 
-    if (invariant_int(&trips, t, node, "M", 0) && trips > 1 && trips < DIM_MAX &&
+    if (invariant_int(&trips, t, node, "M", 0) && trips > 1 && trips < OSG_DIM_MAX &&
         (is_old_size(t, trips) || is_old_size(t, trips + 1)))
         return stale_operand(t, node, data_of(node),
                              "asks for %" PRId64 " iterations, which matches an old size", trips);
@@ -340,10 +342,10 @@ static stale check_sizes(const tracer *t, const osg_node *node)
         const fact *f = input_fact(node, i);
         for (int64_t k = 0; input_def(node, i)->role == SIZES && k < f->count; k++) {
             dim d = fact_element(t->rw->pool, f, k);
-            int64_t n = f->data ? (int64_t)fmax(fmin(real_at(f, k), DIM_MAX), 0) : 0;
+            int64_t n = f->data ? (int64_t)fmax(fmin(real_at(f, k), OSG_DIM_MAX), 0) : 0;
             if (!d && !f->data)
                 break;
-            if ((!d || dim_as_int(&n, d)) && is_old_size(t, n))
+            if ((!d || osg_dim_as_int(&n, d)) && is_old_size(t, n))
                 return stale_operand(t, node, node->inputs[i].value,
                                      "holds %" PRId64 ", an old size", n);
         }

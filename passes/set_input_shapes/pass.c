@@ -115,9 +115,9 @@ static osg_status read_shape(reshaper *r, const char *name, const osg_setting *s
     for (int i = 0; i < rank; i++) {
         osg_dim was = old->rank < 0 ? open_dim : old->dims[i];
         dims[i] = read_dim(r, osg_setting_at(shape, i), was);
-        if (dims[i].size > DIM_MAX)
+        if (dims[i].size > OSG_DIM_MAX)
             return osg_refuse(rw, "input \"%s\": %" PRId64 " is past the limit of %d for a dim",
-                              name, dims[i].size, DIM_MAX);
+                              name, dims[i].size, OSG_DIM_MAX);
         r->changes_size |= is_changed_size(was, dims[i]);
         TRY(note_change(r, was, dims[i]));
     }
@@ -246,7 +246,7 @@ static bool may_run(const osg_node *owner, const osg_graph *body)
 {
     double condition;
 
-    if (!node_is(owner, "If") || !is_uniform(&condition, owner->inputs[0].value))
+    if (!node_is(owner, "If") || !osg_is_uniform(&condition, owner->inputs[0].value))
         return true;
     const osg_attr *taken = osg_node_attr(owner, condition != 0 ? "then_branch" : "else_branch");
     return osg_attr_graph(taken, 0) == body;
@@ -349,7 +349,7 @@ static osg_status refuse_old_sizes(reshaper *r)
     /* The inputs were declared first. */
     for (size_t i = 0; i < r->changed_inputs; i++)
         TRY(declare_symbols(r, r->undo.at[i].value, r->undo.at[i].type));
-    TRY(rewriter_assume_dims(r->rw, 1));
+    TRY(rewriter_reanalyse(r->rw, 1, NULL));
     TRY(find_stale_constant(&found, &r->tracer));
     if (found.why)
         return refuse_stale(r, found);

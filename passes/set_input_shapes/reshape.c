@@ -31,7 +31,8 @@ static bool regroups_cleanly(const tracer *t, const osg_value *x, const fact *y)
     for (int i = 1; i < y->rank; i++)
         if (!is_clean_cut(t, x, product(t, y, 0, i)))
             return false;
-    return dim_equal(product(t, fact_of(x), 0, fact_of(x)->rank), product(t, y, 0, y->rank)) == YES;
+    return osg_dim_equal(product(t, fact_of(x), 0, fact_of(x)->rank), product(t, y, 0, y->rank)) ==
+           YES;
 }
 
 /* Whether a 1 at `axis` of the result stands where x has a varying dim that was 1. */
@@ -73,7 +74,7 @@ stale check_reshape(const tracer *t, const osg_node *node)
     int64_t n;
     for (int i = 0; i < y->rank && !is_stale; i++) {
         dim entry = fact_element(t->rw->pool, fact_of(shape), i);
-        if (entry && dim_as_int(&n, entry))
+        if (entry && osg_dim_as_int(&n, entry))
             is_stale = n == 1 ? replaces_dim(t, x, node->outputs[0], i)
                               : !is_clean && has_old_factor(t, x, n);
     }

@@ -32,7 +32,7 @@ int64_t old_dim(const tracer *t, const osg_value *value, int64_t axis)
     dim d = dim_at(trace_of(t, value)->old, axis);
     int64_t n;
 
-    return d && dim_as_int(&n, d) ? n : -1;
+    return d && osg_dim_as_int(&n, d) ? n : -1;
 }
 
 bool varies(const tracer *t, const osg_value *value, int64_t axis)
@@ -41,7 +41,8 @@ bool varies(const tracer *t, const osg_value *value, int64_t axis)
     int64_t n;
 
     /* What a Slice of one element leaves is 1 unless the tensor is empty. */
-    if (!d || trace_of(t, value)->from < RESIZED || dim_as_int(&n, d) || dim_bounds(d).high <= 1)
+    if (!d || trace_of(t, value)->from < RESIZED || osg_dim_as_int(&n, d) ||
+        dim_bounds(d).high <= 1)
         return false;
     return old_dim(t, value, axis) >= 0 || formula_varies(t, d);
 }

@@ -35,7 +35,7 @@ static osg_status read_axis(int64_t *axis, osg_rewriter *rw, const osg_value *sc
                           "\"%s\" has the shape %s, so the best along axis %" PRId64
                           " would always be 0. Choose another \"axis\"",
                           scores->name, shape, *axis);
-    if (MIN(dim_bounds(f->dims[*axis]).high, DIM_MAX) - 1 > highest_index(type))
+    if (MIN(dim_bounds(f->dims[*axis]).high, OSG_DIM_MAX) - 1 > highest_index(type))
         return osg_refuse(rw,
                           "\"%s\" has the shape %s, so an index along axis %" PRId64
                           " may not fit %s. Choose a wider \"type\"",
@@ -59,10 +59,11 @@ static osg_status append_argmax(osg_rewriter *rw)
                                        .axis = (int)axis, &keeps_axis, 1}));
     rw->node_name = scores->name;
     osg_value *labels = emit(rw, "ArgMax", scores);
-    put_int(rw, node_of(labels), "axis", axis);
-    put_int(rw, node_of(labels), "keepdims", osg_setting_bool(osg_rewriter_option(rw, "keepdims")));
+    osg_put_int(rw, osg_node_of(labels), "axis", axis);
+    osg_put_int(rw, osg_node_of(labels), "keepdims",
+                osg_setting_bool(osg_rewriter_option(rw, "keepdims")));
     if (type != OSG_INT64)
-        labels = emit_cast(rw, labels, type);
+        labels = osg_emit_cast(rw, labels, type);
     TRY(rewriter_status(rw));
     TRY(osg_value_rename(labels, name));
     TRY(append_outputs(rw, &(value_list){&scores, 1}, &(value_list){&labels, 1}));

@@ -37,11 +37,11 @@ static osg_status check_sources(detector *d)
     bool per_class = d->is_plugin && boxes->rank == 4;
 
     if (scores->rank != 3 || (boxes->rank != 3 && !per_class) ||
-        dim_equal(boxes->dims[0], scores->dims[0]) == NO ||
-        dim_equal(boxes->dims[1], scores->dims[1]) == NO ||
-        dim_equal(boxes->dims[boxes->rank - 1], dim_const(rw->pool, CORNERS)) == NO ||
+        osg_dim_equal(boxes->dims[0], scores->dims[0]) == NO ||
+        osg_dim_equal(boxes->dims[1], scores->dims[1]) == NO ||
+        osg_dim_equal(boxes->dims[boxes->rank - 1], dim_const(rw->pool, CORNERS)) == NO ||
         (per_class && !dim_is(boxes->dims[2], 1) &&
-         dim_equal(boxes->dims[2], scores->dims[2]) == NO))
+         osg_dim_equal(boxes->dims[2], scores->dims[2]) == NO))
         return osg_refuse(
             rw,
             "it takes boxes [B, N, 4]%s and scores [B, N, C], but \"%s\" is %s and \"%s\" is %s",
@@ -74,13 +74,13 @@ static osg_status emit_plugin(detector *d)
     TRY(osg_node_new(&node, rw->model->graph, NULL, plugin_domain, "EfficientNMS_TRT",
                      (osg_value *[]){d->boxes, d->scores}, 2, RESULTS));
     node->name = name;
-    put_text(rw, node, "plugin_version", "1");
-    put_int(rw, node, "background_class", -1);
-    put_int(rw, node, "box_coding", d->is_centred);
-    put_float(rw, node, "iou_threshold", d->iou);
-    put_int(rw, node, "max_output_boxes", d->most);
-    put_int(rw, node, "score_activation", d->has_logits);
-    put_float(rw, node, "score_threshold", d->threshold);
+    osg_put_string(rw, node, "plugin_version", "1");
+    osg_put_int(rw, node, "background_class", -1);
+    osg_put_int(rw, node, "box_coding", d->is_centred);
+    osg_put_float(rw, node, "iou_threshold", d->iou);
+    osg_put_int(rw, node, "max_output_boxes", d->most);
+    osg_put_int(rw, node, "score_activation", d->has_logits);
+    osg_put_float(rw, node, "score_threshold", d->threshold);
     for (size_t i = 0; i < RESULTS; i++)
         d->results[i] = node->outputs[i];
     return rewriter_status(rw);
@@ -92,10 +92,10 @@ static osg_value *emit_corners(osg_rewriter *rw, osg_value *boxes)
 {
     osg_value *centres = emit_gather(rw, boxes, osg_emit_i64s(rw, (int64_t[]){0, 1}, 2), 2);
     osg_value *sizes = emit_gather(rw, boxes, osg_emit_i64s(rw, (int64_t[]){2, 3}, 2), 2);
-    osg_value *halves = emit(rw, "Mul", sizes, emit_real(rw, OSG_FLOAT, 0.5));
+    osg_value *halves = emit(rw, "Mul", sizes, osg_emit_real(rw, OSG_FLOAT, 0.5));
     osg_value *low = emit(rw, "Sub", centres, halves), *high = emit(rw, "Add", centres, halves);
 
-    return emit_concat(rw, (osg_value *[]){low, high}, 2, 2);
+    return osg_emit_concat(rw, (osg_value *[]){low, high}, 2, 2);
 }
 
 /* The selected rows, then M rows of no image, so that there are always M to take. */
@@ -107,12 +107,12 @@ static osg_value *emit_selection(const detector *d, osg_value *boxes, osg_value 
 
     for (int64_t i = 0; rows && i < d->most; i++)
         rows[i * COLUMNS + IMAGE_COLUMN] = -1;
-    osg_value *most = osg_emit_i64s(rw, &d->most, 1), *iou = emit_real(rw, OSG_FLOAT, d->iou);
+    osg_value *most = osg_emit_i64s(rw, &d->most, 1), *iou = osg_emit_real(rw, OSG_FLOAT, d->iou);
     osg_value *selected = emit(rw, "NonMaxSuppression", boxes, by_class, most, iou,
-                               emit_real(rw, OSG_FLOAT, d->threshold));
+                               osg_emit_real(rw, OSG_FLOAT, d->threshold));
     fact spare = {
         .type = OSG_INT64, .rank = 2, .shape = shape, .count = d->most * COLUMNS, .data = rows};
-    return emit_concat(rw, (osg_value *[]){selected, emit_fact(rw, &spare)}, 2, 0);
+    return osg_emit_concat(rw, (osg_value *[]){selected, emit_fact(rw, &spare)}, 2, 0);
 }
 
 /* The spare rows point at box 0, so there must be one. */
@@ -127,13 +127,13 @@ static osg_value *emit_spare_box(const detector *d, osg_value *x, int axis)
 /* [B, rows]: whether the row is that image's. */
 static osg_value *emit_ownership(osg_rewriter *rw, osg_value *boxes, osg_value *rows)
 {
-    osg_value *zero = emit_int(rw, OSG_INT64, 0);
+    osg_value *zero = osg_emit_int(rw, OSG_INT64, 0);
     osg_value *batch = emit_gather(rw, emit(rw, "Shape", boxes), zero, 0);
-    osg_value *images = emit(rw, "Range", zero, batch, emit_int(rw, OSG_INT64, 1));
-    osg_value *column = emit_unsqueeze(rw, images, &(int64_t){1}, 1);
+    osg_value *images = emit(rw, "Range", zero, batch, osg_emit_int(rw, OSG_INT64, 1));
+    osg_value *column = osg_emit_unsqueeze(rw, images, &(int64_t){1}, 1);
 
     return emit(rw, "Equal", column,
-                emit_gather(rw, rows, emit_int(rw, OSG_INT64, IMAGE_COLUMN), 1));
+                emit_gather(rw, rows, osg_emit_int(rw, OSG_INT64, IMAGE_COLUMN), 1));
 }
 
 /* `best` is [B, M]: the scores, or `none` past an image's last box. `chosen` has their rows. */
@@ -141,28 +141,28 @@ static void emit_results(detector *d, osg_value *boxes, osg_value *best, osg_val
                          osg_value *none)
 {
     osg_rewriter *rw = d->rw;
-    osg_value *is_box = emit(rw, "Greater", best, none), *zero = emit_real(rw, OSG_FLOAT, 0);
-    osg_value *ones = emit_cast(rw, is_box, OSG_INT32);
+    osg_value *is_box = emit(rw, "Greater", best, none), *zero = osg_emit_real(rw, OSG_FLOAT, 0);
+    osg_value *ones = osg_emit_cast(rw, is_box, OSG_INT32);
 
     d->results[COUNTS] = emit(rw, "ReduceSum", ones);
-    put_ints(rw, node_of(d->results[COUNTS]), "axes", &(int64_t){1}, 1);
+    osg_put_ints(rw, osg_node_of(d->results[COUNTS]), "axes", &(int64_t){1}, 1);
     osg_value *positions =
         emit_gather(rw, chosen, osg_emit_i64s(rw, (int64_t[]){IMAGE_COLUMN, BOX_COLUMN}, 2), 2);
     osg_value *found = emit(rw, "GatherND", emit_spare_box(d, boxes, 1), positions);
     d->results[BOXES] =
-        emit(rw, "Where", emit_unsqueeze(rw, is_box, &(int64_t){2}, 1), found, zero);
+        emit(rw, "Where", osg_emit_unsqueeze(rw, is_box, &(int64_t){2}, 1), found, zero);
     d->results[SCORES] = emit(rw, "Where", is_box, best, zero);
-    osg_value *classes = emit_gather(rw, chosen, emit_int(rw, OSG_INT64, CLASS_COLUMN), 2);
-    d->results[CLASSES] = emit(rw, "Mul", emit_cast(rw, classes, OSG_INT32), ones);
+    osg_value *classes = emit_gather(rw, chosen, osg_emit_int(rw, OSG_INT64, CLASS_COLUMN), 2);
+    d->results[CLASSES] = emit(rw, "Mul", osg_emit_cast(rw, classes, OSG_INT32), ones);
     for (size_t i = BOXES; d->type != OSG_FLOAT && i <= SCORES; i++)
-        d->results[i] = emit_cast(rw, d->results[i], d->type);
+        d->results[i] = osg_emit_cast(rw, d->results[i], d->type);
 }
 
 static osg_status emit_standard(detector *d)
 {
     osg_rewriter *rw = d->rw;
-    osg_value *boxes = d->type == OSG_FLOAT ? d->boxes : emit_cast(rw, d->boxes, OSG_FLOAT);
-    osg_value *scores = d->type == OSG_FLOAT ? d->scores : emit_cast(rw, d->scores, OSG_FLOAT);
+    osg_value *boxes = d->type == OSG_FLOAT ? d->boxes : osg_emit_cast(rw, d->boxes, OSG_FLOAT);
+    osg_value *scores = d->type == OSG_FLOAT ? d->scores : osg_emit_cast(rw, d->scores, OSG_FLOAT);
 
     if (d->is_centred)
         boxes = emit_corners(rw, boxes);
@@ -170,11 +170,12 @@ static osg_status emit_standard(detector *d)
         scores = emit(rw, "Sigmoid", scores);
     osg_value *by_class = emit_transpose(rw, scores, (int64_t[]){0, 2, 1}, 3);
     osg_value *rows = emit_selection(d, boxes, by_class);
-    osg_value *owns = emit_ownership(rw, boxes, rows), *none = emit_real(rw, OSG_FLOAT, -FLT_MAX);
+    osg_value *owns = emit_ownership(rw, boxes, rows),
+              *none = osg_emit_real(rw, OSG_FLOAT, -FLT_MAX);
     osg_value *found = emit(rw, "GatherND", emit_spare_box(d, by_class, 2), rows);
     osg_value *ranked = emit(rw, "Where", owns, found, none);
     osg_node *top =
-        emit_node(rw, "TopK", (osg_value *[]){ranked, osg_emit_i64s(rw, &d->most, 1)}, 2, 2);
+        osg_emit_node(rw, "TopK", (osg_value *[]){ranked, osg_emit_i64s(rw, &d->most, 1)}, 2, 2);
     TRY(rewriter_status(rw));
     emit_results(d, boxes, top->outputs[0], emit_gather(rw, rows, top->outputs[1], 0), none);
     return rewriter_status(rw);

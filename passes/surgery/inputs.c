@@ -92,7 +92,7 @@ static osg_status frozen_tensor(osg_tensor **out, osg_rewriter *rw, const osg_va
     if (!rank && f->shape)
         return literal_tensor(out, rw, array, f->type, f->rank, f->shape, input->name);
     for (int i = 0; fits && i < f->rank; i++)
-        fits = dim_equal(f->dims[i], dim_const(rw->pool, dims[i])) != NO;
+        fits = osg_dim_equal(f->dims[i], dim_const(rw->pool, dims[i])) != NO;
     if (!fits)
         return osg_refuse(rw,
                           "the input \"%s\" has the shape %s, which that value does not fit. Give "

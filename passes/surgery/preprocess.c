@@ -177,13 +177,13 @@ static osg_value *emit_front(const front *f)
     osg_value *x = f->input;
 
     if (f->given_type != f->work_type)
-        x = emit_cast(f->rw, x, f->work_type);
+        x = osg_emit_cast(f->rw, x, f->work_type);
     x = emit_layout(f, x);
     if (reverses(f))
         x = emit_reversal(f, x);
     for (size_t i = 0; i < COUNT(arithmetic); i++)
         x = emit_step(f, x, &arithmetic[i]);
-    return f->work_type == f->model_type ? x : emit_cast(f->rw, x, f->model_type);
+    return f->work_type == f->model_type ? x : osg_emit_cast(f->rw, x, f->model_type);
 }
 
 static osg_status relate_step(const front *f, osg_operation operation, const double *numbers,

@@ -27,9 +27,9 @@ static void release(void *payload, void *block)
     free(block);
 }
 
-static dim size(const char *name, dim_flags flags)
+static dim size(const char *name, osg_dim_flags flags)
 {
-    return dim_symbol(pool, name, (interval){0, DIM_MAX}, flags);
+    return dim_symbol(pool, name, (interval){0, OSG_DIM_MAX}, flags);
 }
 
 static int set_up(void **state)
@@ -38,7 +38,7 @@ static int set_up(void **state)
     allocations_left = -1;
     context = (osg_context){.allocator = {.allocate = allocate, .release = release}};
     pool = dim_pool_new(&context);
-    N = size("N", DIM_BATCH);
+    N = size("N", OSG_DIM_BATCH);
     S = size("S", 0);
     H = size("H", 0);
     W = size("W", 0);
@@ -59,7 +59,7 @@ static dim num(int64_t n)
 
 static dim over(dim a, int64_t k)
 {
-    return dim_floor_div(a, num(k));
+    return osg_dim_floor_div(a, num(k));
 }
 
 static dim convolved(dim x, int kernel, int padding, int stride)
@@ -67,8 +67,8 @@ static dim convolved(dim x, int kernel, int padding, int stride)
     return dim_plus(over(dim_plus(x, 2 * padding - kernel), stride), 1);
 }
 
-#define assert_text(d, expected) assert_string_equal(dim_text(d), expected)
-#define assert_same(a, b) assert_string_equal(dim_text(a), dim_text(b))
+#define assert_text(d, expected) assert_string_equal(osg_dim_text(d), expected)
+#define assert_same(a, b) assert_string_equal(osg_dim_text(a), osg_dim_text(b))
 #define assert_bounds(d, least, most)               \
     do {                                            \
         assert_int_equal(dim_bounds(d).low, least); \
@@ -80,34 +80,35 @@ static void polynomials_have_one_form(void **state)
     (void)state;
     dim q;
 
-    assert_same(dim_mul(dim_add(H, W), dim_sub(H, W)), dim_sub(dim_mul(H, H), dim_mul(W, W)));
-    assert_text(dim_add(over(H, 2), dim_times(N, 2)), "2*N + floor(H/2)");
+    assert_same(osg_dim_mul(osg_dim_add(H, W), osg_dim_sub(H, W)),
+                osg_dim_sub(osg_dim_mul(H, H), osg_dim_mul(W, W)));
+    assert_text(osg_dim_add(over(H, 2), dim_times(N, 2)), "2*N + floor(H/2)");
     assert_text(dim_product(pool, (dim[]){S, num(768), N}, 3), "768*N*S");
-    assert_true(dim_is(dim_sub(dim_plus(H, 3), H), 3));
-    assert_true(dim_divides(&q, dim_plus(dim_mul(H, H), -1), dim_plus(H, 1)));
+    assert_true(dim_is(osg_dim_sub(dim_plus(H, 3), H), 3));
+    assert_true(dim_divides(&q, dim_plus(osg_dim_mul(H, H), -1), dim_plus(H, 1)));
     assert_text(q, "H - 1");
     assert_false(dim_divides(&q, dim_times(H, 3), num(2)));
     assert_false(dim_divides(&q, num(0), num(0)));
-    assert_text(dim_substitute(dim_mul(N, over(H, 2)), H, num(9)), "4*N");
-    assert_true(dim_mentions(dim_min(over(H, 2), W), H));
-    assert_false(dim_mentions(dim_min(over(H, 2), W), S));
+    assert_text(dim_substitute(osg_dim_mul(N, over(H, 2)), H, num(9)), "4*N");
+    assert_true(dim_mentions(osg_dim_min(over(H, 2), W), H));
+    assert_false(dim_mentions(osg_dim_min(over(H, 2), W), S));
 }
 
 static void divisions_have_one_form(void **state)
 {
     (void)state;
-    dim tokens = dim_mul(N, S);
+    dim tokens = osg_dim_mul(N, S);
 
     assert_text(over(dim_plus(dim_times(H, 2), 3), 2), "H + 1");
     assert_text(over(dim_plus(dim_times(H, 2), 1), 4), "floor(H/2)");
     assert_text(over(over(H, 2), 3), "floor(H/6)");
     assert_text(convolved(convolved(convolved(H, 7, 3, 2), 3, 1, 2), 3, 1, 2), "floor((H + 7)/8)");
     assert_same(dim_ceil_div(H, num(4)), dim_times(over(dim_times(H, -1), 4), -1));
-    assert_text(dim_floor_div(dim_times(tokens, 768), tokens), "768");
-    assert_text(dim_floor_div(dim_mul(tokens, H), dim_times(N, 49)), "floor(S*H/49)");
-    assert_text(dim_floor_div(dim_mul(N, H), dim_mul(N, W)), "floor(H/W)");
-    assert_text(dim_floor_div(S, dim_plus(S, 1)), "0");
-    assert_text(over(dim_min(S, num(7)), 8), "0");
+    assert_text(osg_dim_floor_div(dim_times(tokens, 768), tokens), "768");
+    assert_text(osg_dim_floor_div(osg_dim_mul(tokens, H), dim_times(N, 49)), "floor(S*H/49)");
+    assert_text(osg_dim_floor_div(osg_dim_mul(N, H), osg_dim_mul(N, W)), "floor(H/W)");
+    assert_text(osg_dim_floor_div(S, dim_plus(S, 1)), "0");
+    assert_text(over(osg_dim_min(S, num(7)), 8), "0");
     assert_text(dim_ceil_div(S, num(INT64_MAX)), "min(S, 1)");
     assert_text(dim_trunc_div(H, num(2)), "floor(H/2)");
     assert_text(dim_trunc_div(num(-7), num(2)), "-3");
@@ -122,41 +123,42 @@ static void remainders_are_bounded(void **state)
     assert_bounds(dim_mod(H, num(16)), 0, 15);
     assert_bounds(dim_mod(H, num(-3)), -2, 0);
     assert_bounds(dim_mod(over(H, 4), num(7)), 0, 6);
-    assert_bounds(dim_mod(dim_mul(H, W), num(8)), 0, 7);
-    assert_bounds(dim_sub(dim_times(over(dim_plus(H, 6), 7), 7), H), 0, 6);
-    assert_bounds(dim_mod(dim_sub(num(4), dim_mod(H, num(4))), num(4)), 0, 3);
-    assert_bounds(dim_sub(over(H, 8), dim_times(over(H, 16), 2)), 0, 1);
-    assert_bounds(dim_mod(H, W), 0, DIM_MAX - 1);
+    assert_bounds(dim_mod(osg_dim_mul(H, W), num(8)), 0, 7);
+    assert_bounds(osg_dim_sub(dim_times(over(dim_plus(H, 6), 7), 7), H), 0, 6);
+    assert_bounds(dim_mod(osg_dim_sub(num(4), dim_mod(H, num(4))), num(4)), 0, 3);
+    assert_bounds(osg_dim_sub(over(H, 8), dim_times(over(H, 16), 2)), 0, 1);
+    assert_bounds(dim_mod(H, W), 0, OSG_DIM_MAX - 1);
     assert_int_equal(dim_less(dim_mod(H, W), W), YES);
 }
 
 static void comparisons_see_through_atoms(void **state)
 {
     (void)state;
-    dim area = dim_mul(H, W), clipped = dim_min(S, num(512));
+    dim area = osg_dim_mul(H, W), clipped = osg_dim_min(S, num(512));
 
-    assert_int_equal(dim_at_most(over(H, 2), H), YES);
+    assert_int_equal(osg_dim_at_most(over(H, 2), H), YES);
     assert_int_equal(dim_less(over(H, 2), H), UNKNOWN);
-    assert_int_equal(dim_at_most(dim_mul(over(H, 2), over(W, 2)), area), YES);
-    assert_int_equal(dim_at_most(H, dim_mul(H, dim_plus(W, 1))), YES);
-    assert_int_equal(dim_at_most(H, area), UNKNOWN);
-    assert_int_equal(dim_equal(dim_add(over(H, 2), dim_ceil_div(H, num(2))), H), YES);
-    assert_int_equal(dim_equal(dim_times(H, 2), dim_plus(dim_times(W, 2), 1)), NO);
-    assert_int_equal(dim_equal(H, W), UNKNOWN);
-    assert_int_equal(dim_at_most(dim_min(H, W), H), YES);
-    assert_int_equal(dim_less(dim_max(H, W), H), NO);
-    assert_int_equal(dim_equal(dim_plus(clipped, 1), dim_min(dim_plus(S, 1), num(513))), YES);
+    assert_int_equal(osg_dim_at_most(osg_dim_mul(over(H, 2), over(W, 2)), area), YES);
+    assert_int_equal(osg_dim_at_most(H, osg_dim_mul(H, dim_plus(W, 1))), YES);
+    assert_int_equal(osg_dim_at_most(H, area), UNKNOWN);
+    assert_int_equal(osg_dim_equal(osg_dim_add(over(H, 2), dim_ceil_div(H, num(2))), H), YES);
+    assert_int_equal(osg_dim_equal(dim_times(H, 2), dim_plus(dim_times(W, 2), 1)), NO);
+    assert_int_equal(osg_dim_equal(H, W), UNKNOWN);
+    assert_int_equal(osg_dim_at_most(osg_dim_min(H, W), H), YES);
+    assert_int_equal(dim_less(osg_dim_max(H, W), H), NO);
+    assert_int_equal(osg_dim_equal(dim_plus(clipped, 1), osg_dim_min(dim_plus(S, 1), num(513))),
+                     YES);
     assert_int_equal(dim_less(num(INT64_MIN), S), YES);
     assert_int_equal(dim_less(num(INT64_MAX), S), NO);
-    assert_true(dim_positive_given_batch(dim_mul(N, dim_plus(H, 1))));
-    assert_false(dim_positive_given_batch(dim_mul(N, H)));
-    assert_false(dim_positive_given_batch(over(N, 2)));
+    assert_true(osg_dim_positive_given_batch(osg_dim_mul(N, dim_plus(H, 1))));
+    assert_false(osg_dim_positive_given_batch(osg_dim_mul(N, H)));
+    assert_false(osg_dim_positive_given_batch(over(N, 2)));
 }
 
 static void choices_are_sets(void **state)
 {
     (void)state;
-    dim (*const choices[])(dim, dim) = {dim_min, dim_max, dim_broadcast};
+    dim (*const choices[])(dim, dim) = {osg_dim_min, osg_dim_max, dim_broadcast};
 
     for (size_t i = 0; i < COUNT(choices); i++) {
         dim (*f)(dim, dim) = choices[i];
@@ -164,18 +166,19 @@ static void choices_are_sets(void **state)
         assert_same(f(H, f(H, W)), f(H, W));
         assert_same(f(f(W, S), H), f(W, f(S, H)));
     }
-    assert_same(dim_min(S, num(INT64_MAX)), S);
-    assert_same(dim_max(dim_times(S, -1), num(INT64_MIN)), dim_times(S, -1));
-    assert_text(dim_min(dim_min(S, num(9)), num(5)), "min(S, 5)");
-    assert_same(dim_max(dim_min(H, W), H), H);
+    assert_same(osg_dim_min(S, num(INT64_MAX)), S);
+    assert_same(osg_dim_max(dim_times(S, -1), num(INT64_MIN)), dim_times(S, -1));
+    assert_text(osg_dim_min(osg_dim_min(S, num(9)), num(5)), "min(S, 5)");
+    assert_same(osg_dim_max(osg_dim_min(H, W), H), H);
     assert_same(dim_broadcast(S, num(1)), S);
     assert_text(dim_broadcast(S, num(0)), "0");
     assert_text(dim_broadcast(num(1), num(0)), "0");
     assert_text(dim_broadcast(S, dim_plus(H, 2)), "H + 2");
     assert_text(dim_broadcast(S, dim_times(H, 2)), "2*H");
-    assert_same(dim_broadcast(dim_min(S, num(512)), S), S);
-    assert_text(dim_broadcast(dim_min(dim_add(S, H), num(512)), dim_add(S, H)), "S + H");
-    assert_int_equal(dim_at_most(S, dim_broadcast(S, H)), UNKNOWN);
+    assert_same(dim_broadcast(osg_dim_min(S, num(512)), S), S);
+    assert_text(dim_broadcast(osg_dim_min(osg_dim_add(S, H), num(512)), osg_dim_add(S, H)),
+                "S + H");
+    assert_int_equal(osg_dim_at_most(S, dim_broadcast(S, H)), UNKNOWN);
 }
 
 static void texts_are_distinct(void **state)
@@ -185,14 +188,14 @@ static void texts_are_distinct(void **state)
 
     assert_text(spaced, "S + 1");
     assert_text(dim_times(spaced, 2), "2*'S + 1'");
-    assert_string_not_equal(dim_text(dim_plus(S, 1)), "S + 1");
-    assert_string_not_equal(dim_text(size("H", 0)), "H");
-    assert_string_not_equal(dim_text(size("3", 0)), dim_text(num(3)));
+    assert_string_not_equal(osg_dim_text(dim_plus(S, 1)), "S + 1");
+    assert_string_not_equal(osg_dim_text(size("H", 0)), "H");
+    assert_string_not_equal(osg_dim_text(size("3", 0)), osg_dim_text(num(3)));
     dim nameless = dim_unknown(pool);
-    assert_string_not_equal(dim_text(size(dim_text(nameless), 0)), dim_text(nameless));
+    assert_string_not_equal(osg_dim_text(size(osg_dim_text(nameless), 0)), osg_dim_text(nameless));
     for (int i = 0; i < 20; i++)
-        sum = dim_add(sum, size("a_rather_long_name", 0));
-    assert_true(strlen(dim_text(sum)) < 10);
+        sum = osg_dim_add(sum, size("a_rather_long_name", 0));
+    assert_true(strlen(osg_dim_text(sum)) < 10);
 }
 
 static void large_results_become_symbols(void **state)
@@ -201,22 +204,23 @@ static void large_results_become_symbols(void **state)
     dim beyond = dim_plus(num(INT64_MAX), 1), d = H;
     int64_t n;
 
-    assert_false(dim_as_int(&n, beyond));
+    assert_false(osg_dim_as_int(&n, beyond));
     assert_int_equal(dim_less(S, beyond), YES);
-    assert_int_not_equal(dim_equal(beyond, num(INT64_MAX)), YES);
+    assert_int_not_equal(osg_dim_equal(beyond, num(INT64_MAX)), YES);
     for (int i = 0; i < 2000; i++)
-        d = dim_min(dim_add(over(dim_mul(d, d), 3), W), dim_plus(S, i));
-    assert_true(dim_flags_of(d) & DIM_FRESH);
-    assert_true(dim_bounds(d).low >= 0 && dim_bounds(d).high < (int64_t)DIM_MAX + 2000);
+        d = osg_dim_min(osg_dim_add(over(osg_dim_mul(d, d), 3), W), dim_plus(S, i));
+    assert_true(osg_dim_flags_of(d) & OSG_DIM_UNNAMED);
+    assert_true(dim_bounds(d).low >= 0 && dim_bounds(d).high < (int64_t)OSG_DIM_MAX + 2000);
     assert_bounds(dim_mod(beyond, num(8)), 0, 7);
     assert_true(dim_mentions(d, H));
-    assert_int_not_equal(dim_equal(dim_substitute(d, H, num(1)), d), YES);
+    assert_int_not_equal(osg_dim_equal(dim_substitute(d, H, num(1)), d), YES);
 }
 
 static dim busy_formula(void)
 {
-    dim padded = dim_mod(dim_mul(dim_plus(H, 5000), dim_mul(N, W)), num(7));
-    return dim_broadcast(dim_min(padded, dim_floor_div(S, dim_times(W, 2))), dim_max(S, N));
+    dim padded = dim_mod(osg_dim_mul(dim_plus(H, 5000), osg_dim_mul(N, W)), num(7));
+    return dim_broadcast(osg_dim_min(padded, osg_dim_floor_div(S, dim_times(W, 2))),
+                         osg_dim_max(S, N));
 }
 
 static void failed_allocations_are_reported_and_forgotten(void **state)
@@ -227,11 +231,11 @@ static void failed_allocations_are_reported_and_forgotten(void **state)
         tear_down(state);
         set_up(state);
         allocations_left = allowed;
-        assert_non_null(dim_text(busy_formula()));
+        assert_non_null(osg_dim_text(busy_formula()));
         if (allocations_left >= 0)
             break;
         assert_int_equal(context.failure, OSG_ERR_MEMORY);
-        assert_false(dim_flags_of(busy_formula()) & DIM_FRESH);
+        assert_false(osg_dim_flags_of(busy_formula()) & OSG_DIM_UNNAMED);
         assert_true(interval_within(expected, dim_bounds(busy_formula())));
     }
 }
@@ -305,7 +309,7 @@ static outcome evaluate(int64_t *n, dim d, const sample *symbols, int point)
     dim left, right;
     int64_t a = 0, b = 0;
 
-    if (dim_as_int(n, d))
+    if (osg_dim_as_int(n, d))
         return COMPUTED;
     dim_form form = dim_split(&left, &right, d);
     for (int i = 0; i < SYMBOLS; i++) {
@@ -336,16 +340,16 @@ static int64_t value_within(interval range)
                          pick(20),
                          pick(20),
                          pick(1000),
-                         pick(DIM_MAX)};
+                         pick(OSG_DIM_MAX)};
     int64_t n = choices[pick(COUNT(choices))];
     return MAX(range.low, MIN(n, range.high));
 }
 
-static void random_symbol(sample *s, const char *name, dim_flags flags)
+static void random_symbol(sample *s, const char *name, osg_dim_flags flags)
 {
-    static const interval ranges[] = {{0, DIM_MAX}, {0, DIM_MAX}, {0, DIM_MAX},
-                                      {1, DIM_MAX}, {0, 1},       {2, 9},
-                                      {-6, 6},      {-9, 0},      {INT64_MIN, INT64_MAX}};
+    static const interval ranges[] = {{0, OSG_DIM_MAX}, {0, OSG_DIM_MAX}, {0, OSG_DIM_MAX},
+                                      {1, OSG_DIM_MAX}, {0, 1},           {2, 9},
+                                      {-6, 6},          {-9, 0},          {INT64_MIN, INT64_MAX}};
     interval range = ranges[pick(COUNT(ranges))];
 
     s->d = dim_symbol(pool, name, range, flags);
@@ -357,7 +361,7 @@ static void random_symbol(sample *s, const char *name, dim_flags flags)
 
 static void random_constant(sample *s)
 {
-    static const int64_t rare[] = {INT64_MAX, INT64_MIN, INT64_MAX - 1,   -INT64_MAX, DIM_MAX,
+    static const int64_t rare[] = {INT64_MAX, INT64_MIN, INT64_MAX - 1,   -INT64_MAX, OSG_DIM_MAX,
                                    512,       16,        (int64_t)1 << 40};
     int64_t n = pick(8) ? (int64_t)pick(12) - 3 : rare[pick(COUNT(rare))];
 
@@ -371,8 +375,8 @@ static void random_constant(sample *s)
 static void random_formula(sample *s, const sample *earlier, int count)
 {
     static dim (*const functions[])(dim, dim) = {
-        dim_add,       dim_sub, dim_mul, dim_floor_div, dim_ceil_div,
-        dim_trunc_div, dim_mod, dim_min, dim_max,       dim_broadcast};
+        osg_dim_add,   osg_dim_sub, osg_dim_mul, osg_dim_floor_div, dim_ceil_div,
+        dim_trunc_div, dim_mod,     osg_dim_min, osg_dim_max,       dim_broadcast};
     operation op = pick(OPERATIONS);
     sample a = earlier[pick(count)], b = earlier[pick(count)];
 
@@ -387,7 +391,7 @@ static void random_formula(sample *s, const sample *earlier, int count)
 /* Gives the number of points at which the normal form could be computed. */
 static int check_values(const sample *s, const sample *symbols)
 {
-    bool positive = dim_positive_given_batch(s->d);
+    bool positive = osg_dim_positive_given_batch(s->d);
     int computed = 0, at = pick(POINTS);
     dim fixed = dim_substitute(s->d, symbols[1].d, num(symbols[1].values[at]));
 
@@ -400,7 +404,7 @@ static int check_values(const sample *s, const sample *symbols)
         if (result == UNDEFINED || (result == COMPUTED && n != value) ||
             !interval_within((interval){value, value}, dim_bounds(d)) ||
             (positive && symbols[0].values[i] >= 1 && value < 1))
-            fail_msg("%s should be %lld", dim_text(d), (long long)value);
+            fail_msg("%s should be %lld", osg_dim_text(d), (long long)value);
         computed += result == COMPUTED;
     }
     return computed;
@@ -408,9 +412,10 @@ static int check_values(const sample *s, const sample *symbols)
 
 static void check_comparisons(const sample *a, const sample *b)
 {
-    truth answers[] = {dim_equal(a->d, b->d), dim_less(a->d, b->d), dim_at_most(a->d, b->d)};
+    truth answers[] = {osg_dim_equal(a->d, b->d), dim_less(a->d, b->d),
+                       osg_dim_at_most(a->d, b->d)};
 
-    assert_int_equal(a->d == b->d, !strcmp(dim_text(a->d), dim_text(b->d)));
+    assert_int_equal(a->d == b->d, !strcmp(osg_dim_text(a->d), osg_dim_text(b->d)));
     for (int i = 0; i < POINTS; i++) {
         if (!a->defined[i] || !b->defined[i])
             continue;
@@ -418,7 +423,7 @@ static void check_comparisons(const sample *a, const sample *b)
         bool facts[] = {x == y, x < y, x <= y};
         for (size_t j = 0; j < COUNT(facts); j++)
             if (answers[j] == (facts[j] ? NO : YES))
-                fail_msg("comparison %zu of %s with %s", j, dim_text(a->d), dim_text(b->d));
+                fail_msg("comparison %zu of %s with %s", j, osg_dim_text(a->d), osg_dim_text(b->d));
     }
 }
 
@@ -433,7 +438,7 @@ static void random_formulas_agree_with_their_values(void **state)
         set_up(state);
         seed = round;
         for (int i = 0; i < SYMBOLS; i++)
-            random_symbol(&samples[i], names[i], i == 0 ? DIM_BATCH : 0);
+            random_symbol(&samples[i], names[i], i == 0 ? OSG_DIM_BATCH : 0);
         /* Few symbols make for formulas that have much in common. */
         int unused = pick(SYMBOLS);
         for (int i = SYMBOLS; i < FORMULAS; i++) {
@@ -448,8 +453,8 @@ static void random_formulas_agree_with_their_values(void **state)
 
 static interval random_interval(void)
 {
-    static const int64_t ends[] = {INT64_MIN, -INT64_MAX, -DIM_MAX,      -7,       -2, -1, 0, 1, 2,
-                                   7,         DIM_MAX,    INT64_MAX - 1, INT64_MAX};
+    static const int64_t ends[] = {INT64_MIN, -INT64_MAX,  -OSG_DIM_MAX,  -7,       -2, -1, 0, 1, 2,
+                                   7,         OSG_DIM_MAX, INT64_MAX - 1, INT64_MAX};
     size_t i = pick(COUNT(ends)), j = pick(COUNT(ends));
     return (interval){ends[MIN(i, j)], ends[MAX(i, j)]};
 }

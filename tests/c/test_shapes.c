@@ -45,10 +45,10 @@ static osg_status output_dim(osg_rewriter *rw)
 {
     dim length = fact_of(osg_graph_output(rw->model->graph, 0))->dims[0];
     dim stranger = dim_unknown(rw->pool);
-    dim_emitter *e = dims_near(rw, NULL, 0);
+    osg_dim_emitter *e = osg_dims_near(rw, NULL, 0);
 
-    assert_false(dims_reach(e, &stranger, 1));
-    assert_true(dims_reach(e, &length, 1));
+    assert_false(osg_can_emit_dims(e, &stranger, 1));
+    assert_true(osg_can_emit_dims(e, &length, 1));
     assert_ok(osg_graph_add_output(rw->model->graph, emit_dim(e, length)));
     return osg_changed(rw, "added an output");
 }

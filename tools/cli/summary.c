@@ -45,7 +45,7 @@ static void list_number(summary *s, const char *name, int64_t number)
         start_line(s);
         s->column = HEADING_WIDTH;
     }
-    put_text(stdout, name);
+    osg_put_string(stdout, name);
     s->column += strlen(name) + printf(" %" PRId64, number);
 }
 
@@ -123,7 +123,7 @@ static void print_functions(summary *s, osg_tallies functions)
             json_close(s->json, '}');
         } else {
             start_line(s);
-            put_text(stdout, f->name);
+            osg_put_string(stdout, f->name);
             printf("  %" PRIu64 " node%s\n", f->count, f->count == 1 ? "" : "s");
         }
     }

@@ -56,7 +56,7 @@ static void start_line(style look, const char *label, const char *text)
 {
     put_styled(stdout, look, label);
     printf("%*s", (int)(strlen("not covered ") - strlen(label)), "");
-    put_text(stdout, text);
+    osg_put_string(stdout, text);
 }
 
 static void print_lines(const char *label, osg_lines lines)
@@ -75,7 +75,7 @@ static void print_comparison(const osg_verification *out)
                    out->steps[i].pass);
         if (obstacle) {
             fputs(": ", stdout);
-            put_text(stdout, obstacle);
+            osg_put_string(stdout, obstacle);
         }
         putchar('\n');
     }
@@ -99,7 +99,7 @@ static void warn(const char *text)
     fflush(stdout);
     fputs("onnxsurgeon: ", stderr);
     put_styled(stderr, STYLE_YELLOW, "warning: ");
-    put_text(stderr, text);
+    osg_put_string(stderr, text);
     fputc('\n', stderr);
 }
 

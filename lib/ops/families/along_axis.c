@@ -92,7 +92,8 @@ static void infer_top_k(op_call *c)
     dim k = given->data || given->elems ? element(c, given) : data_dim(c, x->dims[axis]);
 
     if (dim_less(x->dims[axis], k) == YES)
-        reject(c, "cannot take the top %s of %s elements", dim_text(k), dim_text(x->dims[axis]));
+        reject(c, "cannot take the top %s of %s elements", osg_dim_text(k),
+               osg_dim_text(x->dims[axis]));
     set_shape(c, 0, x)[axis] = k;
     set_shape(c, 1, x)[axis] = k;
 }

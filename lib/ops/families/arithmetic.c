@@ -117,7 +117,7 @@ static term divide_terms(op_call *c, term a, term b)
         return any_term(c);
     if (a.formula && b.formula)
         quotient.formula = a.bounds.low >= 0 && b.bounds.low >= 0
-                               ? dim_floor_div(a.formula, b.formula)
+                               ? osg_dim_floor_div(a.formula, b.formula)
                                : dim_trunc_div(a.formula, b.formula);
     return quotient;
 }

@@ -13,7 +13,7 @@ enum { AFTER_PRODUCT, AFTER_MASK, AFTER_CAP, AFTER_SOFTMAX };
 
 static void match_heads(op_call *c, size_t index, dim *batch, dim *heads, dim *length, dim *size)
 {
-    dim packed = dim_mul(*heads, *size);
+    dim packed = osg_dim_mul(*heads, *size);
 
     if (input_rank(c, index) != 3) {
         MATCH(c, index, batch, heads, length, size);
@@ -45,9 +45,9 @@ static void infer_attention(op_call *c)
     MATCH(c, IN_PAST_K, &batch, &groups, &past, &size);
     MATCH(c, IN_PAST_V, &batch, &groups, &past, &value_size);
 
-    dim total = dim_add(past, keys);
+    dim total = osg_dim_add(past, keys);
     if (input_rank(c, IN_Q) == 3)
-        SET_DIMS(c, OUT_Y, batch, queries, dim_mul(heads, value_size));
+        SET_DIMS(c, OUT_Y, batch, queries, osg_dim_mul(heads, value_size));
     else if (input_rank(c, IN_Q) == 4)
         SET_DIMS(c, OUT_Y, batch, heads, queries, value_size);
     SET_DIMS(c, OUT_K, batch, groups, total, size);

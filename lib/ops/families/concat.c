@@ -49,7 +49,7 @@ void infer_joined(op_call *c, const fact *const *parts, size_t count, bool stack
     for (size_t i = 0; i < count; i++) {
         const fact *part = parts[i];
         dim length = stacked ? constant(c, 1) : part->rank < 0 ? NULL : part->dims[axis];
-        total = dim_add(total, length ? length : data_dim(c, NULL));
+        total = osg_dim_add(total, length ? length : data_dim(c, NULL));
         if (part != typical && length && dim_is(length, 0))
             continue;
         for (int from = 0; from < part->rank; from++) {
@@ -98,12 +98,13 @@ static const dim *even_lengths(op_call *c, dim size, int64_t count)
         reject(c, "has %" PRId64 " outputs, but its num_outputs is %" PRId64, count,
                attr_int(c->node, "num_outputs"));
     if (!uneven && dim_bounds(dim_mod(size, parts)).low > 0)
-        reject(c, "cannot split the dim %s into %" PRId64 " equal parts", dim_text(size), count);
-    dim length = uneven ? dim_ceil_div(size, parts) : dim_floor_div(size, parts);
+        reject(c, "cannot split the dim %s into %" PRId64 " equal parts", osg_dim_text(size),
+               count);
+    dim length = uneven ? dim_ceil_div(size, parts) : osg_dim_floor_div(size, parts);
     for (int64_t i = 0; i < count; i++)
         lengths[i] = length;
     if (uneven)
-        lengths[count - 1] = dim_sub(size, dim_times(length, count - 1));
+        lengths[count - 1] = osg_dim_sub(size, dim_times(length, count - 1));
     return lengths;
 }
 
@@ -115,12 +116,12 @@ const dim *listed_lengths(op_call *c, const fact *split, dim size, int64_t count
     dim total = constant(c, 0);
     for (int64_t i = 0; i < count; i++) {
         if (dim_bounds(lengths[i]).high < 0)
-            reject(c, "has the negative length %s in split", dim_text(lengths[i]));
-        total = dim_add(total, lengths[i]);
+            reject(c, "has the negative length %s in split", osg_dim_text(lengths[i]));
+        total = osg_dim_add(total, lengths[i]);
     }
-    if (dim_equal(total, size) == NO)
-        reject(c, "has split lengths that add up to %s, but the dim is %s", dim_text(total),
-               dim_text(size));
+    if (osg_dim_equal(total, size) == NO)
+        reject(c, "has split lengths that add up to %s, but the dim is %s", osg_dim_text(total),
+               osg_dim_text(size));
     return lengths;
 }
 

@@ -25,7 +25,7 @@ static void infer_projecting(op_call *c)
     SET_DIMS(c, 0, batch, length, width);
     if (!osg_node_attr(c->node, "qkv_hidden_sizes"))
         SET_DIMS(c, 1, two, batch, heads,
-                 attr_int(c->node, "past_present_share_buffer") ? past : dim_add(past, length),
+                 attr_int(c->node, "past_present_share_buffer") ? past : osg_dim_add(past, length),
                  size);
 }
 
@@ -38,9 +38,9 @@ static void infer_multi_head(op_call *c)
     if (input_rank(c, VALUE) == 3)
         width = input_dim(c, VALUE, 2);
     else if (input_rank(c, VALUE) == 4)
-        width = dim_mul(heads, input_dim(c, VALUE, 3));
+        width = osg_dim_mul(heads, input_dim(c, VALUE, 3));
     else if (input_rank(c, QUERY) == 5)
-        width = dim_mul(heads, input_dim(c, QUERY, 4));
+        width = osg_dim_mul(heads, input_dim(c, QUERY, 4));
     else if (input_rank(c, KEY) == 5)
         width = input_dim(c, QUERY, 2);
     SET_DIMS(c, 0, batch, length, width);
@@ -49,7 +49,7 @@ static void infer_multi_head(op_call *c)
     if (input_rank(c, KEY) != 3 || input(c, PAST_LENGTH))
         return;
     dim past = input(c, PAST_KEY) ? input_dim(c, PAST_KEY, 2) : constant(c, 0);
-    dim total = dim_add(past, input_dim(c, KEY, 1));
+    dim total = osg_dim_add(past, input_dim(c, KEY, 1));
     SET_DIMS(c, 1, batch, heads, total, known_quotient(c, input_dim(c, KEY, 2), heads));
     SET_DIMS(c, 2, batch, heads, total, known_quotient(c, width, heads));
     SET_DIMS(c, 3, batch, heads, length, total);
@@ -64,15 +64,15 @@ static void infer_group_query(op_call *c)
     MATCH(c, QUERY, &batch, &length, &width);
     /* Without a key, the query holds the keys and the values too. */
     dim size =
-        known_quotient(c, width, input(c, KEY) ? heads : dim_add(heads, dim_times(groups, 2)));
-    SET_DIMS(c, 0, batch, length, input(c, KEY) ? width : dim_mul(heads, size));
+        known_quotient(c, width, input(c, KEY) ? heads : osg_dim_add(heads, dim_times(groups, 2)));
+    SET_DIMS(c, 0, batch, length, input(c, KEY) ? width : osg_dim_mul(heads, size));
 
     /* A past that is long enough is a buffer, which the present shares. */
     dim past = input(c, PAST_KEY) ? input_dim(c, PAST_KEY, 2) : constant(c, 0);
     dim total =
         c->in[TOTAL_LENGTH]->count == 1 ? fact_element(c->pool, c->in[TOTAL_LENGTH], 0) : NULL;
     for (size_t i = 1; i <= 2; i++)
-        SET_DIMS(c, i, batch, groups, past && total ? dim_max(past, total) : NULL, size);
+        SET_DIMS(c, i, batch, groups, past && total ? osg_dim_max(past, total) : NULL, size);
 }
 
 /* clang-format off */

@@ -64,7 +64,7 @@ static void infer_concat(op_call *c)
     dim *dims = set_shape(c, 0, first);
 
     for (size_t i = FIRST + QUANTIZED_OPERAND; i < c->in_count; i += QUANTIZED_OPERAND)
-        dims[axis] = dim_add(dims[axis], input_dim(c, i, axis));
+        dims[axis] = osg_dim_add(dims[axis], input_dim(c, i, axis));
 }
 
 static void infer_qgemm(op_call *c)

@@ -80,7 +80,7 @@ static const fact *iteration_number(op_call *c, const osg_graph *body)
         return number;
     dim *symbol = SCRATCH(c, dim, 1);
     number->range.high = MAX(most, 2) - 1;
-    *symbol = dim_symbol(c->pool, NULL, number->range, DIM_DATA);
+    *symbol = dim_symbol(c->pool, NULL, number->range, OSG_DIM_DATA);
     number->data = NULL;
     number->elems = symbol;
     return number;
@@ -93,7 +93,7 @@ static dim trip_count(op_call *c, truth goes_on)
     const fact *limit = input(c, 0);
     truth starts = input(c, 1) ? truth_of(c->in[1]) : YES;
     dim given = limit && limit->count == 1 ? fact_element(c->pool, limit, 0) : NULL;
-    dim most = given ? dim_max(given, constant(c, 0)) : NULL;
+    dim most = given ? osg_dim_max(given, constant(c, 0)) : NULL;
 
     if (starts == NO)
         return constant(c, 0);
@@ -120,7 +120,7 @@ static const fact *scan_output(op_call *c, const ir_port *port, const fact *item
     int64_t n;
 
     for (int i = 1; i < stack->rank && dim_bounds(trips).low < 1; i++)
-        if (!dim_as_int(&n, stack->dims[i]))
+        if (!osg_dim_as_int(&n, stack->dims[i]))
             ((dim *)stack->dims)[i] = data_dim(c, stack->dims[i]);
     return settled(c, stack);
 }
@@ -204,7 +204,7 @@ static void eval_sequence_map(op_call *c)
 {
     int64_t count;
 
-    if (!dim_as_int(&count, mapped_length(c)) || !count)
+    if (!osg_dim_as_int(&count, mapped_length(c)) || !count)
         give_up(c);
     const fact **inputs = SCRATCH(c, const fact *, c->in_count);
     const fact **items = SCRATCH(c, const fact *, count * c->node->output_count);

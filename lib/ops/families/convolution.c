@@ -35,7 +35,8 @@ static int64_t groups_of(op_call *c, const char *name)
 static void need_whole_groups(op_call *c, dim channels, int64_t groups)
 {
     if (channels && dim_bounds(dim_mod(channels, constant(c, groups))).low > 0)
-        reject(c, "cannot split %s channels into %" PRId64 " groups", dim_text(channels), groups);
+        reject(c, "cannot split %s channels into %" PRId64 " groups", osg_dim_text(channels),
+               groups);
 }
 
 /* Sets the output's rank and batch. */
@@ -73,7 +74,7 @@ static void infer_conv(op_call *c)
 
     dims[1] = with_bias(c, dim_at(weights, 0));
     need_whole_groups(c, dims[1], groups);
-    unify(c, dim_at(x, 1), dim_mul(dim_at(weights, 1), constant(c, groups)),
+    unify(c, dim_at(x, 1), osg_dim_mul(dim_at(weights, 1), constant(c, groups)),
           "numbers of channels in its input and for its weights");
     window w = window_of(c);
     for (int i = 0; i < w.rank; i++)
@@ -220,10 +221,11 @@ static dim spread_dim(op_call *c, const window *w, int axis)
 static dim trimmed_dim(op_call *c, const window *w, int axis, dim spread)
 {
     dim stride = constant(c, w->strides[axis]);
-    dim overlap = dim_max(dim_sub(covered_dim(w, axis, constant(c, 1)), stride), constant(c, 0));
+    dim overlap =
+        osg_dim_max(osg_dim_sub(covered_dim(w, axis, constant(c, 1)), stride), constant(c, 0));
 
-    return undisputed(c, dim_min(spread, dim_mul(c->in[0]->dims[2 + axis], stride)),
-                      dim_sub(spread, overlap));
+    return undisputed(c, osg_dim_min(spread, osg_dim_mul(c->in[0]->dims[2 + axis], stride)),
+                      osg_dim_sub(spread, overlap));
 }
 
 static void infer_conv_transpose(op_call *c)
@@ -232,7 +234,7 @@ static void infer_conv_transpose(op_call *c)
     dim *dims = start_output(c);
     int64_t groups = groups_of(c, "group");
 
-    dims[1] = with_bias(c, dim_mul(dim_at(weights, 1), constant(c, groups)));
+    dims[1] = with_bias(c, osg_dim_mul(dim_at(weights, 1), constant(c, groups)));
     need_whole_groups(c,
                       unify(c, dim_at(x, 1), dim_at(weights, 0),
                             "numbers of channels in its input and for its weights"),
@@ -257,7 +259,7 @@ static window transposed_window(op_call *c)
         int64_t full, total = 0;
         if (derived) {
             split_padding(&w, i, 0);
-            if (!dim_as_int(&full, spread_dim(c, &w, i)))
+            if (!osg_dim_as_int(&full, spread_dim(c, &w, i)))
                 give_up(c);
             total = full - c->out[0].shape[2 + i];
             split_padding(&w, i, MAX(total, 0));
@@ -371,7 +373,7 @@ static void infer_col2im(op_call *c)
     dim listed = unify(c, dim_at(image, 0), dim_at(block, 0), "ranks of its image and its blocks");
     int64_t rank;
 
-    if (!listed || !dim_as_int(&rank, listed) || rank < 1 || rank > OSG_MAX_RANK)
+    if (!listed || !osg_dim_as_int(&rank, listed) || rank < 1 || rank > OSG_MAX_RANK)
         give_up(c);
     dim *dims = set_rank(c, 0, rank + 2);
     dims[0] = dim_at(x, 0);
@@ -382,7 +384,7 @@ static void infer_col2im(op_call *c)
     if (x->rank < 0 || dim_bounds(taps).high < 1)
         give_up(c);
     if (!dim_divides(&dims[1], x->dims[1], taps))
-        dims[1] = dim_floor_div(x->dims[1], taps);
+        dims[1] = osg_dim_floor_div(x->dims[1], taps);
 }
 
 /* The blocks along each axis. ONNX Runtime does not check that they match the input, so a mismatch
@@ -393,7 +395,7 @@ static const int64_t *count_blocks(op_call *c, const window *w)
 
     for (int i = 0; i < w->rank; i++) {
         dim along = convolved_dim(c, w, i, c->out[0].dims[2 + i]);
-        if (!along || !dim_as_int(&windows[i], along) || windows[i] < 1)
+        if (!along || !osg_dim_as_int(&windows[i], along) || windows[i] < 1)
             give_up(c);
         /* Unless there are two axes, it misplaces blocks that have strides or pads. */
         if (w->rank != 2 && (w->strides[i] > 1 || w->before[i] || w->after[i]))

@@ -169,18 +169,18 @@ static void infer_suppression(op_call *c)
     unify(c, dim_at(boxes, 2), constant(c, 4), "given and needed lengths of a box");
     if (scores->rank < 0)
         return;
-    dim per_class = dim_min(count, constant(c, limit ? MAX(limit->range.high, 0) : 0));
-    dims[0] = data_dim(c, dim_mul(dim_mul(batch, scores->dims[1]), per_class));
+    dim per_class = osg_dim_min(count, constant(c, limit ? MAX(limit->range.high, 0) : 0));
+    dims[0] = data_dim(c, osg_dim_mul(osg_dim_mul(batch, scores->dims[1]), per_class));
 }
 
 static void range_suppression(op_call *c)
 {
     const fact *scores = c->in[SCORES];
-    int64_t most = scores->rank < 0 ? DIM_MAX : 1;
+    int64_t most = scores->rank < 0 ? OSG_DIM_MAX : 1;
 
     for (int i = 0; i < scores->rank; i++)
         most = MAX(most, dim_bounds(scores->dims[i]).high);
-    c->out[0].range = (interval){0, MIN(most, DIM_MAX) - 1};
+    c->out[0].range = (interval){0, MIN(most, OSG_DIM_MAX) - 1};
 }
 
 typedef struct candidate {

@@ -44,7 +44,7 @@ static einsum analyse(op_call *c)
                                    : unify(c, x->dims[equation_axis(term, label)], x->dims[axis],
                                            "dims on a diagonal");
             dim so_far = e.label_dims[label], one = constant(c, 1);
-            if (so_far && dim_equal(so_far, one) == NO && dim_equal(size, one) == NO)
+            if (so_far && osg_dim_equal(so_far, one) == NO && osg_dim_equal(size, one) == NO)
                 e.label_dims[label] =
                     unify(c, so_far, size, "dims with the same letter in its equation");
             else
@@ -76,7 +76,7 @@ static loops loops_of(const einsum *e)
 
     for (int label = 0; label < EQUATION_LABELS; label++) {
         int64_t size = 1;
-        if (!e->label_dims[label] || !dim_as_int(&size, e->label_dims[label]) || size == 1)
+        if (!e->label_dims[label] || !osg_dim_as_int(&size, e->label_dims[label]) || size == 1)
             continue;
         int at = nest.count++;
         for (; at > 0 && nest.label_dims[at - 1] > size; at--) {

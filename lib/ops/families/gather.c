@@ -16,7 +16,7 @@ static void check_indices(op_call *c, const fact *indices, dim size)
 {
     int64_t most = MAX(dim_bounds(size).high, 0);
 
-    if (indices->data && indices->count && most < DIM_MAX) {
+    if (indices->data && indices->count && most < OSG_DIM_MAX) {
         position_in(c, indices->range.low, most);
         position_in(c, indices->range.high, most);
     }
@@ -24,8 +24,8 @@ static void check_indices(op_call *c, const fact *indices, dim size)
 
 interval positions_along(dim size)
 {
-    interval bounds = size ? dim_bounds(size) : (interval){0, DIM_MAX};
-    return (interval){0, MAX(MAX(MIN(bounds.high, DIM_MAX), bounds.low), 1) - 1};
+    interval bounds = size ? dim_bounds(size) : (interval){0, OSG_DIM_MAX};
+    return (interval){0, MAX(MAX(MIN(bounds.high, OSG_DIM_MAX), bounds.low), 1) - 1};
 }
 
 static void infer_gather(op_call *c)
@@ -110,7 +110,7 @@ int tuple_length(op_call *c, int batch_axes)
     const fact *x = ranked(c, 0), *indices = of_rank(c, 1, batch_axes + 1, OSG_MAX_RANK);
     int64_t length;
 
-    if (!dim_as_int(&length, indices->dims[indices->rank - 1]) || length < 0)
+    if (!osg_dim_as_int(&length, indices->dims[indices->rank - 1]) || length < 0)
         give_up(c);
     if (length > x->rank - batch_axes)
         reject(c, "has indices for %" PRId64 " axes, which is too many for its data of shape %s",
@@ -190,7 +190,7 @@ static void infer_compress(op_call *c)
     dim size = flat ? product_of_dims(c, x, 0, x->rank) : x->dims[axis];
     int64_t count;
 
-    dims[axis] = data_dim(c, condition->rank == 1 ? dim_min(size, *condition->dims) : size);
+    dims[axis] = data_dim(c, condition->rank == 1 ? osg_dim_min(size, *condition->dims) : size);
     if (!condition->data || condition->rank != 1)
         give_up(c);
     /* ONNX Runtime ignores a condition past the end of the axis, where onnx fails. */

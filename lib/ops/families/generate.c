@@ -12,7 +12,7 @@ static dim real_range_length(op_call *c)
     if (delta == 0)
         reject(c, "has a delta of 0");
     double length = ceil(span / delta);
-    if (!(length <= DIM_MAX) || length != ceil(round_to(c->in[0]->type, span) / delta))
+    if (!(length <= OSG_DIM_MAX) || length != ceil(round_to(c->in[0]->type, span) / delta))
         give_up(c);
     return constant(c, (int64_t)fmax(length, 0));
 }
@@ -25,10 +25,11 @@ static void infer_range(op_call *c)
         *dims = real_range_length(c);
         return;
     }
-    dim span = dim_sub(element(c, c->in[1]), element(c, c->in[0])), delta = element(c, c->in[2]);
+    dim span = osg_dim_sub(element(c, c->in[1]), element(c, c->in[0])),
+        delta = element(c, c->in[2]);
     if (dim_is(delta, 0))
         reject(c, "has a delta of 0");
-    *dims = dim_max(dim_ceil_div(span, delta), constant(c, 0));
+    *dims = osg_dim_max(dim_ceil_div(span, delta), constant(c, 0));
 }
 
 /* Reals are added up step by step, as the operator's function body and ONNX Runtime do. */
@@ -50,7 +51,7 @@ static void carry_range(op_call *c)
     dim *elems = set_elements(c, 0), start = element(c, c->in[0]), delta = element(c, c->in[2]);
 
     for (int64_t i = 0; i < c->out[0].count; i++)
-        elems[i] = dim_add(start, dim_times(delta, i));
+        elems[i] = osg_dim_add(start, dim_times(delta, i));
 }
 
 static void range_of_range(op_call *c)

@@ -17,7 +17,7 @@ void set_product_shape(op_call *c, const fact *a, const fact *b)
     int batch = MAX(batch_rank(a), batch_rank(b));
     dim *dims = set_rank(c, 0, batch + (a->rank > 1) + (b->rank > 1));
 
-    if (dim_equal(a->dims[a->rank - 1], b->dims[batch_rank(b)]) == NO)
+    if (osg_dim_equal(a->dims[a->rank - 1], b->dims[batch_rank(b)]) == NO)
         reject(c, "cannot multiply %s by %s: the inner dims differ", shape_text(c, a),
                shape_text(c, b));
     broadcast_into(c, dims, batch, a->dims, batch_rank(a));
@@ -125,7 +125,7 @@ static void eval_matmul(op_call *c)
 static interval product_range(op_call *c, int axis, interval a, interval b)
 {
     dim inner = input_dim(c, 0, axis);
-    return interval_mul(interval_mul(a, b), inner ? dim_bounds(inner) : (interval){0, DIM_MAX});
+    return interval_mul(interval_mul(a, b), inner ? dim_bounds(inner) : (interval){0, OSG_DIM_MAX});
 }
 
 static void range_matmul(op_call *c)
@@ -145,7 +145,7 @@ void infer_gemm(op_call *c)
         of_rank(c, 2, 0, 2);
     for (int i = 1; i <= 2; i++) {
         dim size = input_dim(c, 2, -i);
-        if (size && dim_equal(size, constant(c, 1)) == NO)
+        if (size && osg_dim_equal(size, constant(c, 1)) == NO)
             dims[2 - i] = unify(c, dims[2 - i], size, "dims of the product and of C");
     }
     set_dims(c, 0, 2, dims);

@@ -84,7 +84,7 @@ static void infer_tile(op_call *c)
                shape_text(c, x));
     const dim *times = elements(c, repeats);
     for (int i = 0; i < x->rank; i++)
-        dims[i] = dim_mul(x->dims[i], times[i]);
+        dims[i] = osg_dim_mul(x->dims[i], times[i]);
 }
 
 static void eval_tile(op_call *c)
@@ -130,7 +130,7 @@ static dim block_size(op_call *c)
 
     if (size < 1)
         reject(c, "has the blocksize %" PRId64 ", which must be positive", size);
-    if (size > DIM_MAX)
+    if (size > OSG_DIM_MAX)
         give_up(c);
     return constant(c, size);
 }
@@ -141,8 +141,8 @@ static dim whole_blocks(op_call *c, int axis, dim block)
 
     if (dim_bounds(dim_mod(size, block)).low > 0)
         reject(c, "cannot divide axis %d of %s by %s", axis, shape_text(c, c->in[0]),
-               dim_text(block));
-    return dim_floor_div(size, block);
+               osg_dim_text(block));
+    return osg_dim_floor_div(size, block);
 }
 
 static void infer_depth_to_space(op_call *c)
@@ -152,9 +152,9 @@ static void infer_depth_to_space(op_call *c)
 
     attr_choice(c, "mode", "DCR CRD");
     dims[0] = x->dims[0];
-    dims[1] = whole_blocks(c, 1, dim_mul(block, block));
-    dims[2] = dim_mul(x->dims[2], block);
-    dims[3] = dim_mul(x->dims[3], block);
+    dims[1] = whole_blocks(c, 1, osg_dim_mul(block, block));
+    dims[2] = osg_dim_mul(x->dims[2], block);
+    dims[3] = osg_dim_mul(x->dims[3], block);
 }
 
 static void eval_depth_to_space(op_call *c)
@@ -178,7 +178,7 @@ static void infer_space_to_depth(op_call *c)
     const fact *x = of_rank(c, 0, 4, 4);
 
     dims[0] = x->dims[0];
-    dims[1] = dim_mul(x->dims[1], dim_mul(block, block));
+    dims[1] = osg_dim_mul(x->dims[1], osg_dim_mul(block, block));
     dims[2] = whole_blocks(c, 2, block);
     dims[3] = whole_blocks(c, 3, block);
 }

@@ -69,7 +69,7 @@ static void infer_pool(op_call *c)
     }
     window w = read_window(c, c->out[0].rank - 2, NULL);
     /* Only an empty batch may have empty planes. */
-    bool nonempty = dim_positive_given_batch(ranked(c, 0)->dims[0]);
+    bool nonempty = osg_dim_positive_given_batch(ranked(c, 0)->dims[0]);
     for (int i = 0; i < w.rank; i++)
         dims[2 + i] = pooled_dim(c, &w, i, c->in[0]->dims[2 + i], nonempty);
 }

@@ -25,7 +25,7 @@ static void check_scale(op_call *c, const fact *x, const fact *scale)
     for (int i = 0; i < scale->rank; i++) {
         dim size = x->dims[block ? i : axis];
         if (block && i == axis)
-            size = dim_ceil_div(size, constant(c, MIN(block, DIM_MAX)));
+            size = dim_ceil_div(size, constant(c, MIN(block, OSG_DIM_MAX)));
         unify(c, size, scale->dims[i], "needed and given numbers of scales");
     }
 }
@@ -55,7 +55,7 @@ static granularity granularity_of(op_call *c)
     if (is_per_tensor(scale))
         return (granularity){1, 1};
     int axis = axis_in(c, attr_int(c->node, "axis"), x->rank);
-    int64_t block = MIN(attr_int(c->node, "block_size"), DIM_MAX);
+    int64_t block = MIN(attr_int(c->node, "block_size"), OSG_DIM_MAX);
     return (granularity){shape_product(x, axis + 1, x->rank), x->shape[axis], block,
                          block ? scale->shape[axis] : 0};
 }

@@ -51,8 +51,8 @@ static void infer_recurrent(op_call *c)
     MATCH(c, IN_H, outer, inner, &hidden);
     MATCH(c, IN_C, outer, inner, &hidden);
 
-    dim rows = dim_mul(hidden, constant(c, kind->gates)), biases = dim_add(rows, rows);
-    dim peepholes = dim_mul(hidden, constant(c, 3));
+    dim rows = osg_dim_mul(hidden, constant(c, kind->gates)), biases = osg_dim_add(rows, rows);
+    dim peepholes = osg_dim_mul(hidden, constant(c, 3));
     MATCH(c, IN_W, &directions, &rows, &width);
     MATCH(c, IN_R, NULL, &rows, NULL);
     MATCH(c, IN_B, &directions, &biases);

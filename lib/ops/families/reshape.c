@@ -37,9 +37,9 @@ static bool gives_itself(op_call *c, const fact *x, const dim *entries, int rank
         dim other = dim_is(entries[i], 0) && i < x->rank ? x->dims[i] : entries[i];
         if (!is_a_dim(other, x))
             return false;
-        others_positive = others_positive && (i == axis || dim_positive_given_batch(other));
+        others_positive = others_positive && (i == axis || osg_dim_positive_given_batch(other));
     }
-    return (others_positive || dim_positive_given_batch(entry)) &&
+    return (others_positive || osg_dim_positive_given_batch(entry)) &&
            dim_divides(&quotient, product_of_dims(c, x, 0, x->rank), entry);
 }
 
@@ -54,7 +54,8 @@ static dim given_dim(op_call *c, const fact *x, const dim *entries, int rank, in
     if (x->rank < 0 || !is_a_dim(entry, x))
         return NULL;
     dim copied = x->dims[axis], least = constant(c, dim_bounds(copied).low > 0);
-    return dim_max(dim_max(entry, least), dim_mul(copied, dim_sub(constant(c, 1), entry)));
+    return osg_dim_max(osg_dim_max(entry, least),
+                       osg_dim_mul(copied, osg_dim_sub(constant(c, 1), entry)));
 }
 
 static const char *entries_text(op_call *c, const dim *entries, int rank)
@@ -71,11 +72,11 @@ static dim quotient_or_zero(op_call *c, dim count, const dim *dims, const dim *e
     for (int i = 0; i < rank; i++) {
         bool may_copy = dims[i] && dims[i] != entries[i] && !dim_is(entries[i], 0);
         if (may_copy)
-            nonzero = dim_mul(nonzero, dim_min(entries[i], constant(c, 1)));
+            nonzero = osg_dim_mul(nonzero, osg_dim_min(entries[i], constant(c, 1)));
         if (dims[i])
-            asked = dim_mul(asked, may_copy ? entries[i] : dims[i]);
+            asked = osg_dim_mul(asked, may_copy ? entries[i] : dims[i]);
     }
-    return dim_divides(&quotient, count, asked) ? dim_mul(quotient, nonzero) : NULL;
+    return dim_divides(&quotient, count, asked) ? osg_dim_mul(quotient, nonzero) : NULL;
 }
 
 /* The one dim that is missing follows from the number of elements. */
@@ -88,11 +89,11 @@ static void deduce_missing(op_call *c, const fact *x, dim *dims, const dim *entr
         if (!dims[i] && missing >= 0)
             return;
         if (dims[i])
-            known = dim_mul(known, dims[i]);
+            known = osg_dim_mul(known, dims[i]);
         else
             missing = i;
     }
-    if (missing < 0 ? dim_equal(count, known) == NO
+    if (missing < 0 ? osg_dim_equal(count, known) == NO
                     : dim_bounds(known).low > 0 && dim_bounds(dim_mod(count, known)).low > 0)
         reject(c, "cannot reshape %s to %s: the numbers of elements differ", shape_text(c, x),
                entries_text(c, entries, rank));
@@ -102,7 +103,7 @@ static void deduce_missing(op_call *c, const fact *x, dim *dims, const dim *entr
     if (!follows || dim_divides(&dims[missing], count, known))
         return;
     dim simpler = quotient_or_zero(c, count, dims, entries, rank);
-    dims[missing] = simpler ? simpler : dim_floor_div(count, known);
+    dims[missing] = simpler ? simpler : osg_dim_floor_div(count, known);
 }
 
 static void infer_reshape(op_call *c)
@@ -115,7 +116,7 @@ static void infer_reshape(op_call *c)
 
     for (int i = 0; i < rank; i++) {
         int64_t n = 0;
-        if (!dim_as_int(&n, entries[i]))
+        if (!osg_dim_as_int(&n, entries[i]))
             dims[i] = given_dim(c, x, entries, rank, i);
         else if (n < -1 || (n == -1 && open++))
             reject(c, "has the shape %s, but only one entry may be negative, and it must be -1",
@@ -148,7 +149,7 @@ static uint64_t axes_of_size_one(op_call *c, const fact *x)
     uint64_t set = 0;
 
     for (int i = 0; i < x->rank; i++) {
-        truth is_one = dim_equal(x->dims[i], constant(c, 1));
+        truth is_one = osg_dim_equal(x->dims[i], constant(c, 1));
         if (is_one == UNKNOWN)
             give_up(c);
         set |= (uint64_t)(is_one == YES) << i;
@@ -174,7 +175,7 @@ static void infer_squeeze(op_call *c)
     for (int i = 0; i < x->rank; i++) {
         if (!(dropped >> i & 1))
             *dims++ = x->dims[i];
-        else if (dim_equal(x->dims[i], constant(c, 1)) == NO)
+        else if (osg_dim_equal(x->dims[i], constant(c, 1)) == NO)
             reject(c, "cannot squeeze axis %d of %s, whose dim is not 1", i, shape_text(c, x));
     }
 }

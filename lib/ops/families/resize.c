@@ -104,14 +104,14 @@ static dim scaled_dim(op_call *c, dim size, float scale)
         reject(c, "has the scale %g, which must be positive", scale);
     if (scale == 1)
         return size;
-    if (dim_as_int(&n, size))
+    if (osg_dim_as_int(&n, size))
         return dim_from(c, scale * (float)n);
     if (scale > 0x1p24f || scale < 0x1p-24f)
         return NULL;
     if (scale == floorf(scale))
         return dim_times(size, (int64_t)scale);
     if (frexpf(scale, &exponent) == 0.5f)
-        return dim_floor_div(size, constant(c, (int64_t)(1 / scale)));
+        return osg_dim_floor_div(size, constant(c, (int64_t)(1 / scale)));
     return NULL;
 }
 
@@ -119,7 +119,7 @@ static float fixed_dim(op_call *c, int axis)
 {
     int64_t n;
 
-    if (!dim_as_int(&n, ranked(c, 0)->dims[axis]) || n < 1)
+    if (!osg_dim_as_int(&n, ranked(c, 0)->dims[axis]) || n < 1)
         give_up(c);
     return (float)n;
 }

@@ -104,10 +104,10 @@ static void infer_affine_grid(op_call *c)
     dim spatial = unify(c, dim_at(theta, 1), listed, "numbers of spatial axes in theta and size");
     int64_t rank;
 
-    if (!spatial || !dim_as_int(&rank, spatial))
+    if (!spatial || !osg_dim_as_int(&rank, spatial))
         give_up(c);
     if (rank != 2 && rank != 3)
-        reject(c, "needs 2 or 3 spatial axes, and has %s", dim_text(spatial));
+        reject(c, "needs 2 or 3 spatial axes, and has %s", osg_dim_text(spatial));
     unify(c, dim_at(theta, 2), constant(c, rank + 1), "given and needed columns of theta");
     dim *dims = set_rank(c, 0, rank + 2);
     dims[rank + 1] = spatial;

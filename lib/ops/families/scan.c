@@ -91,7 +91,7 @@ static void eval_sample(op_call *c, const fact *const *inputs, const fact **resu
     size_t count = c->node->output_count;
     int64_t steps;
 
-    if (!dim_as_int(&steps, step_count(c, &r, inputs)) || steps > DIM_MAX)
+    if (!osg_dim_as_int(&steps, step_count(c, &r, inputs)) || steps > OSG_DIM_MAX)
         give_up(c);
     const fact **items = SCRATCH(c, const fact *, steps *count);
     for (int64_t step = 0; step < steps; step++) {
@@ -146,7 +146,7 @@ static void eval_batch(op_call *c, const fact **results)
     size_t count = c->node->output_count;
     int64_t batch;
 
-    if (c->in[0] || !dim_as_int(&batch, batch_size(c)) || batch > DIM_MAX)
+    if (c->in[0] || !osg_dim_as_int(&batch, batch_size(c)) || batch > OSG_DIM_MAX)
         give_up(c);
     const fact **items = SCRATCH(c, const fact *, batch *count);
     for (int64_t k = 0; k < batch; k++) {

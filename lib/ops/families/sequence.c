@@ -12,7 +12,8 @@ static dim length_of(op_call *c, const fact *sequence)
 /* Whether the sequence has a fact for each of its items. */
 static bool lists_items(int64_t *count, const fact *sequence)
 {
-    return sequence->length && dim_as_int(count, sequence->length) && (sequence->items || !*count);
+    return sequence->length && osg_dim_as_int(count, sequence->length) &&
+           (sequence->items || !*count);
 }
 
 /* Whether the input is a known position among `count` items, or with `past_end` just after them. */
@@ -92,7 +93,7 @@ static void infer_insert(op_call *c)
 static void infer_erase(op_call *c)
 {
     const fact *sequence = c->in[0];
-    dim length = dim_max(dim_plus(length_of(c, sequence), -1), constant(c, 0));
+    dim length = osg_dim_max(dim_plus(length_of(c, sequence), -1), constant(c, 0));
     int64_t count, at;
 
     c->out[0] = *container(c, KIND_SEQUENCE, length, sequence->item);
@@ -117,7 +118,7 @@ static const dim *part_lengths(op_call *c, const fact *split, dim length, int64_
         return listed_lengths(c, split, length, count);
     dim *lengths = SCRATCH(c, dim, count), size = element(c, split);
     for (int64_t i = 0; i < count; i++)
-        lengths[i] = i + 1 < count ? size : dim_sub(length, dim_times(size, i));
+        lengths[i] = i + 1 < count ? size : osg_dim_sub(length, dim_times(size, i));
     return lengths;
 }
 
@@ -130,7 +131,7 @@ static void split_into_items(op_call *c, int axis, int64_t count)
 
     for (int64_t i = 0; i < count; i++) {
         items[i] = fact_part(c, x, axis, start, lengths ? lengths[i] : keep ? one : NULL);
-        start = dim_add(start, lengths ? lengths[i] : one);
+        start = osg_dim_add(start, lengths ? lengths[i] : one);
     }
     if (count)
         c->out[0] = *sequence_of(c, items, count);
@@ -154,7 +155,7 @@ static void infer_split_to_sequence(op_call *c)
     if (split && !split->rank) {
         size = element(c, split);
         if (dim_bounds(size).high < 1)
-            reject(c, "cannot split into parts of length %s", dim_text(size));
+            reject(c, "cannot split into parts of length %s", osg_dim_text(size));
         if (dim_is(dim_mod(length, size), 0))
             y->item = fact_part(c, x, axis, NULL, size);
     }
@@ -164,7 +165,7 @@ static void infer_split_to_sequence(op_call *c)
         give_up(c);
     }
     y->length = split && split->rank ? split->dims[0] : dim_ceil_div(length, size);
-    if (dim_as_int(&count, y->length) && (count <= SMALL_SEQUENCE || x->data))
+    if (osg_dim_as_int(&count, y->length) && (count <= SMALL_SEQUENCE || x->data))
         split_into_items(c, axis, count);
 }
 
@@ -182,7 +183,9 @@ static void infer_concat_from_sequence(op_call *c)
     }
     infer_joined(c, &item, 1, stacked);
     dim *total = (dim *)c->out[0].dims + axis_in(c, attr_int(c->node, "axis"), c->out[0].rank);
-    *total = dim_flags_of(*total) & DIM_FRESH ? NULL : dim_mul(*total, length_of(c, sequence));
+    *total = osg_dim_flags_of(*total) & OSG_DIM_UNNAMED
+                 ? NULL
+                 : osg_dim_mul(*total, length_of(c, sequence));
 }
 
 static void eval_concat_from_sequence(op_call *c)

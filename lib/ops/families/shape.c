@@ -38,7 +38,7 @@ static void range_of_shape(op_call *c)
 {
     const fact *x = c->in[0];
 
-    c->out[0].range = (interval){0, DIM_MAX};
+    c->out[0].range = (interval){0, OSG_DIM_MAX};
     for (int i = 0; i < x->rank; i++)
         c->out[0].range.high = MAX(c->out[0].range.high, dim_bounds(x->dims[i]).low);
 }

@@ -36,8 +36,8 @@ static const int *open_axes(op_call *c, dim **dims, int64_t count, const char *w
 
 static int64_t largest_value(dim size)
 {
-    int64_t n = DIM_MAX;
-    return dim_as_int(&n, size) ? n : DIM_MAX;
+    int64_t n = OSG_DIM_MAX;
+    return osg_dim_as_int(&n, size) ? n : OSG_DIM_MAX;
 }
 
 /* A start or an end counted from the front, and not clamped yet. */
@@ -46,18 +46,19 @@ static dim from_front(op_call *c, dim position, dim size)
     int64_t n, most = largest_value(size);
     dim zero = constant(c, 0), quotient;
 
-    if (dim_as_int(&n, position) && (n >= most || n < -most))
+    if (osg_dim_as_int(&n, position) && (n >= most || n < -most))
         return n < 0 ? constant(c, -1) : size;
     /* On an empty axis every position is as good as another. */
-    if (dim_at_most(zero, position) == YES || dim_at_most(dim_plus(size, -1), position) == YES)
+    if (osg_dim_at_most(zero, position) == YES ||
+        osg_dim_at_most(dim_plus(size, -1), position) == YES)
         return position;
     if (dim_less(position, zero) == YES ||
-        (dim_at_most(position, zero) == YES && dim_divides(&quotient, size, position)))
-        return dim_add(position, size);
-    if (dim_flags_of(position) & DIM_DATA)
+        (osg_dim_at_most(position, zero) == YES && dim_divides(&quotient, size, position)))
+        return osg_dim_add(position, size);
+    if (osg_dim_flags_of(position) & OSG_DIM_DATA)
         return NULL;
-    dim is_negative = dim_min(dim_max(dim_times(position, -1), zero), constant(c, 1));
-    return dim_add(position, dim_mul(size, is_negative));
+    dim is_negative = osg_dim_min(osg_dim_max(dim_times(position, -1), zero), constant(c, 1));
+    return osg_dim_add(position, osg_dim_mul(size, is_negative));
 }
 
 /* How many positions of the axis lie from `low` to before `high`. It is written as a minimum of
@@ -66,21 +67,21 @@ static dim overlap(op_call *c, dim low, dim high, dim size)
 {
     dim zero = constant(c, 0);
 
-    if (dim_at_most(low, zero) == YES)
+    if (osg_dim_at_most(low, zero) == YES)
         low = zero;
-    if (dim_at_most(size, high) == YES)
+    if (osg_dim_at_most(size, high) == YES)
         high = size;
-    dim span = dim_min(dim_sub(high, low), dim_sub(size, low));
-    if (dim_at_most(zero, low) != YES)
-        span = dim_min(span, dim_min(high, size));
-    return dim_max(span, zero);
+    dim span = osg_dim_min(osg_dim_sub(high, low), osg_dim_sub(size, low));
+    if (osg_dim_at_most(zero, low) != YES)
+        span = osg_dim_min(span, osg_dim_min(high, size));
+    return osg_dim_max(span, zero);
 }
 
 /* Going backwards, ONNX Runtime reads the largest integer as "to the front", and onnx does not. */
 static bool is_disputed_end(dim end)
 {
     return dim_is(end, INT32_MAX) || dim_is(end, INT64_MAX) ||
-           (dim_flags_of(end) & DIM_DATA && dim_bounds(end).high >= INT32_MAX);
+           (osg_dim_flags_of(end) & OSG_DIM_DATA && dim_bounds(end).high >= INT32_MAX);
 }
 
 /* NULL if there is no formula. */
@@ -91,7 +92,7 @@ static dim slice_length(op_call *c, dim size, dim start, dim end, dim step)
 
     if (dim_is(step, 0))
         reject(c, "has a step of 0");
-    if (dim_as_int(&n, step))
+    if (osg_dim_as_int(&n, step))
         step = constant(c, MAX(-most, MIN(n, most)));
     if (!first || !stop)
         return NULL;
@@ -101,8 +102,8 @@ static dim slice_length(op_call *c, dim size, dim start, dim end, dim step)
         return NULL;
     dim high = dim_plus(first, 1);
     /* A start before the axis is clamped to its first element, which is then taken. */
-    if (dim_at_most(size, high) != YES)
-        high = dim_max(high, constant(c, 1));
+    if (osg_dim_at_most(size, high) != YES)
+        high = osg_dim_max(high, constant(c, 1));
     return dim_ceil_div(overlap(c, dim_plus(stop, 1), high, size), dim_times(step, -1));
 }
 
@@ -222,7 +223,7 @@ static void infer_pad(op_call *c)
     const int *axes = open_axes(c, &dims, count, "pads");
     const dim *pads = elements(c, given);
     for (int i = 0; i < count; i++)
-        dims[axes[i]] = dim_add(c->in[0]->dims[axes[i]], dim_add(pads[i], pads[count + i]));
+        dims[axes[i]] = osg_dim_add(c->in[0]->dims[axes[i]], osg_dim_add(pads[i], pads[count + i]));
 }
 
 /* Runtimes differ on cropping more than there is, on borders wider than the data, and on whether

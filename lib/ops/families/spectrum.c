@@ -12,7 +12,7 @@ static dim count_from(op_call *c, size_t index, int64_t least)
     dim n = f && f->count == 1 ? fact_element(c->pool, f, 0) : NULL;
 
     if (n && dim_bounds(n).high < least)
-        reject(c, "has %s for its input %s, which must be at least %d", dim_text(n),
+        reject(c, "has %s for its input %s, which must be at least %d", osg_dim_text(n),
                input_def(c->node, index)->name, (int)least);
     return n;
 }
@@ -20,7 +20,7 @@ static dim count_from(op_call *c, size_t index, int64_t least)
 /* The spectrum of a real signal is symmetric, so its first half is enough. */
 static dim one_side(op_call *c, dim length)
 {
-    return length ? dim_plus(dim_floor_div(length, constant(c, 2)), 1) : NULL;
+    return length ? dim_plus(osg_dim_floor_div(length, constant(c, 2)), 1) : NULL;
 }
 
 /* A transform of `length` points, between lines of which `given` and `wanted` points exist. */
@@ -125,7 +125,7 @@ static void eval_dft(op_call *c)
     int axis = dft_axis(c);
     int64_t length = 0;
 
-    if (y->count <= 0 || !x->count || !dim_as_int(&length, dft_length(c, axis)) || length < 1)
+    if (y->count <= 0 || !x->count || !osg_dim_as_int(&length, dft_length(c, axis)) || length < 1)
         give_up(c);
     int64_t outer = shape_product(x, 0, axis), inner = shape_product(x, axis + 1, x->rank - 1);
     transform t = {
@@ -164,7 +164,7 @@ static void infer_stft(op_call *c)
         of_rank(c, 0, 2, 3);
     /* Runtimes differ on a frame that is longer than the signal. */
     if (step && frame && samples && dim_less(samples, frame) != YES)
-        frames = dim_plus(dim_floor_div(dim_sub(samples, frame), step), 1);
+        frames = dim_plus(osg_dim_floor_div(osg_dim_sub(samples, frame), step), 1);
     SET_DIMS(c, 0, input_dim(c, 0, 0), frames,
              attr_int(c->node, "onesided") ? one_side(c, frame) : frame, constant(c, 2));
 }
@@ -175,7 +175,7 @@ static void eval_stft(op_call *c)
     fact *y = &c->out[0];
     int64_t length = 0;
 
-    if (y->count <= 0 || !dim_as_int(&length, frame_length(c)) || length < 1)
+    if (y->count <= 0 || !osg_dim_as_int(&length, frame_length(c)) || length < 1)
         give_up(c);
     int64_t step = known_int(c, c->in[1]), frames = y->shape[1];
     transform t = {

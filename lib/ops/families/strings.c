@@ -49,8 +49,8 @@ static void infer_string_split(op_call *c)
     set_shape(c, 1, x);
     for (int i = 0; i < x->rank; i++)
         dims[i] = x->dims[i];
-    dims[x->rank] =
-        x->count == 0 ? constant(c, 0) : data_dim(c, constant(c, MIN(most_splits(c), DIM_MAX) + 1));
+    dims[x->rank] = x->count == 0 ? constant(c, 0)
+                                  : data_dim(c, constant(c, MIN(most_splits(c), OSG_DIM_MAX) + 1));
 }
 
 static osg_string after(osg_string s, size_t size)
@@ -123,7 +123,7 @@ static void eval_string_split(op_call *c)
 
 static void range_of_string_split(op_call *c)
 {
-    c->out[1].range = (interval){0, MIN(most_splits(c), DIM_MAX - 1) + 1};
+    c->out[1].range = (interval){0, MIN(most_splits(c), OSG_DIM_MAX - 1) + 1};
 }
 
 typedef enum letter_case { UNCHANGED, LOWER, UPPER } letter_case;
@@ -175,7 +175,7 @@ static void infer_string_normalizer(op_call *c)
     if (x->rank == 2)
         dims[0] = unify(c, dims[0], constant(c, 1), "given and allowed numbers of rows");
     if ((stopwords && stopwords->count) || dim_bounds(*words).low < 1)
-        *words = data_dim(c, dim_max(*words, constant(c, 1)));
+        *words = data_dim(c, osg_dim_max(*words, constant(c, 1)));
 }
 
 /* If no word is left, the output is one empty string. */

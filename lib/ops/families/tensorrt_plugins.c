@@ -32,7 +32,7 @@ static void infer_static_detections(op_call *c)
 
 static void infer_selected_indices(op_call *c)
 {
-    SET_DIMS(c, 0, dim_mul(batch_of(c), kept_boxes(c)), constant(c, 3));
+    SET_DIMS(c, 0, osg_dim_mul(batch_of(c), kept_boxes(c)), constant(c, 3));
 }
 
 /* clang-format off */

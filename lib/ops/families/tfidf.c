@@ -12,8 +12,8 @@ static void infer_tf_idf(op_call *c)
     const fact *x = c->in[0], *columns = operand(c, "ngram_indexes");
 
     attr_choice(c, "mode", "TF IDF TFIDF");
-    if (!columns->count || columns->range.low < 0 || columns->range.high >= DIM_MAX)
-        reject(c, "needs ngram_indexes from 0 to %d", DIM_MAX - 1);
+    if (!columns->count || columns->range.low < 0 || columns->range.high >= OSG_DIM_MAX)
+        reject(c, "needs ngram_indexes from 0 to %d", OSG_DIM_MAX - 1);
     /* ONNX Runtime takes a scalar as one token. */
     int rank = MAX(of_rank(c, 0, 0, 2)->rank, 1);
     dim *dims = set_rank(c, 0, rank);

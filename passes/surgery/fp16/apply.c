@@ -29,7 +29,7 @@ static osg_status make_twin(converter *c, osg_value *value, value_plan *plan)
     if (osg_value_constant(value))
         return store_twin(c, value, plan);
     emit_at(c->rw, value->graph, producer ? producer->next : value->graph->first);
-    plan->twin = emit_cast(c->rw, value, plan->traits & HALF ? OSG_FLOAT : OSG_FLOAT16);
+    plan->twin = osg_emit_cast(c->rw, value, plan->traits & HALF ? OSG_FLOAT : OSG_FLOAT16);
     return osg_changed(c->rw, "put a Cast between FLOAT and FLOAT16");
 }
 

@@ -216,7 +216,8 @@ static void survey_sizes(converter *c, const osg_node *cast)
     const fact *f = fact_of(cast->inputs[0].value);
 
     for (int64_t i = 0; f->elems && i < f->count; i++)
-        if (!(dim_flags_of(f->elems[i]) & DIM_DATA) && dim_bounds(f->elems[i]).high > DIM_MAX)
+        if (!(osg_dim_flags_of(f->elems[i]) & OSG_DIM_DATA) &&
+            dim_bounds(f->elems[i]).high > OSG_DIM_MAX)
             note_peak(plan_of(c, cast->outputs[0]), cast->outputs[0],
                       (float)dim_bounds(f->elems[i]).high, false);
 }

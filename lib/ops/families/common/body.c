@@ -89,10 +89,12 @@ static const fact *shape_alone(op_call *c, const fact *f)
  * there, a nameless dim stands for any within its bounds. */
 static dim widen_dim(op_call *c, dim now, dim next, const dim *initial)
 {
-    if (!now || (initial && now != *initial) || (next && dim_equal(now, next) == YES))
+    if (!now || (initial && now != *initial) || (next && osg_dim_equal(now, next) == YES))
         return now;
-    interval reach = interval_meet((interval){0, DIM_MAX}, next ? dim_bounds(next) : INTERVAL_ALL);
-    if (!initial && dim_flags_of(now) & DIM_FRESH && interval_within(reach, dim_bounds(now)))
+    interval reach =
+        interval_meet((interval){0, OSG_DIM_MAX}, next ? dim_bounds(next) : INTERVAL_ALL);
+    if (!initial && osg_dim_flags_of(now) & OSG_DIM_UNNAMED &&
+        interval_within(reach, dim_bounds(now)))
         return now;
     return dim_unknown(c->pool);
 }

@@ -112,6 +112,6 @@ bool same_string(osg_string a, osg_string b)
 
 interval bounds_of_dim(dim size)
 {
-    interval any = {0, DIM_MAX};
+    interval any = {0, OSG_DIM_MAX};
     return size ? interval_meet(dim_bounds(size), any) : any;
 }

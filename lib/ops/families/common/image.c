@@ -43,7 +43,7 @@ void need_finite(op_call *c)
 
 static int64_t element_before(op_call *c, double position)
 {
-    if (!(fabs(position) < DIM_MAX))
+    if (!(fabs(position) < OSG_DIM_MAX))
         give_up(c);
     return (int64_t)floor(position);
 }

@@ -28,14 +28,14 @@ static interval bounds_of_dim(dim d)
     interval bounds = dim_bounds(d);
     int64_t low = MAX(bounds.low, 0);
 
-    return (interval){low, MAX(MIN(bounds.high, DIM_MAX), low)};
+    return (interval){low, MAX(MIN(bounds.high, OSG_DIM_MAX), low)};
 }
 
 static dim either_dim(op_call *c, dim a, dim b)
 {
     if (!a || !b)
         return NULL;
-    if (dim_equal(a, b) == YES)
+    if (osg_dim_equal(a, b) == YES)
         return a;
     return dim_symbol(c->pool, NULL, interval_join(bounds_of_dim(a), bounds_of_dim(b)), 0);
 }
@@ -53,7 +53,7 @@ static void join_elements(op_call *c, fact *joined, const fact *a, const fact *b
     for (int64_t i = 0; i < a->count; i++) {
         dim x = fact_element(c->pool, a, i), y = fact_element(c->pool, b, i);
         interval bounds = interval_join(dim_bounds(x), dim_bounds(y));
-        elems[i] = x == y ? x : dim_symbol(c->pool, NULL, bounds, DIM_DATA);
+        elems[i] = x == y ? x : dim_symbol(c->pool, NULL, bounds, OSG_DIM_DATA);
     }
     joined->elems = elems;
 }
@@ -93,7 +93,7 @@ static const fact *join_containers(op_call *c, const fact *a, const fact *b)
         joined->item = is_empty(a) ? b->item : a->item;
     else if (a->item && b->item)
         joined->item = fact_join(c, a->item, b->item);
-    if (a->items && b->items && a->length == b->length && dim_as_int(&count, a->length)) {
+    if (a->items && b->items && a->length == b->length && osg_dim_as_int(&count, a->length)) {
         const fact **items = SCRATCH(c, const fact *, count);
         for (int64_t i = 0; i < count; i++)
             items[i] = fact_join(c, a->items[i], b->items[i]);
@@ -113,7 +113,9 @@ const fact *fact_join(op_call *c, const fact *a, const fact *b)
 
 static dim detach_dim(op_call *c, dim d)
 {
-    return d && dim_flags_of(d) & DIM_FRESH ? dim_symbol(c->pool, NULL, bounds_of_dim(d), 0) : d;
+    return d && osg_dim_flags_of(d) & OSG_DIM_UNNAMED
+               ? dim_symbol(c->pool, NULL, bounds_of_dim(d), 0)
+               : d;
 }
 
 const fact *fact_detach(op_call *c, const fact *f)
@@ -127,7 +129,7 @@ const fact *fact_detach(op_call *c, const fact *f)
     copy->length = detach_dim(c, f->length);
     if (f->item)
         copy->item = fact_detach(c, f->item);
-    if (f->items && dim_as_int(&count, f->length)) {
+    if (f->items && osg_dim_as_int(&count, f->length)) {
         const fact **items = SCRATCH(c, const fact *, count);
         for (int64_t i = 0; i < count; i++)
             items[i] = fact_detach(c, f->items[i]);
@@ -198,8 +200,9 @@ const fact *fact_part(op_call *c, const fact *x, int axis, dim start, dim length
         dims[axis] = length;
     else
         memmove(dims + axis, dims + axis + 1, (--part->rank - axis) * sizeof *dims);
-    if (settled(c, part)->shape && (x->data || x->elems) && start && dim_as_int(&first, start) &&
-        (!length || dim_as_int(&count, length)) && first >= 0 && count <= x->shape[axis] - first)
+    if (settled(c, part)->shape && (x->data || x->elems) && start &&
+        osg_dim_as_int(&first, start) && (!length || osg_dim_as_int(&count, length)) &&
+        first >= 0 && count <= x->shape[axis] - first)
         read_elements(c, part, x, axis, first, count);
     return part;
 }

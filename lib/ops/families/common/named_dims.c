@@ -11,9 +11,9 @@ void match_input(op_call *c, size_t index, int rank, dim *const *dims)
     for (int i = 0; i < rank; i++) {
         if (!dims[i])
             continue;
-        if (*dims[i] && dim_equal(*dims[i], f->dims[i]) == NO)
+        if (*dims[i] && osg_dim_equal(*dims[i], f->dims[i]) == NO)
             reject(c, "needs the dim %s on axis %d of its input %s, which has the shape %s",
-                   dim_text(*dims[i]), i, input_def(c->node, index)->name, shape_text(c, f));
+                   osg_dim_text(*dims[i]), i, input_def(c->node, index)->name, shape_text(c, f));
         *dims[i] = unify(c, *dims[i], f->dims[i], "dims");
     }
 }
@@ -51,6 +51,7 @@ dim known_quotient(op_call *c, dim whole, dim parts)
     if (!whole || !parts || dim_bounds(parts).low < 1)
         return NULL;
     if (dim_bounds(dim_mod(whole, parts)).low > 0)
-        reject(c, "cannot divide the dim %s evenly by %s", dim_text(whole), dim_text(parts));
-    return dim_floor_div(whole, parts);
+        reject(c, "cannot divide the dim %s evenly by %s", osg_dim_text(whole),
+               osg_dim_text(parts));
+    return osg_dim_floor_div(whole, parts);
 }

@@ -31,7 +31,7 @@ dim term_formula(op_call *c, term t)
 {
     if (t.bounds.low == t.bounds.high)
         return constant(c, t.bounds.low);
-    return t.formula ? t.formula : dim_symbol(c->pool, NULL, t.bounds, DIM_DATA);
+    return t.formula ? t.formula : dim_symbol(c->pool, NULL, t.bounds, OSG_DIM_DATA);
 }
 
 static dim combined(dim (*combine)(dim, dim), term a, term b)
@@ -47,9 +47,9 @@ static bool is_made_of_dims(dim d)
     dim_form form = dim_split(&left, &right, d);
 
     if (form == DIM_CONSTANT)
-        return interval_within(dim_bounds(d), (interval){-DIM_MAX, DIM_MAX});
+        return interval_within(dim_bounds(d), (interval){-OSG_DIM_MAX, OSG_DIM_MAX});
     if (form == DIM_SYMBOL)
-        return !(dim_flags_of(d) & DIM_DATA) && interval_is_finite(dim_bounds(d));
+        return !(osg_dim_flags_of(d) & OSG_DIM_DATA) && interval_is_finite(dim_bounds(d));
     return is_made_of_dims(left) && is_made_of_dims(right);
 }
 
@@ -65,17 +65,20 @@ static term unless_wrapping(op_call *c, term result)
 
 term term_add(op_call *c, term a, term b)
 {
-    return unless_wrapping(c, term_of(combined(dim_add, a, b), interval_add(a.bounds, b.bounds)));
+    return unless_wrapping(c,
+                           term_of(combined(osg_dim_add, a, b), interval_add(a.bounds, b.bounds)));
 }
 
 term term_sub(op_call *c, term a, term b)
 {
-    return unless_wrapping(c, term_of(combined(dim_sub, a, b), interval_sub(a.bounds, b.bounds)));
+    return unless_wrapping(c,
+                           term_of(combined(osg_dim_sub, a, b), interval_sub(a.bounds, b.bounds)));
 }
 
 term term_mul(op_call *c, term a, term b)
 {
-    return unless_wrapping(c, term_of(combined(dim_mul, a, b), interval_mul(a.bounds, b.bounds)));
+    return unless_wrapping(c,
+                           term_of(combined(osg_dim_mul, a, b), interval_mul(a.bounds, b.bounds)));
 }
 
 term term_min(op_call *c, term a, term b)
@@ -83,7 +86,7 @@ term term_min(op_call *c, term a, term b)
     (void)c;
     if (a.bounds.high <= b.bounds.low || b.bounds.high <= a.bounds.low)
         return a.bounds.high <= b.bounds.low ? a : b;
-    return term_of(combined(dim_min, a, b), interval_min(a.bounds, b.bounds));
+    return term_of(combined(osg_dim_min, a, b), interval_min(a.bounds, b.bounds));
 }
 
 term term_max(op_call *c, term a, term b)
@@ -91,7 +94,7 @@ term term_max(op_call *c, term a, term b)
     (void)c;
     if (a.bounds.high <= b.bounds.low || b.bounds.high <= a.bounds.low)
         return a.bounds.high <= b.bounds.low ? b : a;
-    return term_of(combined(dim_max, a, b), interval_max(a.bounds, b.bounds));
+    return term_of(combined(osg_dim_max, a, b), interval_max(a.bounds, b.bounds));
 }
 
 static term answer(op_call *c, truth (*ask)(dim, dim), term a, term b)
@@ -106,7 +109,7 @@ term term_equal(op_call *c, term a, term b)
         return term_of_number(c, 0);
     if (a.bounds.low == a.bounds.high && b.bounds.low == b.bounds.high)
         return term_of_number(c, 1);
-    return answer(c, dim_equal, a, b);
+    return answer(c, osg_dim_equal, a, b);
 }
 
 term term_less(op_call *c, term a, term b)

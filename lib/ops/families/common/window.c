@@ -23,7 +23,7 @@ int64_t *window_list(op_call *c, const char *name, int count, int64_t fallback, 
         if (given && list[i] < least)
             reject(c, "has %" PRId64 " in %s, whose entries must be at least %" PRId64, list[i],
                    name, least);
-        if (list[i] > DIM_MAX || list[i] < -DIM_MAX)
+        if (list[i] > OSG_DIM_MAX || list[i] < -OSG_DIM_MAX)
             give_up(c);
     }
     return list;
@@ -69,7 +69,7 @@ static dim span(const window *w, int axis)
 /* How far the window can move. */
 static dim room(const window *w, int axis, dim size)
 {
-    return dim_sub(dim_plus(size, w->before[axis] + w->after[axis]), span(w, axis));
+    return osg_dim_sub(dim_plus(size, w->before[axis] + w->after[axis]), span(w, axis));
 }
 
 dim convolved_dim(op_call *c, const window *w, int axis, dim size)
@@ -80,7 +80,7 @@ dim convolved_dim(op_call *c, const window *w, int axis, dim size)
         return NULL;
     if (keeps_size(w))
         return dim_ceil_div(size, stride);
-    dim windows = dim_plus(dim_floor_div(room(w, axis, size), stride), 1);
+    dim windows = dim_plus(osg_dim_floor_div(room(w, axis, size), stride), 1);
     /* Runtimes disagree on a kernel that is slightly larger than the padded image. */
     return dim_is(windows, 0) ? NULL : windows;
 }
@@ -89,7 +89,7 @@ dim undisputed(op_call *c, dim real, dim by_onnx)
 {
     int64_t a, b;
 
-    if (!dim_as_int(&a, real) || !dim_as_int(&b, by_onnx) || a == b)
+    if (!osg_dim_as_int(&a, real) || !osg_dim_as_int(&b, by_onnx) || a == b)
         return real;
     return dim_symbol(c->pool, NULL, (interval){MAX(MIN(a, b), 0), MAX(MAX(a, b), 0)}, 0);
 }
@@ -99,10 +99,10 @@ dim undisputed(op_call *c, dim real, dim by_onnx)
 static dim rounded_up_dim(op_call *c, const window *w, int axis, dim size)
 {
     dim stride = constant(c, w->strides[axis]);
-    dim reach = dim_add(room(w, axis, size), stride);
-    dim windows = dim_ceil_div(dim_min(reach, dim_plus(size, w->before[axis])), stride);
+    dim reach = osg_dim_add(room(w, axis, size), stride);
+    dim windows = dim_ceil_div(osg_dim_min(reach, dim_plus(size, w->before[axis])), stride);
 
-    if (dim_at_most(constant(c, w->after[axis]), span(w, axis)) != YES)
+    if (osg_dim_at_most(constant(c, w->after[axis]), span(w, axis)) != YES)
         return NULL;
     if (c->opset < 22)
         return undisputed(c, windows, dim_ceil_div(reach, stride));
@@ -120,7 +120,7 @@ static dim kept_dim(op_call *c, const window *w, int axis, dim size)
     if (!w->ceil_mode || c->opset >= 22)
         return windows;
     return undisputed(c, windows,
-                      dim_max(windows, dim_plus(dim_ceil_div(room(w, axis, size), stride), 1)));
+                      osg_dim_max(windows, dim_plus(dim_ceil_div(room(w, axis, size), stride), 1)));
 }
 
 dim pooled_dim(op_call *c, const window *w, int axis, dim size, bool nonempty)
@@ -135,19 +135,20 @@ dim pooled_dim(op_call *c, const window *w, int axis, dim size, bool nonempty)
         return rounded_up_dim(c, w, axis, size);
 
     /* A pool runs on an image smaller than its window, and then rounds towards zero. */
-    dim moves = room(w, axis, size), steps = dim_floor_div(moves, stride);
+    dim moves = room(w, axis, size), steps = osg_dim_floor_div(moves, stride);
     dim least_dim = constant(c, MAX(dim_bounds(size).low, nonempty));
     int64_t least = dim_bounds(room(w, axis, least_dim)).low;
     if (least < 0 && w->strides[axis] > 1)
-        steps = dim_max(
-            steps, least > -w->strides[axis] ? zero : dim_min(dim_ceil_div(moves, stride), zero));
+        steps = osg_dim_max(steps, least > -w->strides[axis]
+                                       ? zero
+                                       : osg_dim_min(dim_ceil_div(moves, stride), zero));
     return dim_plus(steps, 1);
 }
 
 dim covered_dim(const window *w, int axis, dim windows)
 {
     dim moves = dim_times(dim_plus(windows, -1), w->strides[axis]);
-    return dim_plus(dim_add(moves, span(w, axis)), -w->before[axis] - w->after[axis]);
+    return dim_plus(osg_dim_add(moves, span(w, axis)), -w->before[axis] - w->after[axis]);
 }
 
 void split_padding(window *w, int axis, int64_t total)
@@ -161,7 +162,7 @@ void resolve_pads(op_call *c, window *w, const int64_t *image, const int64_t *wi
     for (int i = 0; keeps_size(w) && i < w->rank; i++) {
         int64_t covered;
         /* If the windows leave elements over, ONNX Runtime skips some at the start. */
-        if (!dim_as_int(&covered, covered_dim(w, i, constant(c, windows[i]))) ||
+        if (!osg_dim_as_int(&covered, covered_dim(w, i, constant(c, windows[i]))) ||
             covered < image[i] - 1)
             give_up(c);
         split_padding(w, i, MAX(covered - image[i], 0));
@@ -173,7 +174,7 @@ static const int64_t *kernel_dims(op_call *c, const window *w)
     int64_t *dims = SCRATCH(c, int64_t, w->rank);
 
     for (int i = 0; i < w->rank; i++)
-        if (!dim_as_int(&dims[i], w->kernel[i]) || dims[i] > DIM_MAX)
+        if (!osg_dim_as_int(&dims[i], w->kernel[i]) || dims[i] > OSG_DIM_MAX)
             give_up(c);
     return dims;
 }
@@ -201,7 +202,7 @@ tap_table tabulate_taps(op_call *c, const window *w, const int64_t *image, const
 
     for (int i = 0; i < w->rank; i++) {
         size *= (double)windows[i] * (double)kernel[i];
-        if (size < 1 || size > DIM_MAX)
+        if (size < 1 || size > OSG_DIM_MAX)
             give_up(c);
         table.windows *= shape[i] = windows[i];
         table.taps *= shape[w->rank + i] = kernel[i];
