@@ -8,7 +8,7 @@
 static void print_tensor(const char *heading, const osg_value *value)
 {
     printf("  %-7s ", heading);
-    osg_put_string(stdout, osg_value_name(value));
+    put_text(stdout, osg_value_name(value));
     printf(": %s [", osg_dtype_name(osg_value_dtype(value)));
     for (int i = 0; i < osg_value_rank(value); i++) {
         osg_dim d = osg_value_dim(value, i);
@@ -16,7 +16,7 @@ static void print_tensor(const char *heading, const osg_value *value)
         if (d.size >= 0)
             printf("%" PRId64, d.size);
         else
-            osg_put_string(stdout, d.name ? d.name : "?");
+            put_text(stdout, d.name ? d.name : "?");
     }
     puts("]");
 }
@@ -24,7 +24,7 @@ static void print_tensor(const char *heading, const osg_value *value)
 static void print_side(const char *heading, size_t nodes, const char *operators)
 {
     printf("  %-7s %zu node%s cut off%s", heading, nodes, nodes == 1 ? "" : "s", nodes ? ": " : "");
-    osg_put_string(stdout, operators);
+    put_text(stdout, operators);
     putchar('\n');
 }
 

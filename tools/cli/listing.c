@@ -20,7 +20,7 @@ static void print_items(const osg_item *it, int indent)
             if (it->is_named)
                 put_styled(stdout, STYLE_BOLD, it->line);
             else
-                osg_put_string(stdout, it->line);
+                put_text(stdout, it->line);
             putchar('\n');
         } else if (*it->subgraph) {
             printf("%*s", indent - 2, "");

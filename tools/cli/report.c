@@ -25,7 +25,7 @@ static void print_note(const osg_note *note)
     put_column(note_kinds[note->kind].look, note_kinds[note->kind].name, KIND_COLUMN);
     if (note->count > 1 && note->kind != OSG_NOTE_ASSUMED)
         printf("%zux ", note->count);
-    osg_put_string(stdout, note->text);
+    put_text(stdout, note->text);
     for (size_t i = 0; i < shown; i++)
         put_texts(stdout, i ? ", %s" : " (%s", note->nodes[i]);
     puts(!shown ? "" : note->count > shown ? ", ...)" : ")");

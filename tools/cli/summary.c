@@ -45,7 +45,7 @@ static void list_number(summary *s, const char *name, int64_t number)
         start_line(s);
         s->column = HEADING_WIDTH;
     }
-    osg_put_string(stdout, name);
+    put_text(stdout, name);
     s->column += strlen(name) + printf(" %" PRId64, number);
 }
 
@@ -123,7 +123,7 @@ static void print_functions(summary *s, osg_tallies functions)
             json_close(s->json, '}');
         } else {
             start_line(s);
-            osg_put_string(stdout, f->name);
+            put_text(stdout, f->name);
             printf("  %" PRIu64 " node%s\n", f->count, f->count == 1 ? "" : "s");
         }
     }

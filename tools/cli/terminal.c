@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-void osg_put_string(FILE *stream, const char *text)
+void put_text(FILE *stream, const char *text)
 {
     while (*text) {
         uint32_t code;
@@ -28,7 +28,7 @@ void put_texts(FILE *stream, const char *format, ...)
     va_start(args, format);
     for (const char *at; (at = strstr(format, "%s")); format = at + 2) {
         fwrite(format, 1, at - format, stream);
-        osg_put_string(stream, va_arg(args, const char *));
+        put_text(stream, va_arg(args, const char *));
     }
     fputs(format, stream);
     va_end(args);
@@ -42,7 +42,7 @@ void put_styled(FILE *stream, style look, const char *text)
 
     if (colour)
         fprintf(stream, "\033[%dm", look);
-    osg_put_string(stream, text);
+    put_text(stream, text);
     if (colour)
         fputs("\033[0m", stream);
 }

@@ -56,7 +56,7 @@ static void start_line(style look, const char *label, const char *text)
 {
     put_styled(stdout, look, label);
     printf("%*s", (int)(strlen("not covered ") - strlen(label)), "");
-    osg_put_string(stdout, text);
+    put_text(stdout, text);
 }
 
 static void print_lines(const char *label, osg_lines lines)
@@ -75,7 +75,7 @@ static void print_comparison(const osg_verification *out)
                    out->steps[i].pass);
         if (obstacle) {
             fputs(": ", stdout);
-            osg_put_string(stdout, obstacle);
+            put_text(stdout, obstacle);
         }
         putchar('\n');
     }
@@ -99,7 +99,7 @@ static void warn(const char *text)
     fflush(stdout);
     fputs("onnxsurgeon: ", stderr);
     put_styled(stderr, STYLE_YELLOW, "warning: ");
-    osg_put_string(stderr, text);
+    put_text(stderr, text);
     fputc('\n', stderr);
 }
 
