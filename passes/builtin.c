@@ -18,13 +18,9 @@
     X(pass_explicit_attributes) \
     X(pass_trim_inputs) \
     \
-    /* The batch */ \
+    /* Shapes and types */ \
     X(pass_dynamic_batch) \
-    \
-    /* Integer width */ \
     X(pass_narrow_int64) \
-    \
-    /* Shapes */ \
     X(pass_set_input_shapes) \
     X(pass_infer_shapes) \
     \

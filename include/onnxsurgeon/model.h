@@ -24,13 +24,8 @@ OSG_API osg_status osg_model_save(osg_model *model, const char *path);
 /* Fails as osg_model_save would before it starts to write, and writes nothing. */
 OSG_API osg_status osg_model_check_save(osg_model *model, const char *path);
 
-/* As osg_model_save, but only osg_model_check must pass: for a draft, or a runtime that takes more
- * than ONNX allows. */
-OSG_API osg_status osg_model_save_unchecked(osg_model *model, const char *path);
-
-/* As the functions above, with all weights inline. Free the bytes with osg_bytes_free. */
+/* As osg_model_save, with all weights inline. Free the bytes with osg_bytes_free. */
 OSG_API osg_status osg_model_save_memory(void **bytes, size_t *size, osg_model *model);
-OSG_API osg_status osg_model_save_memory_unchecked(void **bytes, size_t *size, osg_model *model);
 OSG_API void osg_bytes_free(osg_context *ctx, void *bytes);
 
 /* NULL is allowed. */

@@ -21,24 +21,10 @@ osg_status osg_model_check_save(osg_model *model, const char *path)
     return model_save(model, path, SAVE_PLAN_ONLY);
 }
 
-osg_status osg_model_save_unchecked(osg_model *model, const char *path)
-{
-    TRY(model_prepare(model));
-    return model_save(model, path, SAVE_WRITE);
-}
-
 osg_status osg_model_save_memory(void **bytes, size_t *size, osg_model *model)
 {
     *bytes = NULL;
     *size = 0;
     TRY(prepare(model));
-    return model_save_memory(bytes, size, model);
-}
-
-osg_status osg_model_save_memory_unchecked(void **bytes, size_t *size, osg_model *model)
-{
-    *bytes = NULL;
-    *size = 0;
-    TRY(model_prepare(model));
     return model_save_memory(bytes, size, model);
 }

@@ -117,3 +117,8 @@ bool has_word(const char *words, const char *word)
     }
     return false;
 }
+
+const char *or_empty(const char *string)
+{
+    return string ? string : "";
+}

@@ -39,4 +39,7 @@ size_t name_index(const char *name, const char *const *names, size_t count);
 /* Whether `word` is among the space-separated `words`. */
 bool has_word(const char *words, const char *word);
 
+/* An absent string reads as "". */
+const char *or_empty(const char *string);
+
 #endif

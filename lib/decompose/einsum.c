@@ -13,16 +13,6 @@ typedef struct factor {
     equation_term term;
 } factor;
 
-static bool has(const equation_term *term, int label)
-{
-    return equation_axis(term, label) >= 0;
-}
-
-static void append(equation_term *term, int label)
-{
-    term->labels[term->rank++] = (uint8_t)label;
-}
-
 static bool parse(equation_term *terms, const osg_node *node)
 {
     for (size_t i = 0; i < node->input_count; i++)
@@ -36,8 +26,9 @@ static equation_term contracted(const equation_term *terms)
     equation_term inner = {0};
 
     for (int i = 0; i < terms[0].rank; i++)
-        if (has(&terms[1], terms[0].labels[i]) && !has(&terms[2], terms[0].labels[i]))
-            append(&inner, terms[0].labels[i]);
+        if (equation_has(&terms[1], terms[0].labels[i]) &&
+            !equation_has(&terms[2], terms[0].labels[i]))
+            equation_append(&inner, terms[0].labels[i]);
     return inner;
 }
 
@@ -93,8 +84,8 @@ static factor sum_own_axes(osg_rewriter *rw, factor x, const equation_term *a,
     size_t count = 0;
 
     for (int i = 0; i < x.term.rank; i++)
-        if (has(a, x.term.labels[i]) || has(b, x.term.labels[i]))
-            append(&y.term, x.term.labels[i]);
+        if (equation_has(a, x.term.labels[i]) || equation_has(b, x.term.labels[i]))
+            equation_append(&y.term, x.term.labels[i]);
         else
             axes[count++] = i;
     if (count) {
@@ -127,7 +118,7 @@ static osg_value *arrange(osg_rewriter *rw, factor x, const equation_term *wante
 static int last_own_label(const equation_term *result, const equation_term *other)
 {
     for (int i = result->rank; i-- > 0;)
-        if (!has(other, result->labels[i]))
+        if (!equation_has(other, result->labels[i]))
             return result->labels[i];
     return NO_LABEL;
 }
@@ -142,13 +133,13 @@ static osg_value *matrices(osg_rewriter *rw, factor x, equation_term outer, int 
 
     if (inner->rank <= 1) {
         int label = inner->rank ? inner->labels[0] : NO_LABEL;
-        append(&outer, flipped ? label : side);
-        append(&outer, flipped ? side : label);
+        equation_append(&outer, flipped ? label : side);
+        equation_append(&outer, flipped ? side : label);
         return arrange(rw, x, &outer);
     }
-    append(&outer, side);
+    equation_append(&outer, side);
     for (int i = 0; i < inner->rank; i++)
-        append(&outer, inner->labels[i]);
+        equation_append(&outer, inner->labels[i]);
     shape[rank - 1] = size;
     osg_value *y = osg_emit_reshape(rw, arrange(rw, x, &outer), shape, rank);
     for (int i = 0; i < rank; i++)
@@ -171,7 +162,7 @@ static factor product(const decomposer *d, const equation_term *terms)
         size *= (uint64_t)fixed_dim(fact_of(d->x), equation_axis(&terms[0], inner.labels[i]));
     for (int i = 0; i < result->rank; i++)
         if (result->labels[i] != sides[0] && result->labels[i] != sides[1])
-            append(&y.term, result->labels[i]);
+            equation_append(&y.term, result->labels[i]);
     for (int i = 0; i < 2; i++) {
         factor x = {osg_node_input(d->node, i), terms[i]};
         x = sum_own_axes(rw, x, &terms[1 - i], result);
@@ -182,7 +173,7 @@ static factor product(const decomposer *d, const equation_term *terms)
         if (sides[i] == NO_LABEL)
             spare[count++] = outer + i;
         else
-            append(&y.term, sides[i]);
+            equation_append(&y.term, sides[i]);
     y.value = count ? osg_emit_squeeze(rw, y.value, spare, count) : y.value;
     return y;
 }

@@ -40,11 +40,6 @@ osg_status message_walk(ProtobufCMessage *message, int depth, const message_visi
     return OSG_OK;
 }
 
-const char *or_empty(const char *string)
-{
-    return string ? string : "";
-}
-
 const char *plain_domain(const char *domain)
 {
     return domain && strcmp(domain, "ai.onnx") ? domain : "";

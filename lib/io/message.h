@@ -25,9 +25,6 @@ typedef struct message_visitor {
 /* Visits the message, its strings and all that it holds, until a visit fails. */
 osg_status message_walk(ProtobufCMessage *message, int depth, const message_visitor *visitor);
 
-/* An absent string reads as "". */
-const char *or_empty(const char *string);
-
 /* "" for the default domain, which has two spellings. */
 const char *plain_domain(const char *domain);
 

@@ -134,3 +134,8 @@ equation_status equation_parse(equation_term *terms, size_t input_count, osg_str
         return read_output(&terms[input_count], &r, &seen);
     return peek(&r) == END ? imply_output(&terms[input_count], &seen) : EQUATION_SYNTAX;
 }
+
+void equation_append(equation_term *term, int label)
+{
+    term->labels[term->rank++] = (uint8_t)label;
+}

@@ -29,4 +29,7 @@ equation_status equation_parse(equation_term *terms, size_t input_count, osg_str
 /* The first axis that has the label, or -1. */
 int equation_axis(const equation_term *term, int label);
 
+#define equation_has(term, label) (equation_axis(term, label) >= 0)
+void equation_append(equation_term *term, int label);
+
 #endif

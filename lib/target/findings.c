@@ -62,11 +62,6 @@ void findings_finish(osg_findings *findings)
                 findings->all.at[at++] = found[i];
 }
 
-static const char *or_empty(const char *words)
-{
-    return words ? words : "";
-}
-
 static const char *replace_word(arena *a, const char *words, const char *word, const char *with)
 {
     const char *at = strstr(words, word);

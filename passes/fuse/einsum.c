@@ -9,16 +9,6 @@ typedef struct plan {
     int cost; /* the Transposes that would stay */
 } plan;
 
-static bool has_label(const equation_term *term, int label)
-{
-    return equation_axis(term, label) >= 0;
-}
-
-static void append(equation_term *term, int label)
-{
-    term->labels[term->rank++] = (uint8_t)label;
-}
-
 /* The one label that is summed over, if it is in both operands with one dim; else -1. */
 static int contracted_label(const osg_node *node, const equation_term *terms)
 {
@@ -29,7 +19,7 @@ static int contracted_label(const osg_node *node, const equation_term *terms)
             int label = terms[t].labels[i], other = equation_axis(&terms[1 - t], label);
             if (equation_axis(&terms[t], label) != i)
                 return -1;
-            if (has_label(&terms[2], label))
+            if (equation_has(&terms[2], label))
                 continue;
             if (other < 0 || (found >= 0 && found != label) ||
                 osg_dim_equal(input_fact(node, t)->dims[i], input_fact(node, 1 - t)->dims[other]) !=
@@ -45,8 +35,8 @@ static int contracted_label(const osg_node *node, const equation_term *terms)
 static bool append_batch(equation_term *to, const equation_term *term, const equation_term *result)
 {
     for (int i = 0; i < result->rank - 2; i++)
-        if (has_label(term, result->labels[i]))
-            append(to, result->labels[i]);
+        if (equation_has(term, result->labels[i]))
+            equation_append(to, result->labels[i]);
         else if (to->rank)
             return false;
     return true;
@@ -77,13 +67,13 @@ static bool complete(plan *p, const osg_rewriter *rw, const osg_node *node,
     int row = p->result.labels[p->result.rank - 2], column = p->result.labels[p->result.rank - 1];
     int64_t perm[OSG_MAX_RANK];
 
-    if (has_label(b, row) || has_label(a, column) || !append_batch(left, a, &p->result) ||
+    if (equation_has(b, row) || equation_has(a, column) || !append_batch(left, a, &p->result) ||
         !append_batch(right, b, &p->result))
         return false;
-    append(left, row);
-    append(left, summed);
-    append(right, summed);
-    append(right, column);
+    equation_append(left, row);
+    equation_append(left, summed);
+    equation_append(right, summed);
+    equation_append(right, column);
     p->cost = permutation(perm, &p->result, &terms[2]);
     for (size_t i = 0; i < 2; i++)
         p->cost += permutation(perm, &terms[i], &p->operands[i]) &&
@@ -99,9 +89,9 @@ static equation_term batch_first(const equation_term *terms, size_t left)
     for (int group = 0; group < 3; group++)
         for (int i = 0; i < terms[2].rank; i++) {
             int label = terms[2].labels[i];
-            bool in_left = has_label(&terms[left], label);
-            if (group == (!in_left ? 2 : has_label(&terms[1 - left], label) ? 0 : 1))
-                append(&result, label);
+            bool in_left = equation_has(&terms[left], label);
+            if (group == (!in_left ? 2 : equation_has(&terms[1 - left], label) ? 0 : 1))
+                equation_append(&result, label);
         }
     return result;
 }

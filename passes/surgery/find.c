@@ -139,11 +139,6 @@ osg_status find_sole(osg_value **out, osg_rewriter *rw, const char *option, tens
                       quoted_names(rw, &all), option);
 }
 
-const char *recipe_name(const osg_node *node)
-{
-    return *node->name || !osg_node_output(node, 0) ? node->name : node->outputs[0]->name;
-}
-
 static bool add_nodes(node_list *all, arena *a, const osg_graph *graph)
 {
     EACH_NODE (node, graph) {
@@ -168,13 +163,13 @@ static osg_status require_match(osg_rewriter *rw, const node_list *all, const ch
     suggestions s = {glob};
 
     for (size_t i = 0; i < all->count; i++)
-        if (glob_matches(glob, recipe_name(all->at[i])))
+        if (glob_matches(glob, selection_name(all->at[i])))
             return OSG_OK;
     if (tensor && tensor->producer)
         return osg_refuse(rw, "\"%s\" is a tensor, not a node. Did you mean its producer \"%s\"?",
-                          glob, recipe_name(tensor->producer));
+                          glob, selection_name(tensor->producer));
     for (size_t i = 0; i < all->count; i++)
-        offer(&s, recipe_name(all->at[i]));
+        offer(&s, selection_name(all->at[i]));
     return refuse_unknown(rw, "node", &s);
 }
 
@@ -189,7 +184,7 @@ osg_status find_nodes(node_list *out, osg_rewriter *rw, const char *option)
     *out = all;
     out->count = 0;
     for (size_t i = 0; i < all.count; i++)
-        if (osg_setting_selects(globs, recipe_name(all.at[i])))
+        if (osg_setting_selects(globs, selection_name(all.at[i])))
             out->at[out->count++] = all.at[i];
     return OSG_OK;
 }

@@ -30,9 +30,6 @@ osg_status find_nodes(node_list *out, osg_rewriter *rw, const char *option);
 /* All nodes in order, each before those of its subgraphs. */
 osg_status list_nodes(node_list *out, osg_rewriter *rw);
 
-/* What a recipe calls the node: a nameless one goes by its first output. */
-const char *recipe_name(const osg_node *node);
-
 /* Refuses a name for a new tensor that the main graph has already. */
 osg_status require_free_name(osg_rewriter *rw, const char *name, const char *advice);
 

@@ -180,7 +180,7 @@ static void report_survivors(const region *r, const osg_node *replacement)
 {
     for (size_t i = 0; i < r->nodes.count; i++) {
         const osg_node *node = r->nodes.at[i];
-        r->rw->node_name = recipe_name(node);
+        r->rw->node_name = selection_name(node);
         if (!node->removed && node != replacement && node->input_count)
             osg_decline(r->rw,
                         "a node of the region stays, since something outside it needs its result");
@@ -199,7 +199,7 @@ static osg_status replace_region(osg_rewriter *rw)
     if (!node)
         TRY(add_node(&node, &r));
     rw->node = node;
-    rw->node_name = recipe_name(node);
+    rw->node_name = selection_name(node);
     TRY(set_operator(rw, node));
     for (size_t i = 0; i < r.outputs.count; i++)
         TRY(declare_as(r.outputs.at[i], r.types[i]));

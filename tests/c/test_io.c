@@ -1,6 +1,7 @@
 /* Loading and saving through the C API. tests/test_files.py has what the command can show. */
 #include "io/digest.h"
 #include "io/message.h"
+#include "io/save.h"
 #include "ir/ir.h"
 
 #include <onnxsurgeon/file.h>
@@ -516,7 +517,7 @@ static void what_could_not_be_loaded_is_not_saved(void **state)
         OK(osg_node_new(&node, graph, NULL, "", "If", NULL, 0, 1));
         OK(osg_node_set_graph(&graph, node, "then_branch"));
     }
-    FAILS(osg_model_save_unchecked(model, "m"), OSG_ERR_MODEL, "100 nested");
+    FAILS(model_save(model, "m", SAVE_WRITE), OSG_ERR_MODEL, "100 nested");
     model->spoiled = true;
     FAILS(osg_model_save(model, "m"), OSG_ERR_ARGUMENT, "load the model again");
     assert_string_equal(files(), "");

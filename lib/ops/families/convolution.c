@@ -149,14 +149,6 @@ static const double *convolve(op_call *c)
     return sums;
 }
 
-static void eval_conv(op_call *c)
-{
-    const double *sums = convolve(c);
-
-    for (int64_t i = 0; i < c->out[0].count; i++)
-        set_real(&c->out[0], i, sums[i]);
-}
-
 static double fitting_int32(op_call *c, double sum)
 {
     if (fabs(sum) > INT32_MAX)
@@ -164,12 +156,12 @@ static double fitting_int32(op_call *c, double sum)
     return sum;
 }
 
-static void eval_conv_integer(op_call *c)
+static void eval_conv(op_call *c)
 {
     const double *sums = convolve(c);
 
     for (int64_t i = 0; i < c->out[0].count; i++)
-        set_real(&c->out[0], i, fitting_int32(c, sums[i]));
+        set_real(&c->out[0], i, c->out[0].type == OSG_INT32 ? fitting_int32(c, sums[i]) : sums[i]);
 }
 
 static void range_conv_integer(op_call *c)
@@ -489,7 +481,7 @@ const op_def convolution_ops[] = {
         .types = TYPES({T1, BYTE_INTS}, {T2, BYTE_INTS}),
         .attrs = ATTRS(FILTER_ATTRS, AUTO_PAD_ATTR),
         .infer = infer_conv,
-        .eval = eval_conv_integer,
+        .eval = eval_conv,
         .range = range_conv_integer,
         .detail = &(const conv_inputs){1, NOT_TAKEN, 2, 3},
     },

@@ -90,7 +90,7 @@ static osg_status convert_node(converter *c, osg_node *node)
         if (node_is(node, "ConstantOfShape"))
             TRY(retype_filler(c->rw, node));
     }
-    c->rw->node_name = recipe_name(node);
+    c->rw->node_name = selection_name(node);
     return osg_changed(c->rw, "computes in FLOAT16");
 }
 

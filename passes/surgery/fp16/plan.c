@@ -289,7 +289,7 @@ static osg_status decide(converter *c, const osg_node *node, bool is_counting)
     if (!touches_float(node, &gives_float) || reads_only_shape(node) || is_widening(node) ||
         node_has(node, HAS_BODY))
         return OSG_OK;
-    if (osg_setting_selects(osg_rewriter_option(rw, "keep"), recipe_name(node)) ||
+    if (osg_setting_selects(osg_rewriter_option(rw, "keep"), selection_name(node)) ||
         osg_setting_selects(osg_rewriter_option(rw, "keep-ops"), node->op_type))
         return osg_decline(rw, "stays FLOAT, as the recipe asks");
     if (!node->op && node_function(node))
@@ -378,7 +378,7 @@ static osg_status plan_node(converter *c, const osg_node *node)
     TRY(survey_node(c, node, &is_counting));
     EACH_SUBGRAPH (body, node)
         TRY(plan_body(c, node, body));
-    c->rw->node_name = recipe_name(node);
+    c->rw->node_name = selection_name(node);
     c->converts[node->id] = false;
     TRY(decide(c, node, is_counting));
     set_half(c, node);

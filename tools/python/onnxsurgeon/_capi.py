@@ -400,8 +400,6 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "osg_model_load": (STATUS, HANDLES, HANDLE, TEXT),
     "osg_model_load_memory": (STATUS, HANDLES, HANDLE, HANDLE, c_size_t, TEXT),
     "osg_model_check_save": (STATUS, HANDLE, TEXT),
-    "osg_model_save_unchecked": (STATUS, HANDLE, TEXT),
-    "osg_model_save_memory_unchecked": (STATUS, HANDLES, POINTER(c_size_t), HANDLE),
     "osg_model_data_file": (TEXT, HANDLE, c_size_t),
     "osg_model_left_file": (TEXT, HANDLE, c_size_t),
     "osg_context_protect": (STATUS, HANDLE, TEXT),

@@ -209,13 +209,9 @@ class Model(Handle):
             session.work(None, lib.osg_check, byref(findings), self, runtime)
             return read_findings(findings)
 
-    def save(self, path: FilePath, *, check: bool = True, progress: Progress | None = None) -> None:
-        """On failure an existing file stays whole. It may be the one that was loaded.
-
-        Without `check`, a model that is not valid ONNX is written too, if it is wired rightly.
-        """
-        function = lib.osg_model_save if check else lib.osg_model_save_unchecked
-        self._session.work(progress, function, self, c_path(path))
+    def save(self, path: FilePath, *, progress: Progress | None = None) -> None:
+        """On failure an existing file stays whole. It may be the one that was loaded."""
+        self._session.work(progress, lib.osg_model_save, self, c_path(path))
 
     def check_save(self, path: FilePath) -> None:
         """Raises what `save` would before it starts to write, and writes nothing."""
@@ -243,14 +239,13 @@ class Model(Handle):
         arguments = self._session.context, c_path(path), data, len(data), replace, self
         self._session.work(None, lib.osg_file_write, *arguments)
 
-    def to_bytes(self, *, check: bool = True, progress: Progress | None = None) -> bytes:
+    def to_bytes(self, *, progress: Progress | None = None) -> bytes:
         """With all weights inline."""
-        function = lib.osg_model_save_memory if check else lib.osg_model_save_memory_unchecked
         session, size = self._session, c_size_t()
         with session.owning(
             c_void_p(), lambda data: data and lib.osg_bytes_free(session.context, data)
         ) as data:
-            session.work(progress, function, byref(data), byref(size), self)
+            session.work(progress, lib.osg_model_save_memory, byref(data), byref(size), self)
             return string_at(data, size.value)
 
     def to_proto(self) -> Any:

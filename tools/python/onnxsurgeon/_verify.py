@@ -178,12 +178,12 @@ class Verifier:
             return c_path(source)
         file = self._stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         with load(source, folder=folder) as model:
-            file.write(model.to_bytes(check=False))
+            file.write(model.to_bytes())
         file.flush()
         return c_path(f"/proc/self/fd/{file.fileno()}")
 
     def load(self, source: Source | Model, folder: FilePath | None) -> c_void_p:
-        data = source.to_bytes(check=False) if isinstance(source, Model) else source
+        data = source.to_bytes() if isinstance(source, Model) else source
         function, arguments = reading(data, folder, lib.osg_model_load, lib.osg_model_load_memory)
         model = c_void_p()
         self._stack.callback(lib.osg_model_free, model)
