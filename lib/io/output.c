@@ -99,10 +99,9 @@ static osg_status take_partial_name(output *out, mode_t mode)
 {
     defer_signals(out);
     for (unsigned attempt = 1; !out->partial; attempt++) {
-        const char *partial = arena_printf(out->arena, "%s/%.200s.partial%u", out->to->folder,
-                                           path_name(out->to->path), attempt);
-        if (!partial)
-            return OSG_ERR_MEMORY;
+        const char *partial = out->name;
+        snprintf(out->name, sizeof out->name, "%s/%.200s.partial%u", out->to->folder,
+                 path_name(out->to->path), attempt);
         if (out->fd >= 0
                 ? link_to(out, partial)
                 : (out->fd = open(partial, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode)) >= 0)

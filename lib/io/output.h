@@ -5,6 +5,7 @@
 #include "io/destination.h"
 #include "io/rights.h"
 
+#include <limits.h>
 #include <signal.h>
 
 /* Holds bytes until `drain` takes them. One that is large enough for all needs no `drain`. */
@@ -28,7 +29,8 @@ typedef struct output {
     arena *arena;
     const destination *to;
     int fd;
-    const char *partial; /* its name until it is published, while it has one */
+    const char *partial;            /* its name until it is published, while it has one */
+    char name[PATH_MAX + NAME_MAX]; /* holds that, so that publishing needs no memory */
     bool defers;
     sigset_t deferred; /* the signals that would end the process and leave `partial` behind */
     uint64_t written, size;
