@@ -10,4 +10,7 @@
  * $VIRTUAL_ENV, $CONDA_PREFIX and the system's libraries. */
 OSG_API osg_status osg_context_load_runtime(osg_context *ctx, const char *place);
 
+/* The same, but put off until a pass or a verifier needs the runtime, and fails without it. */
+OSG_API osg_status osg_context_offer_runtime(osg_context *ctx, const char *place);
+
 #endif

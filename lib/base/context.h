@@ -35,6 +35,8 @@ struct osg_context {
         const struct runtime_entry *entry; /* NULL until the caller loads ONNX Runtime */
         void (*const *functions)(void);
         const char *version;
+        bool offered; /* to be loaded when it is needed */
+        char *place;  /* from there, unless this is NULL */
     } runtime;
 };
 

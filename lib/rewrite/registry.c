@@ -67,6 +67,7 @@ void osg_context_free(osg_context *ctx)
     if (ctx->registry)
         arena_free(&ctx->registry->arena);
     forget_protected_files(ctx);
+    heap_free(ctx, ctx->runtime.place);
     heap_free(ctx, ctx->registry);
     heap_free(ctx, ctx);
 }

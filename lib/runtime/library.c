@@ -97,3 +97,25 @@ osg_status osg_context_load_runtime(osg_context *ctx, const char *place)
     arena_free(&memory);
     return status;
 }
+
+osg_status osg_context_offer_runtime(osg_context *ctx, const char *place)
+{
+    char *copy = place ? heap_alloc(ctx, strlen(place) + 1) : NULL;
+
+    if (place && !copy)
+        return OSG_ERR_MEMORY;
+    heap_free(ctx, ctx->runtime.place);
+    ctx->runtime.place = place ? memcpy(copy, place, strlen(place) + 1) : NULL;
+    ctx->runtime.offered = true;
+    return OSG_OK;
+}
+
+osg_status require_runtime(osg_context *ctx)
+{
+    if (ctx->runtime.entry)
+        return OSG_OK;
+    if (ctx->runtime.offered)
+        return osg_context_load_runtime(ctx, ctx->runtime.place);
+    return fail(ctx, OSG_ERR_ARGUMENT,
+                "running a model needs ONNX Runtime: call osg_context_load_runtime first");
+}

@@ -115,14 +115,6 @@ static osg_status configure(session *s, osg_context *ctx, bool optimised)
     return ASK(ctx, set_option, s->options, "session.disable_prepacking", "1"); /* saves a copy */
 }
 
-osg_status require_runtime(osg_context *ctx)
-{
-    return ctx->runtime.entry
-               ? OSG_OK
-               : fail(ctx, OSG_ERR_ARGUMENT,
-                      "running a model needs ONNX Runtime: call osg_context_load_runtime first");
-}
-
 osg_status session_open_file(session *s, osg_context *ctx, const char *path, bool optimised)
 {
     TRY(configure(s, ctx, optimised));

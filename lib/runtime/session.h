@@ -14,6 +14,8 @@ typedef struct session {
 
 /* `library` is from dlopen. */
 osg_status runtime_attach(osg_context *ctx, void *library);
+
+/* library.c: loads the runtime if it was only offered so far. */
 osg_status require_runtime(osg_context *ctx);
 
 /* With `optimised`, the runtime rewrites the graph as it does by default. A session is to be closed

@@ -20,8 +20,8 @@
     VERIFY_OPTIONS
 /* clang-format on */
 
-/* verify_options.c. Reads the options and loads the runtime; without --verify, `out` is NULL. Free
- * it after a failure too. */
+/* verify_options.c. Reads the options and loads the runtime; without --verify, `out` is NULL and
+ * the runtime is only offered to the passes. Free it after a failure too. */
 exit_status open_verifier(osg_verifier **out, cli *c);
 exit_status check_option(cli *c, osg_status status); /* cli_check, but a bad argument is usage */
 

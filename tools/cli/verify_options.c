@@ -106,9 +106,9 @@ exit_status open_verifier(osg_verifier **out, cli *c)
     *out = NULL;
     if (c->command != &verify_command && !cli_flag(c, "--verify")) {
         for (size_t i = 0; i < sizeof options / sizeof *options; i++)
-            if (cli_flag(c, options[i].name))
+            if (cli_flag(c, options[i].name) && strcmp(options[i].name, "--runtime"))
                 return cli_usage_error(c, "%s needs --verify", options[i].name);
-        return EXIT_DONE;
+        return cli_check(c, osg_context_offer_runtime(c->ctx, cli_flag(c, "--runtime")));
     }
 
     exit_status status = cli_check(c, osg_verifier_new(out, c->ctx));

@@ -533,6 +533,7 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "osg_tensor_byte_size": (c_uint64, HANDLE),
     "osg_tensor_read": (STATUS, HANDLE, HANDLE, c_uint64, c_size_t),
     "osg_context_load_runtime": (STATUS, HANDLE, TEXT),
+    "osg_context_offer_runtime": (STATUS, HANDLE, TEXT),
     "osg_verifier_new": (STATUS, HANDLES, HANDLE),
     "osg_verifier_free": (None, HANDLE),
     "osg_verifier_set_trials": (STATUS, HANDLE, c_int, c_uint64),

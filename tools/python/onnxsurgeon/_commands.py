@@ -13,7 +13,7 @@ from ._enums import Severity
 from ._errors import ArgumentError, Error
 from ._model import Model, Source, find_target, is_path, load, load_into, reading
 from ._passes import Pass
-from ._recipes import Entry, Recipe, executed, planned
+from ._recipes import Entry, Recipe, executed, offer_runtime, planned
 from ._results import (
     Cut,
     Explanation,
@@ -70,6 +70,7 @@ def run(
     exact: bool = False,
     verify: bool | VerifyOptions = False,
     passes: Iterable[Pass] = (),
+    runtime: FilePath | None = None,
     folder: FilePath | None = None,
     progress: Progress | None = None,
 ) -> Result[S]:
@@ -77,12 +78,13 @@ def run(
 
     A step is a built-in recipe's name, a recipe file, a Recipe, a Pass, or one recipe entry as
     YAML or as a mapping. `passes` are made known to recipes without being run. With `verify`, a
-    result that does not give the same answers in ONNX Runtime raises RefusedError.
+    result that does not give the same answers in ONNX Runtime raises RefusedError. `runtime` says
+    where ONNX Runtime is, as the flag does.
     """
     _need_output(source, output)
     with Session() as session, planned(
-        session, steps, variables, exact, passes
-    ) as recipe, verifying(session, verify) as verifier:
+        session, steps, variables, exact, passes, runtime
+    ) as recipe, verifying(session, verify, runtime) as verifier:
         model = load_into(session, source, folder)
         with executed(session, recipe, progress) as report:
             verified = None
@@ -123,8 +125,9 @@ def fix(
     _need_output(source, output)
     function, arguments = reading(source, folder, lib.osg_fix_file, lib.osg_fix_memory)
     with Session() as session, session.owning(c_void_p(), lib.osg_fix_free) as found, verifying(
-        session, verify
+        session, verify, None
     ) as verifier:
+        offer_runtime(session, None)
         arguments = (*arguments, find_target(session, target), FIX_CUT if cut else 0)
         try:
             session.work(progress, function, byref(found), session.context, *arguments)

@@ -193,10 +193,11 @@ class Model(Handle):
         variables: Mapping[str, Any] | None = None,
         exact: bool = False,
         passes: Iterable[Pass] = (),
+        runtime: FilePath | None = None,
         progress: Progress | None = None,
     ) -> Report:
         """Runs the steps on this model, as the module's `run` does on a copy."""
-        with planned(self._session, steps, variables, exact, passes) as recipe, executed(
+        with planned(self._session, steps, variables, exact, passes, runtime) as recipe, executed(
             self._session, recipe, progress
         ) as report:
             return read_report(report)

@@ -8,11 +8,13 @@ from ctypes import byref, c_void_p
 from dataclasses import dataclass
 from typing import Any, Iterable, Iterator, Mapping, Sequence, Union
 
+from _onnxsurgeon_command import runtime_place
+
 from ._capi import lib
 from ._errors import Error
 from ._passes import Pass, register
 from ._results import read_report
-from ._session import Progress, Session, c_path, c_text, decode, encode, until_null
+from ._session import FilePath, Progress, Session, c_path, c_text, decode, encode, until_null
 from ._yaml import to_yaml
 
 
@@ -62,6 +64,12 @@ def _add(session: Session, recipe: c_void_p, step: Entry) -> None:
         session.call(lib.osg_recipe_add_entry, recipe, c_text(step))
 
 
+def offer_runtime(session: Session, runtime: FilePath | None) -> None:
+    """For the passes that measure the model. Nothing is loaded until one does."""
+    place = runtime or runtime_place()
+    session.call(lib.osg_context_offer_runtime, session.context, place and c_path(place))
+
+
 @contextmanager
 def planned(
     session: Session,
@@ -69,10 +77,12 @@ def planned(
     variables: Mapping[str, Any] | None,
     exact: bool,
     known: Iterable[Pass],
+    runtime: FilePath | None,
 ) -> Iterator[c_void_p]:
     """The checked recipe. The session need not have its model yet."""
     with session.owning(c_void_p(), lib.osg_recipe_free) as recipe:
         session.need_idle()
+        offer_runtime(session, runtime)
         register(session, [*known, *(step for step in steps if isinstance(step, Pass))])
         session.call(lib.osg_recipe_new, byref(recipe), session.context)
         lib.osg_recipe_set_exact(recipe, exact)

@@ -6,7 +6,7 @@ import os
 import tempfile
 from contextlib import ExitStack, contextmanager
 from ctypes import POINTER, byref, c_int, c_void_p
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Iterator, Mapping, Sequence
 
 from _onnxsurgeon_command import runtime_place
@@ -192,9 +192,12 @@ class Verifier:
 
 
 @contextmanager
-def verifying(session: Session, options: bool | VerifyOptions) -> Iterator[Verifier | None]:
+def verifying(
+    session: Session, options: bool | VerifyOptions, runtime: FilePath | None
+) -> Iterator[Verifier | None]:
     with ExitStack() as stack:
         given = options if isinstance(options, VerifyOptions) else VerifyOptions()
+        given = replace(given, runtime=given.runtime or runtime)
         yield Verifier(stack, session, given) if options else None
 
 
