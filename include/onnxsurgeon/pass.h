@@ -27,6 +27,7 @@ typedef enum osg_option_type {
     OSG_OPTION_SHAPES,     /* a mapping from names to shapes */
     OSG_OPTION_ATTRIBUTES, /* a mapping from names to scalars, lists or {type, value} tensors */
     OSG_OPTION_TEXT_OR_NULL,
+    OSG_OPTION_PATH, /* text; the pass gets a relative one joined to its recipe's folder */
 } osg_option_type;
 
 /* The fields are in the order in which one writes them, whatever that costs in padding. */

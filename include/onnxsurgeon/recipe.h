@@ -28,7 +28,7 @@ OSG_API void osg_recipe_set_after_pass(osg_recipe *recipe, osg_after_pass *callb
 /* Adds a built-in recipe by its name, or a recipe file by its path. */
 OSG_API osg_status osg_recipe_add(osg_recipe *recipe, const char *name_or_path);
 
-/* Adds a whole recipe from memory. Messages call it `name`, and the files that it includes are
+/* Adds a whole recipe from memory. Messages call it `name`, and the files that it names are
  * relative to that name's folder. */
 OSG_API osg_status osg_recipe_add_text(osg_recipe *recipe, const char *name, const void *yaml,
                                        size_t size);

@@ -17,6 +17,7 @@ typedef struct reader {
     const char *file;
     const unsigned char *bytes;
     size_t size, taken;
+    bool is_recipe;
     yaml_parser_t parser;
     yaml_event_t event;
     map anchors;
@@ -60,8 +61,11 @@ static const struct {
 
 static osg_setting place(const reader *r, yaml_mark_t mark)
 {
-    return (osg_setting){
-        .text = "", .file = r->file, .line = (int)mark.line + 1, .column = (int)mark.column + 1};
+    return (osg_setting){.text = "",
+                         .file = r->file,
+                         .in_recipe = r->is_recipe,
+                         .line = (int)mark.line + 1,
+                         .column = (int)mark.column + 1};
 }
 
 /* libyaml takes quadratic time over %TAG lines, all before its first event. */
@@ -395,10 +399,10 @@ static osg_status read_stream(const osg_setting **out, reader *r)
     return check_lookalikes(r->ctx, *out);
 }
 
-osg_status parse_yaml(const osg_setting **out, arena *a, const char *file, const void *yaml,
-                      size_t size)
+static osg_status parse_text(const osg_setting **out, arena *a, const char *file, const void *yaml,
+                             size_t size, bool is_recipe)
 {
-    reader r = {a->ctx, a, file, yaml, size, .anchors = {.ctx = a->ctx}};
+    reader r = {a->ctx, a, file, yaml, size, .is_recipe = is_recipe, .anchors = {.ctx = a->ctx}};
     osg_setting nothing = place(&r, (yaml_mark_t){0});
 
     if (size > MAX_RECIPE_BYTES)
@@ -415,4 +419,16 @@ osg_status parse_yaml(const osg_setting **out, arena *a, const char *file, const
     yaml_parser_delete(&r.parser);
     map_free(&r.anchors);
     return status;
+}
+
+osg_status parse_yaml(const osg_setting **out, arena *a, const char *file, const void *yaml,
+                      size_t size)
+{
+    return parse_text(out, a, file, yaml, size, false);
+}
+
+osg_status parse_recipe(const osg_setting **out, arena *a, const char *file, const void *yaml,
+                        size_t size)
+{
+    return parse_text(out, a, file, yaml, size, true);
 }

@@ -11,6 +11,10 @@ enum { MAX_RECIPE_BYTES = 1 << 20, MAX_RECIPE_DEPTH = 32 };
 osg_status parse_yaml(const osg_setting **out, arena *a, const char *file, const void *yaml,
                       size_t size);
 
+/* The same for a whole recipe, in which paths start from the folder of `file`. */
+osg_status parse_recipe(const osg_setting **out, arena *a, const char *file, const void *yaml,
+                        size_t size);
+
 /* Fails unless the mapping's keys are scalars that differ. */
 osg_status check_unique_keys(osg_context *ctx, const osg_setting *mapping);
 

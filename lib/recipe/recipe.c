@@ -130,9 +130,10 @@ osg_status osg_recipe_add(osg_recipe *recipe, const char *name_or_path)
 
 osg_status osg_recipe_add_text(osg_recipe *recipe, const char *name, const void *yaml, size_t size)
 {
-    source from;
+    source from = {.name = arena_strdup(&recipe->arena, name), .size = size};
 
-    TRY(parse_source(&from, &recipe->arena, arena_strdup(&recipe->arena, name), yaml, size));
+    TRY(from.name ? parse_recipe(&from.root, &recipe->arena, from.name, yaml, size)
+                  : OSG_ERR_MEMORY);
     return add(recipe, &from, plan_recipe);
 }
 

@@ -89,7 +89,7 @@ osg_status source_load(source *out, arena *a, const char *name, const source *fr
 
     int error = read_file(out, buffer);
     osg_status status = error ? unreadable(a->ctx, meant, out->name, error, at)
-                              : parse_yaml(&out->root, a, out->name, buffer, out->size);
+                              : parse_recipe(&out->root, a, out->name, buffer, out->size);
     heap_free(a->ctx, buffer);
     /* No output may overwrite a recipe. */
     return status == OSG_OK ? osg_context_protect(a->ctx, out->name) : status;

@@ -75,6 +75,22 @@ static osg_status convert_bytes(const osg_setting **out, arena *a, const osg_set
                             "a whole number of bytes, such as 4096, 512 KiB or 2 MiB");
 }
 
+/* A path starts from where it was written: in a recipe's folder, or else in the current one. */
+static osg_status convert_path(const osg_setting **out, arena *a, const osg_setting *value,
+                               const char *what)
+{
+    TRY(check_not_cut(a->ctx, value, what));
+    if (!is_text(value) || !*value->text)
+        return setting_mismatch(a->ctx, value, what, "a path");
+
+    const char *slash = value->in_recipe && *value->text != '/' ? strrchr(value->file, '/') : NULL;
+    if (!slash)
+        return OSG_OK;
+    return with_text(
+        out, a, value,
+        arena_printf(a, "%.*s/%s", (int)(slash - value->file), value->file, value->text));
+}
+
 static osg_status wrap_in_list(const osg_setting **out, arena *a, const osg_setting *value)
 {
     osg_setting *list = arena_copy(a, value, sizeof *value);
@@ -312,6 +328,8 @@ osg_status setting_convert(const osg_setting **out, arena *a, const osg_setting 
         return convert_tensors(out, a, value, what);
     case OSG_OPTION_TYPE:
         return convert_type(out, a, value, what);
+    case OSG_OPTION_PATH:
+        return convert_path(out, a, value, what);
     case OSG_OPTION_TEXT_OR_NULL:
         TRY(check_not_cut(a->ctx, value, what));
         if (setting_is_null(value))

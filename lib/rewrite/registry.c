@@ -103,7 +103,7 @@ static const char *pass_fault(const osg_context *ctx, const osg_pass *pass)
     if ((unsigned)pass->effect > OSG_INTERFACE)
         return "its effect is not an osg_effect";
     for (const osg_option *option = pass->options; option && option->name; option++) {
-        if ((unsigned)option->type > OSG_OPTION_TEXT_OR_NULL)
+        if ((unsigned)option->type > OSG_OPTION_PATH)
             return "an option's type is not an osg_option_type";
         if (pass->rewrite && has_word("only except", option->name))
             return "every pass that has a rewrite has the options only and except already";

@@ -19,6 +19,7 @@ struct osg_setting {
     const osg_setting **keys;  /* of a mapping: scalars, one for each item */
     const osg_setting *within; /* of names: a second selection that must also select the name */
     const char *file;
+    bool in_recipe;   /* `file` is a recipe's path, and no label for an entry or a variable */
     int line, column; /* from 1 */
 };
 

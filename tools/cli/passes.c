@@ -19,6 +19,7 @@ static const char *const type_names[] = {
     [OSG_OPTION_SHAPES] = "shapes",
     [OSG_OPTION_ATTRIBUTES] = "attributes",
     [OSG_OPTION_TEXT_OR_NULL] = "text or null",
+    [OSG_OPTION_PATH] = "path",
 };
 
 static const osg_option filter_options[] = {

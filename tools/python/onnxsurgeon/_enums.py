@@ -80,6 +80,7 @@ class OptionType(IntEnum):
     SHAPES = 13
     ATTRIBUTES = 14
     TEXT_OR_NULL = 15
+    PATH = 16
 
 
 class Effect(IntEnum):

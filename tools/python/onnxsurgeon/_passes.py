@@ -72,6 +72,7 @@ READERS: dict[OptionType, Reader] = {
     OptionType.INT: lib.osg_setting_int,
     OptionType.BYTES: lib.osg_setting_int,
     OptionType.TEXT: _text,
+    OptionType.PATH: _text,
     OptionType.NAMES: _names,
     OptionType.SHAPE: _list_of(_dim),
     OptionType.AXES: _mapping_of(lib.osg_setting_int),
