@@ -33,8 +33,19 @@ typedef struct osg_rule {
 OSG_API const osg_target *osg_target_at(size_t index);
 OSG_API const osg_rule *osg_target_rule(const osg_target *target, size_t index);
 
+/* Whether the rule was tried on that release of the runtime, or only read in its source or docs. */
+OSG_API bool osg_target_rule_was_run(const osg_target *target, const osg_rule *rule);
+
 /* For an unknown name, OSG_ERR_RECIPE with the nearest valid one. */
 OSG_API osg_status osg_target_find(const osg_target **out, osg_context *ctx, const char *name);
+
+/* A copy of the target for a user who has plugins, or custom layers, for these operators. Each is
+ * an op_type such as "DCNv2", of any domain. The copy serves wherever a target does, and must
+ * outlive what is made with it. Free only such copies; NULL is allowed. */
+OSG_API osg_status osg_target_with_plugins(osg_target **out, osg_context *ctx,
+                                           const osg_target *target, const char *const *operators,
+                                           size_t count);
+OSG_API void osg_target_free(osg_target *target);
 
 /* The cause of a finding: a node, a value, or with neither the model as a whole. */
 typedef struct osg_place {
@@ -54,6 +65,7 @@ typedef struct osg_finding {
     const osg_place *places;
     size_t place_count;  /* at least 1 */
     const char *attempt; /* after a fix, why the cure did not help; else NULL */
+    const char *entry;   /* a recipe entry with sizes or values for the user to choose, or NULL */
 } osg_finding;
 
 /* Finds all faults at once; a faulty model still gives OSG_OK. With a NULL target it checks

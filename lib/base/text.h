@@ -39,6 +39,10 @@ size_t name_index(const char *name, const char *const *names, size_t count);
 /* Whether `word` is among the space-separated `words`. */
 bool has_word(const char *words, const char *word);
 
+/* A name as a recipe reads it back. YAML cannot hold bytes that are not UTF-8. */
+void add_quoted(text *t, const char *name);
+bool is_quotable(const char *name);
+
 /* An absent string reads as "". */
 const char *or_empty(const char *string);
 

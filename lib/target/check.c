@@ -13,6 +13,7 @@ static bool operand_meets(const rule *r, const osg_value *value)
     osg_dtype type = fact_of(value)->type;
 
     return value && !(r->computed && is_literal(value)) &&
+           (!r->ranks || has_rank_in(fact_of(value), r->ranks)) &&
            (!r->types || (type > 0 && r->types & ONLY(type)));
 }
 
@@ -68,6 +69,12 @@ static void apply(checker *c, const rule *r, osg_node *node)
         (r->output_types && !(r->output_types & ONLY(output_fact(node, 0)->type))) ||
         (r->when && !r->when(node)))
         return;
+    if (has_word("missing-operator needs-plugin", r->shown.code) && has_plugin(c, node))
+        return;
+    if (r->unlisted) {
+        flag_unlisted(c, r, node);
+        return;
+    }
     if (!r->operand) {
         flag_node(c, r, node, (mention){0});
         return;
@@ -129,7 +136,7 @@ osg_status osg_check(osg_findings **out, osg_model *model, const osg_target *tar
     if (model->spoiled)
         return model_prepare(model);
     ctx->failure = OSG_OK;
-    checker c = {model, target, findings_new(ctx), {.ctx = ctx}};
+    checker c = {model, target, findings_new(ctx), {.ctx = ctx}, .listings = {.ctx = ctx}};
     /* flag_node rewinds the scratch arena; this first allocation stops that freeing its block. */
     osg_status status = c.findings && arena_alloc(&c.scratch, 1)
                             ? report_progress(ctx, "check", 0, model->node_count)
@@ -144,6 +151,7 @@ osg_status osg_check(osg_findings **out, osg_model *model, const osg_target *tar
     }
     if (status == OSG_OK)
         status = report_progress(ctx, "check", model->node_count, model->node_count);
+    map_free(&c.listings);
     arena_free(&c.scratch);
     if (status == OSG_OK)
         *out = c.findings;

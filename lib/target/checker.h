@@ -45,6 +45,7 @@ struct checker {
     VEC(osg_node *) nodes; /* of the main graph and its subgraphs, each after those that it reads */
     uint8_t *marks;
     bool has_unknown_operators;
+    map listings; /* by table and operator */
 };
 
 /* marks.c: fills in `nodes` and what follows. The model must be analysed. */
@@ -54,6 +55,22 @@ bool is_foldable(const checker *c, const osg_value *value);
 
 /* An initializer, even one that is an input too, or the output of a Constant. */
 bool is_literal(const osg_value *value);
+
+/* support.c. `listing_of` adds up the table's rows for the node's operator. */
+typedef struct listing {
+    bool exists;
+    type_set types;
+    rank_set ranks;
+    const char *attrs;
+} listing;
+
+const listing *listing_of(checker *c, const rule_table *table, const osg_node *node);
+bool has_rank_in(const fact *f, rank_set ranks);
+bool has_plugin(const checker *c, const osg_node *node);
+void flag_unlisted(checker *c, const rule *r, osg_node *node);
+
+/* choices.c: the recipe entry that asks the user, in the findings' arena, or NULL. */
+const char *entry_for(checker *c, user_choice asks, const osg_value *operand);
 
 /* findings.c. A failed allocation is left on the context. */
 osg_findings *findings_new(osg_context *ctx);

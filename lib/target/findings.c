@@ -89,6 +89,7 @@ static finding *new_finding(checker *c, const rule *r, mention m, const char *co
     f->predicate = arena_printf(a, "%s%s%s", or_empty(m.detail), *reason ? " " : "", reason);
     f->shown = (osg_finding){r->shown.code, r->shown.severity, NULL,
                              f->cures[0],   r->advice,         r->shown.source};
+    f->shown.entry = entry_for(c, r->computed ? INPUT_VALUES : r->asks, m.operand);
     return f;
 }
 

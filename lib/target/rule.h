@@ -1,4 +1,5 @@
-/* A target is one or two tables of rules, each read at a version. */
+/* A target is one or two tables, each read at a version. A table lists what is known to work, and
+ * has rules: some flag all that is not listed, the others flag forms of what is. */
 #ifndef TARGET_RULE_H
 #define TARGET_RULE_H
 
@@ -15,15 +16,50 @@ typedef struct rule rule;
 
 typedef enum int64_kind { ANY_INT64, CLAMPED_BOUND, CLAMPED_DATA } int64_kind;
 
+typedef uint16_t rank_set; /* the last bit stands for all higher ranks too */
+#define RANKS(least, most) ((rank_set)((2U << (most)) - (1U << (least))))
+#define RANK(n) RANKS(n, n)
+#define RANKS_FROM(least) RANKS(least, 15)
+
+/* What is known to work. An operator's rows add up, so a release lists only what it gains. If none
+ * of them gives types, or ranks, all work. A list ends with a row that has no operators. */
+typedef struct support {
+    const char *operators;
+    type_set types;    /* of the first input, or of the output if the operator has no inputs */
+    const char *attrs; /* those that the runtime reads, or that change no result; "*" for all */
+    rank_set ranks;    /* of the same tensor */
+    int since, through;
+    const char *domain; /* NULL for the default one, "*" for any */
+} support;
+
+/* An attribute that has its default value counts as listed. Only UNLISTED_OPERATOR flags an
+ * operator without rows, and it leaves out calls of local functions. */
+typedef enum unlisted_part {
+    UNLISTED_OPERATOR = 1,
+    UNLISTED_ATTRIBUTE,
+    UNLISTED_TYPE,
+    UNLISTED_RANK,
+} unlisted_part;
+
+/* What only the user can decide. A finding then has a recipe entry for it. */
+typedef enum user_choice {
+    INPUT_SIZES = 1, /* the inputs' open dims */
+    INPUT_VALUES,    /* the inputs that the operand depends on, or else INPUT_SIZES */
+} user_choice;
+
 /* A rule flags each node that meets all its conditions, unless it has a `scan` instead. In its
  * reason, a finding replaces the words "the runtime" by that runtime's name and release. */
 struct rule {
     osg_rule shown;
     int since, through; /* the table's versions that have it; 0 for no bound */
 
+    bool only_read; /* it was not tried, though its table `was_run` */
+
+    unlisted_part unlisted; /* the table's `supported` lacks this of the node */
     const char *other_than; /* with NULL for `operators`: it is about all operators but these */
     const char *operand;    /* an input that the node has, by name, or "*" for any; and of it: */
     type_set types;         /* it has one of these types */
+    rank_set ranks;         /* it has one of these ranks */
     bool computed;          /* it is neither an initializer nor the output of a Constant */
     const char *attr;       /* an attribute that the node sets; and of it, a text or an integer: */
     const char *is, *is_not;
@@ -43,6 +79,7 @@ struct rule {
 
     const char *cure; /* a recipe entry, in which $OP stands for the node's operator */
     const char *advice;
+    user_choice asks; /* `computed` implies INPUT_VALUES */
 };
 
 /* A table ends with a rule that has no code. */
@@ -50,19 +87,27 @@ typedef struct rule_table {
     const rule *rules;
     int version;
     const char *runtime; /* as "TensorRT 8.2" */
+    const support *supported;
+    bool was_run; /* its rules were tried on this release of the runtime */
 } rule_table;
 
 typedef struct target_def {
     osg_target shown;
     rule_table tables[2];
-    bool batches; /* it needs the samples along dim 0 of each input and output */
+    bool batches;        /* it needs the samples along dim 0 of each input and output */
+    const char *plugins; /* the operators that the user has plugins for, as words; or NULL */
 } target_def;
 
 enum { TRT_8_2 = 802, TRT_8_4 = 804, TRT_8_5 = 805, TRT_8_6 = 806, TRT_10 = 1001 };
+enum { TRT_10_3 = 1003, TRT_10_9 = 1009, TRT_10_13 = 1013, TRT_10_16 = 1016, TRT_11 = 1100 };
+enum { RTX_1_7 = 9107 }; /* another product, whose parser is that of a late TensorRT 11 */
 enum { DS_5 = 500, DS_6 = 600, DS_7_1 = 701 };
 
-/* The runtime whose table has the rule. "" for a rule of validity, and with no target. */
-const char *runtime_of(const osg_target *target, const rule *r);
+bool has_version(const rule_table *table, int since, int through);
+
+/* The table that has the rule. NULL for a rule of validity, and with no target. */
+const rule_table *table_of(const osg_target *target, const rule *r);
+const char *runtime_of(const osg_target *target, const rule *r); /* or "" */
 
 extern const rule tensorrt_rules[], nvinfer_rules[], opencv_rules[];
 
@@ -79,6 +124,8 @@ extern const rule tensorrt_rules[], nvinfer_rules[], opencv_rules[];
 #define INPUT_THAT "has an input that " /* a finding says which, in place of these words */
 #define NOT_CONSTANT INPUT_THAT "is computed, but the runtime needs an initializer or a Constant"
 #define NO_IMPORTER "is an operator that the runtime cannot import"
+#define UNLISTED(part) "has " part " that is not known to work for it in the runtime"
+#define UNREAD_ATTRIBUTE "has an attribute that the runtime does not read"
 #define EXPLICIT "explicit-attributes"
 #define OPSET_17 "set-opset: {version: 17}"
 

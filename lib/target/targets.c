@@ -30,6 +30,7 @@ static const target_def targets[] = {
     TENSORRT("8.5", "8.5", TRT_8_5),
     TENSORRT("8.6", "8.6", TRT_8_6),
     TENSORRT("10", "10.1; later ones accept more", TRT_10),
+    TENSORRT("rtx-1.7", "for RTX 1.7", RTX_1_7),
     OLD_DEEPSTREAM("5.1", DS_5, "7"),
     OLD_DEEPSTREAM("6.0", DS_6, "8.0"),
     DEEPSTREAM("6.0.1", DS_6, "8.2", TRT_8_2),
@@ -51,28 +52,45 @@ const osg_target *osg_target_at(size_t index)
     return index < COUNT(targets) ? &targets[index].shown : NULL;
 }
 
+bool has_version(const rule_table *table, int since, int through)
+{
+    return table->version >= since && (!through || table->version <= through);
+}
+
 const osg_rule *osg_target_rule(const osg_target *target, size_t index)
 {
     const target_def *def = (const target_def *)target;
 
-    for (size_t i = 0; i < COUNT(def->tables); i++) {
-        int version = def->tables[i].version;
+    for (size_t i = 0; i < COUNT(def->tables); i++)
         for (const rule *r = def->tables[i].rules; r && r->shown.code; r++)
-            if (version >= r->since && (!r->through || version <= r->through) && !index--)
+            if (has_version(&def->tables[i], r->since, r->through) && !index--)
                 return &r->shown;
-    }
     return NULL;
 }
 
-const char *runtime_of(const osg_target *target, const rule *r)
+const rule_table *table_of(const osg_target *target, const rule *r)
 {
     const target_def *def = (const target_def *)target;
 
     for (size_t i = 0; def && i < COUNT(def->tables); i++)
         for (const rule *row = def->tables[i].rules; row && row->shown.code; row++)
             if (row == r)
-                return def->tables[i].runtime;
-    return "";
+                return &def->tables[i];
+    return NULL;
+}
+
+const char *runtime_of(const osg_target *target, const rule *r)
+{
+    const rule_table *table = table_of(target, r);
+    return table ? table->runtime : "";
+}
+
+bool osg_target_rule_was_run(const osg_target *target, const osg_rule *shown)
+{
+    const rule *r = (const rule *)shown;
+    const rule_table *table = table_of(target, r);
+
+    return table && table->was_run && !r->only_read;
 }
 
 osg_status osg_target_find(const osg_target **out, osg_context *ctx, const char *name)
@@ -86,4 +104,45 @@ osg_status osg_target_find(const osg_target **out, osg_context *ctx, const char 
     }
     return fail(ctx, OSG_ERR_RECIPE, "unknown target \"%.200s\"; did you mean \"%s\"?", name,
                 meant.best);
+}
+
+typedef struct own_target {
+    target_def def;
+    arena arena;
+} own_target;
+
+osg_status osg_target_with_plugins(osg_target **out, osg_context *ctx, const osg_target *target,
+                                   const char *const *operators, size_t count)
+{
+    *out = NULL;
+    for (size_t i = 0; i < count; i++)
+        if (!*operators[i] || strpbrk(operators[i], " ,"))
+            return fail(ctx, OSG_ERR_RECIPE,
+                        "\"%.200s\" is not an operator's name; declare each plugin by itself",
+                        operators[i]);
+    ctx->failure = OSG_OK;
+
+    arena memory = {.ctx = ctx};
+    own_target *own = NEW(&memory, own_target);
+    target_def def = *(const target_def *)target;
+    text words = {.arena = &memory};
+    text_add(&words, "%s", or_empty(def.plugins));
+    for (size_t i = 0; i < count; i++)
+        text_add(&words, "%s%s", i || def.plugins ? " " : "", operators[i]);
+    def.plugins = text_string(&words);
+    if (!own || ctx->failure) {
+        arena_free(&memory);
+        return OSG_ERR_MEMORY;
+    }
+    *own = (own_target){def, memory};
+    *out = &own->def.shown;
+    return OSG_OK;
+}
+
+void osg_target_free(osg_target *target)
+{
+    if (!target)
+        return;
+    arena memory = ((own_target *)target)->arena;
+    arena_free(&memory);
 }

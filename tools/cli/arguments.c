@@ -92,10 +92,29 @@ const char *cli_operand(const cli *c, size_t index)
     return NULL;
 }
 
-osg_status cli_load(cli *c, const char *path)
+osg_status cli_target(cli *c)
 {
     const char *name = cli_flag(c, "--target");
-    osg_status status = name ? osg_target_find(&c->target, c->ctx, name) : OSG_OK;
+    const osg_target *found;
+
+    if (!name || c->target)
+        return OSG_OK;
+    osg_status status = osg_target_find(&found, c->ctx, name);
+    if (status == OSG_OK)
+        status = osg_target_with_plugins(&c->target, c->ctx, found, NULL, 0);
+    for (size_t i = 0; status == OSG_OK && i < c->argument_count; i++) {
+        if (!argument_is(&c->arguments[i], "--has-plugin"))
+            continue;
+        osg_target *before = c->target;
+        status = osg_target_with_plugins(&c->target, c->ctx, before, &c->arguments[i].value, 1);
+        osg_target_free(before);
+    }
+    return status;
+}
+
+osg_status cli_load(cli *c, const char *path)
+{
+    osg_status status = cli_target(c);
 
     return status == OSG_OK ? osg_model_load(&c->model, c->ctx, path) : status;
 }

@@ -2,6 +2,9 @@
 
 static exit_status check(cli *c)
 {
+    if (cli_flag(c, "--has-plugin") && !cli_flag(c, "--target"))
+        return cli_usage_error(c, "--has-plugin needs --target");
+
     osg_findings *findings = NULL;
     osg_status status = cli_load(c, cli_operand(c, 0));
 
@@ -18,12 +21,13 @@ static exit_status check(cli *c)
 
 const command check_command = {
     .name = "check",
-    .usage = "IN [--target T]",
+    .usage = "IN [--target T] [--has-plugin OP]...",
     .summary = "List all that is invalid, and all that a target will reject or miscompute.",
     .flags =
         (const flag[]){
             {"--target", "T",
              "also apply the rules of this runtime; `onnxsurgeon targets` lists them"},
+            {HAS_PLUGIN_FLAG},
             {NULL},
         },
     .min_operands = 1,

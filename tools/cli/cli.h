@@ -37,9 +37,9 @@ typedef struct cli {
     const char *model_path, *recipe_path;
     char stdout_path[24];
 
-    /* From cli_load; main.c frees the model. */
+    /* From cli_load; main.c frees them. */
     osg_model *model;
-    const osg_target *target;
+    osg_target *target;
 
     double started, drawn; /* for progress.c, in seconds */
 } cli;
@@ -62,7 +62,12 @@ const char *cli_flag(const cli *c, const char *name);
 const char *cli_operand(const cli *c, size_t index);
 bool argument_is(const argument *a, const char *name);
 
-/* Finds the runtime that --target names, if any, then loads the model at `path`. */
+/* Sets c->target to the runtime that --target names, if any, with each --has-plugin. */
+osg_status cli_target(cli *c);
+#define HAS_PLUGIN_FLAG \
+    "--has-plugin", "OP", "the runtime has a plugin for this operator", .repeats = true
+
+/* Does that, then loads the model at `path`. */
 osg_status cli_load(cli *c, const char *path);
 
 /* errors.c. Each prints to stderr, adds "error" to the JSON object and gives the exit status. */

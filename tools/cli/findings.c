@@ -36,8 +36,10 @@ static void print_finding(FILE *stream, const osg_finding *f, const char *last_a
     fputc('\n', stream);
     print_line(stream, "cure", f->cure);
     print_line(stream, "tried", f->attempt && f->attempt == last_attempt ? "as above" : f->attempt);
-    if (!f->cure || f->attempt)
+    if (!f->cure || f->attempt) {
         print_line(stream, "advice", f->advice);
+        print_line(stream, "entry", f->entry);
+    }
 }
 
 static void write_finding(json *j, const osg_finding *f)
@@ -49,6 +51,7 @@ static void write_finding(json *j, const osg_finding *f)
     json_text(j, "cure", f->cure);
     json_text(j, "attempt", f->attempt);
     json_text(j, "advice", f->advice);
+    json_text(j, "entry", f->entry);
     json_text(j, "source", f->source);
     json_open(j, "places", '[');
     for (size_t i = 0; i < f->place_count; i++)

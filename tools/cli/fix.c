@@ -149,7 +149,6 @@ static exit_status fix_file(cli *c, osg_verifier *v)
 {
     const char *input = cli_operand(c, 0);
     bool may_cut = cli_flag(c, "--cut") != NULL;
-    const osg_target *target;
     osg_fix *fix = NULL;
 
     if (!cli_flag(c, "--target"))
@@ -159,12 +158,12 @@ static exit_status fix_file(cli *c, osg_verifier *v)
     if (cli_flag(c, "--overwrite-recipe") && !c->recipe_path)
         return cli_usage_error(c, "--overwrite-recipe needs --emit-recipe");
 
-    osg_status status = osg_target_find(&target, c->ctx, cli_flag(c, "--target"));
+    osg_status status = cli_target(c);
     if (status == OSG_OK)
-        status = osg_fix_file(&fix, c->ctx, input, target, may_cut ? OSG_FIX_CUT : 0);
+        status = osg_fix_file(&fix, c->ctx, input, c->target, may_cut ? OSG_FIX_CUT : 0);
     if (!fix)
         return cli_check(c, status);
-    print_fix(c, fix, target);
+    print_fix(c, fix, c->target);
 
     exit_status result =
         status == OSG_OK
@@ -191,6 +190,7 @@ static exit_status fix_model(cli *c)
 static const flag flags[] = {
     {"--output", "OUT", "where to write the result; may be IN", "-o"},
     {"--target", "T", "the runtime to fix the model for; see the command targets"},
+    {HAS_PLUGIN_FLAG},
     {"--cut", NULL, "if errors remain, keep the largest part that the target can run"},
     {"--emit-recipe", "FILE", "write the recipe that gives the same bytes"},
     {"--overwrite-recipe", NULL, "let --emit-recipe replace a file that has other contents"},

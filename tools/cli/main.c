@@ -84,6 +84,7 @@ int main(int argc, char **argv)
     }
     free(c.arguments);
     osg_model_free(c.model);
+    osg_target_free(c.target);
     osg_context_free(c.ctx);
     if (fflush(stdout) || ferror(stdout)) {
         fprintf(stderr, "onnxsurgeon: error: cannot write to stdout: %s\n", strerror(errno));

@@ -1,5 +1,10 @@
 #include "cli.h"
 
+static const char *evidence(const osg_target *target, const osg_rule *rule)
+{
+    return osg_target_rule_was_run(target, rule) ? "run" : "read";
+}
+
 static void write_target(json *j, const osg_target *target)
 {
     const osg_rule *rule;
@@ -16,6 +21,7 @@ static void write_target(json *j, const osg_target *target)
         json_text(j, "operators", rule->operators);
         json_text(j, "reason", rule->reason);
         json_text(j, "source", rule->source);
+        json_text(j, "evidence", evidence(target, rule));
         json_close(j, '}');
     }
     json_close(j, ']');
@@ -28,9 +34,9 @@ static void print_rules(const osg_target *target)
 
     printf("%s\n\n", target->caveat);
     for (size_t i = 0; (rule = osg_target_rule(target, i)); i++)
-        printf("%s [%s] %s%s... %s\n  source  %s\n", severity_name(rule->severity), rule->code,
+        printf("%s [%s] %s%s... %s\n  %-7s %s\n", severity_name(rule->severity), rule->code,
                rule->operators ? rule->operators : "", rule->operators ? " " : "", rule->reason,
-               rule->source);
+               evidence(target, rule), rule->source);
 }
 
 static exit_status targets(cli *c)
@@ -58,7 +64,8 @@ static exit_status targets(cli *c)
 const command targets_command = {
     .name = "targets",
     .usage = "[NAME]",
-    .summary = "List the targets, or the rules of one with their sources.",
+    .summary = "List the targets, or the rules of one with their sources, and whether each was run "
+               "or read.",
     .max_operands = 1,
     .run = targets,
 };

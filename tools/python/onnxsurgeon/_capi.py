@@ -129,6 +129,7 @@ class osg_finding(Structure):
         ("places", POINTER(osg_place)),
         ("place_count", c_size_t),
         ("attempt", TEXT),
+        ("entry", TEXT),
     ]
 
 
@@ -340,6 +341,15 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "osg_node_remove_attr": (None, HANDLE, TEXT),
     "osg_target_at": (POINTER(osg_target), c_size_t),
     "osg_target_find": (STATUS, POINTER(POINTER(osg_target)), HANDLE, TEXT),
+    "osg_target_with_plugins": (
+        STATUS,
+        POINTER(POINTER(osg_target)),
+        HANDLE,
+        POINTER(osg_target),
+        POINTER(TEXT),
+        c_size_t,
+    ),
+    "osg_target_free": (None, POINTER(osg_target)),
     "osg_check": (STATUS, HANDLES, HANDLE, POINTER(osg_target)),
     "osg_findings_at": (POINTER(osg_finding), HANDLE, c_size_t),
     "osg_findings_free": (None, HANDLE),

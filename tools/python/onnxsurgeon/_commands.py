@@ -11,7 +11,7 @@ from typing import Any, Generic, Iterable, Mapping, TypeVar, cast
 from ._capi import FIX_CUT, lib, osg_explanation
 from ._enums import Severity
 from ._errors import ArgumentError, Error
-from ._model import Model, Source, find_target, is_path, load, load_into, reading
+from ._model import Model, Source, is_path, load, load_into, reading, target_with
 from ._passes import Pass
 from ._recipes import Entry, Recipe, executed, offer_runtime, planned
 from ._results import (
@@ -101,11 +101,18 @@ def run(
 
 
 def check(
-    source: Source, target: str | None = None, *, folder: FilePath | None = None
+    source: Source,
+    target: str | None = None,
+    *,
+    plugins: Iterable[str] = (),
+    folder: FilePath | None = None,
 ) -> tuple[Finding, ...]:
-    """What is invalid, and what the target will reject or miscompute. Errors come first."""
+    """What is invalid, and what the target will reject or miscompute. Errors come first.
+
+    `plugins` names the operators that you have plugins for.
+    """
     with load(source, folder=folder) as model:
-        return model.check(target)
+        return model.check(target, plugins=plugins)
 
 
 def fix(
@@ -114,6 +121,7 @@ def fix(
     *,
     output: FilePath | None = None,
     cut: bool = False,
+    plugins: Iterable[str] = (),
     verify: bool | VerifyOptions = False,
     folder: FilePath | None = None,
     progress: Progress | None = None,
@@ -124,11 +132,11 @@ def fix(
     """
     _need_output(source, output)
     function, arguments = reading(source, folder, lib.osg_fix_file, lib.osg_fix_memory)
-    with Session() as session, session.owning(c_void_p(), lib.osg_fix_free) as found, verifying(
-        session, verify, None
-    ) as verifier:
+    with Session() as session, target_with(session, target, plugins) as runtime, session.owning(
+        c_void_p(), lib.osg_fix_free
+    ) as found, verifying(session, verify, None) as verifier:
         offer_runtime(session, None)
-        arguments = (*arguments, find_target(session, target), FIX_CUT if cut else 0)
+        arguments = (*arguments, runtime, FIX_CUT if cut else 0)
         try:
             session.work(progress, function, byref(found), session.context, *arguments)
         except Error as error:

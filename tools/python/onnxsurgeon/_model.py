@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from ctypes import POINTER, byref, c_int, c_size_t, c_void_p, string_at
+from contextlib import contextmanager
+from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_void_p, string_at
 from importlib import import_module
 from typing import (
     TYPE_CHECKING,
@@ -19,6 +20,7 @@ from typing import (
 )
 
 from ._capi import lib, osg_target
+from ._errors import ArgumentError
 from ._graph import Graph
 from ._passes import Pass
 from ._recipes import Entry, executed, planned
@@ -97,6 +99,19 @@ def find_target(session: Session, name: str) -> Any:
     target = POINTER(osg_target)()
     session.call(lib.osg_target_find, byref(target), session.context, c_text(name))
     return target
+
+
+@contextmanager
+def target_with(session: Session, name: str | None, plugins: Iterable[str]) -> Iterator[Any]:
+    """The target of that name, or NULL for None, for a user who has these plugins."""
+    names = [c_text(plugin) for plugin in ([plugins] if isinstance(plugins, str) else plugins)]
+    with session.owning(POINTER(osg_target)(), lib.osg_target_free) as target:
+        if name is not None:
+            arguments = (find_target(session, name), (c_char_p * len(names))(*names), len(names))
+            session.call(lib.osg_target_with_plugins, byref(target), session.context, *arguments)
+        elif names:
+            raise ArgumentError("plugins need a target")
+        yield target
 
 
 class Metadata(MutableMapping[str, str]):
@@ -202,11 +217,14 @@ class Model(Handle):
         ) as report:
             return read_report(report)
 
-    def check(self, target: str | None = None) -> tuple[Finding, ...]:
+    def check(
+        self, target: str | None = None, *, plugins: Iterable[str] = ()
+    ) -> tuple[Finding, ...]:
         """What is invalid, and what the target will reject or miscompute. Errors come first."""
         session = self._session
-        with session.owning(c_void_p(), lib.osg_findings_free) as findings:
-            runtime = None if target is None else find_target(session, target)
+        with session.owning(c_void_p(), lib.osg_findings_free) as findings, target_with(
+            session, target, plugins
+        ) as runtime:
             session.work(None, lib.osg_check, byref(findings), self, runtime)
             return read_findings(findings)
 

@@ -76,6 +76,7 @@ class Finding:
     source: str | None
     places: tuple[Place, ...]
     attempt: str | None  # after a fix, why the cure did not help
+    entry: str | None = None  # a recipe entry with sizes or values for you to choose
 
     def __str__(self) -> str:
         heading = f"{self.severity.name.lower()} [{self.code}]"
@@ -179,6 +180,7 @@ def _finding(finding: Any) -> Finding:
         decode_optional(finding.source),
         tuple(map(_place, finding.places[: finding.place_count])),
         decode_optional(finding.attempt),
+        decode_optional(finding.entry),
     )
 
 
