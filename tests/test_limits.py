@@ -132,7 +132,7 @@ def test_a_huge_constant_is_left_to_the_runtime(case):
 def test_a_computed_rank_past_the_limit():
     text = "g (float x) => (float y) { t = Unsqueeze(x, axes) y = ReduceSum <keepdims = 0> (t) }"
     done = simplify(build(text, axes=range(65)))
-    assert done.returncode == 1 and "the limit is 64" in done.stderr
+    assert done.returncode == 1 and "the limit of 64" in done.stderr
 
 
 RECIPES = PAST_A_LIMIT | {"alias cycle": (HEAD + "  - &a [*a]\n", "cycle")}

@@ -39,10 +39,12 @@ op_traits traits_named(const char *words)
     return named;
 }
 
-/* An analysed node is not bound again, since the analysis may have found that its row is wrong. */
+/* An analysed node is not bound again, since the analysis may have found that its row is wrong.
+ * Nor is one that has a row: while set-opset runs, it is that of the new opset already. */
 static bool has_row(const osg_node *node)
 {
-    if (node->stale || node->graph->model->reanalyse || !node->graph->model->analysis)
+    if ((node->stale && !node->op) || node->graph->model->reanalyse ||
+        !node->graph->model->analysis)
         bind_operator((osg_node *)node);
     return node->op != NULL;
 }
