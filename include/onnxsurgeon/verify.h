@@ -72,6 +72,10 @@ OSG_API osg_status osg_verifier_add_file(osg_verifier *verifier, const char *nam
 OSG_API osg_status osg_verifier_add_tensor(osg_verifier *verifier, const char *name,
                                            osg_tensor *tensor);
 
+/* Compares on each file of the folder: a .npz with the inputs' names as keys, or a .npy for the
+ * only input. One is in memory at a time, besides the first. It can be called once. */
+OSG_API osg_status osg_verifier_set_samples(osg_verifier *verifier, const char *folder);
+
 /* These give OSG_OK only if the verdict is "same". Any other verdict gives OSG_ERR_REFUSED, and
  * still sets `out`. After any other failure `out` is NULL; options that do not suit the models give
  * OSG_ERR_ARGUMENT. All handles must belong to one context. */

@@ -159,3 +159,10 @@ void report_drop_declines(report_step *step, size_t from)
     }
     step->shown.note_count = step->notes.count = kept;
 }
+
+bool report_measured(osg_report *report, report_step *step, const char *samples, double max_error)
+{
+    step->samples = samples ? arena_strdup(&report->arena, samples) : NULL;
+    step->max_error = max_error;
+    return step->samples || !samples;
+}

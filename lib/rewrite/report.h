@@ -18,6 +18,8 @@ typedef struct report_note {
 typedef struct report_step {
     osg_step shown;
     VEC(const osg_note *) notes;
+    const char *samples; /* the folder that the pass measured on, or NULL */
+    double max_error;    /* the relative L2 error that it allowed itself, or 0 */
 } report_step;
 
 /* The step for `key`, added if it is new; NULL if memory ran out. */
@@ -27,6 +29,9 @@ report_step *report_step_for(osg_report *report, const void *key, const char *pa
 /* Counts equal texts together. `node` may be NULL. */
 bool report_add(osg_report *report, report_step *step, osg_note_kind kind, const char *words,
                 const char *node);
+
+/* Tells the verifier how to judge a pass that trades precision. `samples` may be NULL. */
+bool report_measured(osg_report *report, report_step *step, const char *samples, double max_error);
 
 /* Copies the relation. */
 bool report_relate(osg_report *report, const report_step *step, const osg_relation *relation);

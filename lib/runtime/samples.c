@@ -1,5 +1,6 @@
 #include "runtime/samples.h"
 
+#include "io/input.h"
 #include "runtime/files.h"
 
 #include <onnxsurgeon/onnxsurgeon.h>
@@ -32,7 +33,7 @@ static int by_name(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-static osg_status read_folder(path_list *out, arena *memory, DIR *listing, const char *folder)
+static osg_status read_folder(file_list *out, arena *memory, DIR *listing, const char *folder)
 {
     const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
 
@@ -50,11 +51,11 @@ static osg_status read_folder(path_list *out, arena *memory, DIR *listing, const
     }
 }
 
-osg_status samples_list(path_list *out, arena *memory, const char *folder)
+osg_status samples_list(file_list *out, arena *memory, const char *folder)
 {
     DIR *listing = opendir(folder);
 
-    *out = (path_list){0};
+    *out = (file_list){0};
     if (!listing)
         return fail_errno(memory->ctx, "read the folder of samples", folder);
     osg_status status = read_folder(out, memory, listing, folder);

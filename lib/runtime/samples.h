@@ -3,9 +3,10 @@
 #ifndef RUNTIME_SAMPLES_H
 #define RUNTIME_SAMPLES_H
 
-#include "io/input.h"
 #include "runtime/generate.h"
 #include "runtime/session.h"
+
+typedef VEC(const char *) file_list;
 
 typedef struct sample_input {
     const char *name;
@@ -16,7 +17,7 @@ typedef struct sample_input {
 
 typedef struct sample_set {
     size_t count;
-    path_list files; /* empty if the samples are generated */
+    file_list files; /* empty if the samples are generated */
     VEC(sample_input) inputs;
     const array_list *given; /* `count` samples that the caller holds in memory, or NULL */
     size_t size_choice;      /* for the symbolic dims of generated inputs */
@@ -25,7 +26,7 @@ typedef struct sample_set {
 
 /* The folder's .npz and .npy files but for hidden ones, sorted by name. Fails if there is none.
  * The context refuses to write over them from now on. */
-osg_status samples_list(path_list *out, arena *memory, const char *folder);
+osg_status samples_list(file_list *out, arena *memory, const char *folder);
 
 /* Samples for the inputs that the analysed model has now: those of `folder` or, for NULL, generated
  * ones. The set outlasts edits of the model. */

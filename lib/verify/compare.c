@@ -1,4 +1,5 @@
 /* How far B's result is from A's, sample by sample. */
+#include "runtime/measure.h"
 #include "verify/pair.h"
 
 #include <math.h>
@@ -10,6 +11,8 @@ enum { NOISE_MARGIN = 8, MOST_ROUNDS = 8 };
 /* Noise is no excuse for an error of more than this share of a part's size, unless only a few
  * elements have it, as when they lie on a threshold. */
 static const double LOUDEST_NOISE = 0.1, FEW_ELEMENTS = 0.01;
+
+static const double QUANTISED_ERROR = 0.1;
 
 typedef struct comparison {
     output_tally *e;
@@ -64,6 +67,30 @@ double precision_of(const pair *p)
     double stored = coarsest_stored(b) > coarsest_stored(a) ? coarsest_stored(b) : 0;
 
     return fmax(stored, fmax(coarsest_computed(a), coarsest_computed(b)));
+}
+
+static size_t count_quantisers(const osg_graph *graph)
+{
+    size_t count = 0;
+
+    EACH_NODE (node, graph) {
+        count += node_has(node, QUANTIZES);
+        EACH_SUBGRAPH (body, node)
+            count += count_quantisers(body);
+    }
+    return count;
+}
+
+/* Quantising moves single elements far, and so does FLOAT16 ahead of a quantiser, which then takes
+ * other steps. A pass's limit holds on its samples, and other inputs get twice that. */
+double quantised_error_of(const pair *p)
+{
+    size_t in_a = count_quantisers(p->model[A]->graph), in_b = count_quantisers(p->model[B]->graph);
+    double stated = p->v->stated_error;
+
+    if (!(in_b && (!in_a || p->halves[B] & ~p->halves[A])) && !(in_b > in_a && stated > 0))
+        return 0;
+    return p->v->tolerance >= 0 ? p->v->tolerance : stated > 0 ? 2 * stated : QUANTISED_ERROR;
 }
 
 /* The most that rounding to the models' coarsest type moves a number, as a share of it, but enough
@@ -179,6 +206,23 @@ static const char *compare_elements(const comparison *c, const array *a, const v
                                n.worst_at, array_get(a, n.worst_at), array_get(b, n.worst_at));
 }
 
+static const char *compare_norms(const comparison *c, const array *a, const array *b)
+{
+    output_tally *e = c->e;
+    deviation d = {0};
+
+    deviation_add(&d, a, b);
+    observe(e, a);
+    e->tolerance = c->p->quantised_error;
+    e->error = fmax(e->error, deviation_error(&d));
+    e->compared += a->count;
+    if (deviation_error(&d) <= e->tolerance)
+        return NULL;
+    e->differing += a->count;
+    return arena_message(c->memory, "the relative L2 error is %.2g, and %.2g is allowed",
+                         deviation_error(&d), e->tolerance);
+}
+
 static const char *shapes_differ(output_tally *e, arena *memory, const array *a, const array *b)
 {
     e->error = INFINITY;
@@ -198,6 +242,8 @@ static const char *compare_whole(const comparison *c, const array *a, const vari
         return shapes_differ(c->e, c->memory, a, b);
     if (!a->data || !b->data)
         return "its type cannot be compared";
+    if (is_real(a->dtype) && c->p->quantised_error > 0)
+        return compare_norms(c, a, b);
     if (a->dtype)
         return compare_elements(c, a, w, b);
     for (size_t i = 0; i < a->count && !difference; i++)

@@ -54,6 +54,8 @@ const char *open_probe(session *s, const pair *p, int side, const char *const *n
             name_index(names[i], names, i) == i)
             extra[added++] = (extra_output){names[i], dtype_in(p, side, names[i])};
     }
+    if (p->halves[side] && !optimised)
+        return problem_of(memory, session_open_rounded(s, p->model[side], extra, added));
     if (!added && p->job->path[side])
         return problem_of(memory, session_open_file(s, p->v->ctx, p->job->path[side], optimised));
     return problem_of(memory, session_open(s, p->model[side], extra, added, optimised));

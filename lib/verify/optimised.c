@@ -26,6 +26,12 @@ bool open_optimised(pair *p)
 
     if (!problem)
         return true;
+    if (p->halves[B] & BFLOAT) {
+        add_line(p->v, &p->out->shown.warnings,
+                 "ONNX Runtime cannot run B's BFLOAT16 on the CPU, so B is only verified in "
+                 "emulated arithmetic");
+        return true;
+    }
     if (!open_a(p))
         return excuse(p);
     return pair_stop(p, VERDICT_DIFFERENT,

@@ -63,7 +63,10 @@ static bool load(pair *p, int side)
     if (path && osg_model_load(&p->model[side], p->v->ctx, path) != OSG_OK)
         return pair_stop(p, VERDICT_ERROR, "%s", osg_context_error(p->v->ctx));
     /* Shapes only guide the choice of inputs. Whether the model runs is for the runtime to say. */
-    return osg_model_infer(p->model[side]) != OSG_ERR_MEMORY || pair_out_of_memory(p);
+    osg_model_infer(p->model[side]);
+    if (p->model[side]->analysis && !p->v->ctx->interruption)
+        find_halves(&p->halves[side], p->model[side]);
+    return !p->v->ctx->interruption || pair_out_of_memory(p);
 }
 
 static bool open_side(pair *p, int side)
@@ -157,7 +160,9 @@ static bool finish_trial(pair *p, trial *t, const array *of_a)
         t->label = arena_message(&t->arena, "%s, for B a batch of %" PRId64, t->label, t->rows);
     }
     add_line(p->v, &p->out->shown.trials, "%s: %s",
-             t->limit ? "limit" : arena_message(&t->arena, "%d", t->number + 1),
+             t->limit              ? "limit"
+             : p->v->samples.count ? p->v->samples.at[p->sample]
+                                   : arena_message(&t->arena, "%d", t->number + 1),
              *t->label ? t->label : "the declared shapes");
     if (problem)
         return pair_differs(p, t, arena_message(&t->arena, "A runs and B fails: %s", problem));
@@ -183,24 +188,36 @@ static int trials_needed(const pair *p)
 static bool run_trials(pair *p)
 {
     int count = trials_needed(p);
-    bool agree = true;
+    size_t first = p->sample * (size_t)count, total = MAX(p->v->samples.count, 1) * (size_t)count;
+    bool agree = true, ran = false;
 
     for (int number = 0; number < count && agree; number++) {
         trial t = {{.ctx = p->v->ctx}, .number = number};
         array *of_a = NULL;
         if (p->v->ctx->interruption ||
-            report_progress(p->v->ctx, "verify", (uint64_t)number, (uint64_t)count))
+            report_progress(p->v->ctx, "verify", first + (size_t)number, total))
             return false;
-        if (start_trial(&of_a, p, &t))
+        bool started = start_trial(&of_a, p, &t);
+        ran |= started;
+        if (started)
             agree = finish_trial(p, &t, of_a);
         else
             add_line(p->v, &p->out->shown.warnings, "A fails on all inputs of trial %d",
                      number + 1);
         arena_free(&t.arena);
     }
-    if (!p->out->shown.trials.count && agree)
+    if (!ran && agree)
         p->out->shown.warnings = (osg_lines){0};
-    return agree && p->out->shown.trials.count;
+    return agree && ran;
+}
+
+/* A sample is whole, but for what the user gives besides. */
+static bool run_sample(pair *p)
+{
+    for (size_t i = 0; !p->job->lenient && i < p->feed_count; i++)
+        if (p->feeds[i].source == FEED_GENERATED)
+            return pair_stop(p, VERDICT_USAGE, "it lacks the key \"%s\"", p->feeds[i].name);
+    return run_trials(p);
 }
 
 static bool try_limits(pair *p)
@@ -280,12 +297,19 @@ void verify_pair(outcome *out, osg_verifier *v, const job *j)
     pair p = {v, out, j, {j->model[A], j->model[B]}};
 
     *out = (outcome){VERDICT_ERROR};
-    if (load(&p, A) && load(&p, B) && relate_interfaces(&p) && open_side(&p, A) &&
-        open_side(&p, B) && open_optimised(&p)) {
+    bool opened = load(&p, A) && load(&p, B) && relate_interfaces(&p) && open_side(&p, A) &&
+                  open_side(&p, B) && open_optimised(&p);
+    if (opened) {
         p.precision = precision_of(&p);
-        if (run_trials(&p) && try_limits(&p))
+        p.quantised_error = quantised_error_of(&p);
+        if (v->samples.count ? each_sample(&p, run_sample) : run_trials(&p) && try_limits(&p))
             conclude(&p);
     }
+    bool is_about_sample =
+        out->verdict == VERDICT_USAGE ||
+        (opened && (out->verdict == VERDICT_DIFFERENT || out->verdict == VERDICT_A_FAILS));
+    if (v->samples.count && is_about_sample)
+        pair_stop(&p, out->verdict, "on the sample %s, %s", v->samples.at[p.sample], out->message);
     if (out->verdict == VERDICT_UNRELATED)
         pair_stop(&p, VERDICT_UNRELATED, "the interfaces cannot be related: %s", out->message);
     if (out->verdict > VERDICT_DIFFERENT || !out->shown.trials.count)

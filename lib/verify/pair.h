@@ -4,7 +4,7 @@
 #define VERIFY_PAIR_H
 
 #include "runtime/generate.h"
-#include "runtime/session.h"
+#include "runtime/rounded.h"
 #include "verify/scale.h"
 #include "verify/verifier.h"
 
@@ -65,6 +65,8 @@ typedef struct pair {
     osg_model *model[2];
     session session[2], optimised[2];
     bool tried_optimised_a;
+    type_set halves[2]; /* FLOAT16 and BFLOAT16, as far as the model has them */
+    size_t sample;      /* of the verifier's folder */
 
     feed *feeds;
     size_t feed_count;
@@ -81,6 +83,7 @@ typedef struct pair {
     const char *assumption; /* a guess about the interfaces, which may explain a difference */
     const char *loss;       /* the first input size or output that B lacks */
     double precision;       /* the tolerance of the coarsest type that the models compute in */
+    double quantised_error; /* the relative L2 error allowed if B quantises anew; else 0 */
 } pair;
 
 /* A size for one more trial, which counts if A takes it. */
@@ -127,6 +130,9 @@ const char *problem_of(arena *memory, osg_status status); /* NULL, or the contex
 bool require_file(outcome *out, osg_verifier *v, const char *path);
 void verify_pair(outcome *out, osg_verifier *v, const job *j);
 
+/* samples.c: compares on each sample, until one gives false. */
+bool each_sample(pair *p, bool (*compare)(pair *p));
+
 /* optimised.c */
 bool open_optimised(pair *p);
 bool check_optimised(pair *p, trial *t);
@@ -170,6 +176,7 @@ const char *compare_tensor(output_tally *e, arena *memory, const pair *p, const 
 const char *judge_output(output_tally *e, const pair *p, trial *t, size_t output, const array *of_a,
                          const array *of_b);
 double precision_of(const pair *p);
+double quantised_error_of(const pair *p);
 double rounding_step(const pair *p, osg_dtype input);
 
 /* locate.c. The session has the named tensors as outputs. */

@@ -187,7 +187,9 @@ static bool take_given(pair *p, const given_input *given, size_t required)
     if (!input || !osg_value_is_input(input))
         return p->job->lenient ||
                pair_stop(p, VERDICT_USAGE,
-                         "--input takes NAME=FILE, where NAME is an input of A: %s",
+                         p->v->samples.count
+                             ? "each key must be an input of A: %s"
+                             : "--input takes NAME=FILE, where NAME is an input of A: %s",
                          list_inputs(p, required));
     const char *problem = misfit(p, given->value, input);
     if (problem)

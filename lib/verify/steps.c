@@ -1,6 +1,7 @@
 /* Verifies what a recipe did. A step that says how it changed the edges is compared on its own, and
  * the stretches between such steps from end to end. For that, and to find the pass at fault,
  * the recipe is run again up to one step or another. */
+#include "rewrite/report.h"
 #include "verify/pair.h"
 
 #include <string.h>
@@ -265,8 +266,8 @@ static bool compare_ends(outcome *out, const history *h, const osg_report *repor
     return true;
 }
 
-void verify_steps(outcome *out, osg_verifier *v, const char *source, osg_recipe *recipe,
-                  const osg_report *report, osg_model *result)
+static void verify_history(outcome *out, osg_verifier *v, const char *source, osg_recipe *recipe,
+                           const osg_report *report, osg_model *result)
 {
     history h = {v, source, recipe, result};
     outcome ends;
@@ -284,4 +285,36 @@ void verify_steps(outcome *out, osg_verifier *v, const char *source, osg_recipe 
     else if (cover_all(out, &h) && h.is_split)
         show_coverage(out, &h);
     require_use_of_given(out, v);
+}
+
+/* A pass that measured is judged on its own samples, if they suit both ends of the recipe and the
+ * user gives no data. */
+static osg_status adopt_measurements(osg_verifier *v, const osg_report *report)
+{
+    bool suits = !v->inputs.count && !v->sizes.count;
+    const char *samples = NULL;
+    const report_step *s;
+
+    for (size_t i = 0; (s = (const report_step *)osg_report_step(report, i)); i++) {
+        if (!s->shown.changes)
+            continue;
+        suits &= s->shown.effect != OSG_INTERFACE || s->samples;
+        samples = s->samples ? s->samples : samples;
+        v->stated_error += s->max_error;
+    }
+    return samples && suits ? osg_verifier_set_samples(v, samples) : OSG_OK;
+}
+
+void verify_steps(outcome *out, osg_verifier *v, const char *source, osg_recipe *recipe,
+                  const osg_report *report, osg_model *result)
+{
+    const osg_verifier before = *v;
+    const char *problem = problem_of(&v->arena, adopt_measurements(v, report));
+
+    *out = (outcome){VERDICT_ERROR, problem};
+    if (!problem)
+        verify_history(out, v, source, recipe, report, result);
+    v->inputs.count = before.inputs.count;
+    v->samples = before.samples;
+    v->stated_error = 0;
 }

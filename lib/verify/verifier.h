@@ -2,7 +2,7 @@
 #ifndef VERIFY_VERIFIER_H
 #define VERIFY_VERIFIER_H
 
-#include "runtime/array.h"
+#include "runtime/samples.h"
 
 #include <onnxsurgeon/onnxsurgeon.h>
 
@@ -27,6 +27,9 @@ struct osg_verifier {
     double tolerance, outliers;
     VEC(given_input) inputs;
     VEC(given_size) sizes;
+    file_list samples;
+    size_t first_sampled, sampled_count; /* the inputs that they feed */
+    double stated_error; /* what the passes of the recipe at hand have allowed themselves, or 0 */
 };
 
 typedef enum verdict {

@@ -139,7 +139,8 @@ static exit_status verify(cli *c)
 
 const command verify_command = {
     .name = "verify",
-    .usage = "A B [--input [NAME=]FILE]... [--size DIM=N[,N]...]... [--seed N] [--tolerance X]",
+    .usage = "A B [--input [NAME=]FILE]... [--samples DIR] [--size DIM=N[,N]...]... [--seed N] "
+             "[--tolerance X]",
     .summary = "Check in ONNX Runtime that the model B gives the answers of the original, A.",
     .flags = (const flag[]){VERIFY_OPTIONS, {NULL}},
     .min_operands = 2,

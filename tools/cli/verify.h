@@ -7,6 +7,7 @@
 /* clang-format off */
 #define VERIFY_OPTIONS \
     {"--input", "[NAME=]FILE", "feed this .npy, .npz or .pb, not generated values", .repeats = true}, \
+    {"--samples", "DIR", "compare on each .npz or .npy file of this folder"}, \
     {"--size", "DIM=N[,N]...", "the sizes to try for a symbolic dim", .repeats = true}, \
     {"--seed", "N", "for the generated inputs (default 0)"}, \
     {"--trials", "N", "how many sets of inputs to try (default 3)"}, \

@@ -91,6 +91,11 @@ static exit_status read_options(osg_verifier *v, cli *c)
         if (status != EXIT_DONE)
             return status;
     }
+    if (cli_flag(c, "--samples")) {
+        exit_status status = check_option(c, osg_verifier_set_samples(v, cli_flag(c, "--samples")));
+        if (status != EXIT_DONE)
+            return status;
+    }
     if (read_count(&seed, c, "--seed", 0, INT64_MAX) ||
         read_count(&trials, c, "--trials", 1, MOST_TRIALS) ||
         read_share(&tolerance, c, "--tolerance") || read_share(&outliers, c, "--outliers") ||

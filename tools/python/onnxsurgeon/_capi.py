@@ -551,6 +551,7 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "osg_verifier_add_size": (STATUS, HANDLE, TEXT, POINTER(c_int64), c_size_t),
     "osg_verifier_add_file": (STATUS, HANDLE, TEXT, TEXT),
     "osg_verifier_add_tensor": (STATUS, HANDLE, TEXT, HANDLE),
+    "osg_verifier_set_samples": (STATUS, HANDLE, TEXT),
     "osg_verify_files": (STATUS, VERIFICATION, HANDLE, TEXT, TEXT),
     "osg_verify_models": (STATUS, VERIFICATION, HANDLE, HANDLE, HANDLE),
     "osg_verify_recipe": (STATUS, VERIFICATION, HANDLE, TEXT, HANDLE, HANDLE, HANDLE),

@@ -45,6 +45,7 @@ class VerifyOptions:
     outliers: float = 0
     runtime: FilePath | None = None
     allow_partial: bool = False  # for `run` and `fix`
+    samples: FilePath | None = None
 
 
 @dataclass(frozen=True)
@@ -141,6 +142,8 @@ class Verifier:
                 self._add_input(name, value)
         else:
             self._add_input(None, options.inputs)
+        if options.samples is not None:
+            self._call(lib.osg_verifier_set_samples, c_path(options.samples))
         place = options.runtime or runtime_place()
         session.call(lib.osg_context_load_runtime, session.context, place and c_path(place))
 
