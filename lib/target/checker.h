@@ -12,6 +12,7 @@ typedef struct mention {
     const char *lead, *detail;
     const osg_node *named;    /* in place of the flagged node */
     const osg_value *operand; /* the input at fault, if folding it would cure the node */
+    const char *cure;         /* in place of the rule's own */
 } mention;
 
 typedef struct finding {
@@ -82,6 +83,8 @@ const char *finding_reason(arena *a, const finding *f, size_t index);
 /* `detail` follows the name of the model or the value, as in a mention, and may be NULL. */
 void flag_model(checker *c, const rule *r, const char *detail);
 void flag_value(checker *c, const rule *r, osg_value *value, const char *detail);
+void flag_model_as(checker *c, const rule *r, mention m);
+void flag_value_as(checker *c, const rule *r, osg_value *value, mention m);
 void flag_node(checker *c, const rule *r, osg_node *node, mention m);
 
 /* validity.c: leaves the model analysed, as far as its faults allow. */

@@ -101,7 +101,7 @@ static void add(checker *c, const rule *r, osg_place place, mention m, const cha
                           : place.node || place.value ? place.label
                                                       : "The model";
     const char *key =
-        arena_printf(&c->scratch, "%s\n%s\n%s\n%s\n%s", or_empty(cures[0]),
+        arena_printf(&c->scratch, "%s\n%s\n%s\n%s\n%s", or_empty(cures[0] ? cures[0] : m.cure),
                      place.node && !r->across_operators ? place.node->op_type : "",
                      m.named ? m.named->op_type : "", or_empty(m.lead), or_empty(m.detail));
     finding *f = key ? map_get(&c->findings->index, name_key(r, key)) : NULL;
@@ -119,13 +119,17 @@ static void add(checker *c, const rule *r, osg_place place, mention m, const cha
     f->shown.place_count = f->places.count;
 }
 
-void flag_model(checker *c, const rule *r, const char *detail)
+void flag_model_as(checker *c, const rule *r, mention m)
 {
-    add(c, r, (osg_place){"the model"}, (mention){.detail = detail},
-        (const char *[]){NULL, r->cure, NULL});
+    add(c, r, (osg_place){"the model"}, m, (const char *[]){NULL, m.cure ? m.cure : r->cure, NULL});
 }
 
-void flag_value(checker *c, const rule *r, osg_value *value, const char *detail)
+void flag_model(checker *c, const rule *r, const char *detail)
+{
+    flag_model_as(c, r, (mention){.detail = detail});
+}
+
+void flag_value_as(checker *c, const rule *r, osg_value *value, mention m)
 {
     const char *kind = value->tensor         ? "initializer"
                        : value->input        ? "input"
@@ -134,7 +138,13 @@ void flag_value(checker *c, const rule *r, osg_value *value, const char *detail)
     osg_place place = {arena_printf(&c->findings->arena, "%s \"%s\"", kind, value->name),
                        .value = value};
 
-    add(c, r, place, (mention){"The ", detail}, (const char *[]){NULL, r->cure, NULL});
+    m.lead = "The ";
+    add(c, r, place, m, (const char *[]){NULL, m.cure ? m.cure : r->cure, NULL});
+}
+
+void flag_value(checker *c, const rule *r, osg_value *value, const char *detail)
+{
+    flag_value_as(c, r, value, (mention){.detail = detail});
 }
 
 static const char *own_cure(checker *c, const rule *r, const osg_node *node)
@@ -149,7 +159,8 @@ void flag_node(checker *c, const rule *r, osg_node *node, mention m)
 {
     arena *a = &c->findings->arena;
     arena mark = c->scratch;
-    const char *label = node_label(a, node), *cures[MOST_CURES] = {NULL, own_cure(c, r, node)};
+    const char *label = node_label(a, node),
+               *cures[MOST_CURES] = {NULL, m.cure ? m.cure : own_cure(c, r, node)};
 
     if (c->marks && r->shown.severity != NOTE) {
         if (!is_marked(c, node, LIVE)) {
