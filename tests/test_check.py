@@ -135,7 +135,7 @@ KERNEL = normal(2, 3, 1, 1)
 # The last target that has the error, the first that has not, the code and the model.
 CURABLE = [
     ("tensorrt-8.2", "tensorrt-8.4", "missing-operator", graph("y = HardSwish(x)")),
-    ("tensorrt-8.4", "tensorrt-8.5", "missing-operator", graph("y = Trilu(x)")),
+    ("tensorrt-8.4", "tensorrt-8.5", "missing-operator", graph("y = Trilu<upper = 1>(x)")),
     (
         "tensorrt-8.5",
         "tensorrt-8.6",

@@ -8,22 +8,23 @@
 
 typedef VEC(const rule *) rule_list;
 
-static bool operand_meets(const rule *r, const osg_value *value)
+static bool operand_meets(const checker *c, const rule *r, const osg_value *value)
 {
     osg_dtype type = fact_of(value)->type;
 
     return value && !(r->computed && is_literal(value)) &&
+           !(r->may_fold && is_foldable(c, value)) &&
            (!r->ranks || has_rank_in(fact_of(value), r->ranks)) &&
            (!r->types || (type > 0 && r->types & ONLY(type)));
 }
 
 /* The position of the first input that meets the rule, or -1. */
-static int find_operand(const rule *r, const osg_node *node)
+static int find_operand(const checker *c, const rule *r, const osg_node *node)
 {
     for (uint32_t i = 0; i < node->input_count; i++) {
         const op_operand *def = input_def(node, i);
         if (def && (!strcmp(r->operand, "*") || has_word(r->operand, def->name)) &&
-            operand_meets(r, node->inputs[i].value))
+            operand_meets(c, r, node->inputs[i].value))
             return (int)i;
     }
     return -1;
@@ -79,7 +80,7 @@ static void apply(checker *c, const rule *r, osg_node *node)
         flag_node(c, r, node, (mention){0});
         return;
     }
-    int at = find_operand(r, node);
+    int at = find_operand(c, r, node);
     if (at < 0)
         return;
     const char *lead = arena_printf(&c->scratch, "The input \"%s\" of ", input_def(node, at)->name);

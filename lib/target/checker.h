@@ -53,6 +53,7 @@ struct checker {
 osg_status mark_nodes(checker *c);
 bool is_marked(const checker *c, const osg_node *node, node_marks marks);
 bool is_foldable(const checker *c, const osg_value *value);
+bool is_data_sized(const checker *c, const osg_value *value);
 
 /* An initializer, even one that is an input too, or the output of a Constant. */
 bool is_literal(const osg_value *value);

@@ -129,6 +129,16 @@ void flag_model(checker *c, const rule *r, const char *detail)
     flag_model_as(c, r, (mention){.detail = detail});
 }
 
+static const char *cure_for_value(checker *c, const rule *r, const osg_value *value)
+{
+    text name = {.arena = &c->scratch};
+
+    if (!r->cure || !strstr(r->cure, "$VALUE"))
+        return r->cure;
+    add_quoted(&name, value->name);
+    return replace_word(&c->scratch, r->cure, "$VALUE", or_empty(text_string(&name)));
+}
+
 void flag_value_as(checker *c, const rule *r, osg_value *value, mention m)
 {
     const char *kind = value->tensor         ? "initializer"
@@ -139,7 +149,8 @@ void flag_value_as(checker *c, const rule *r, osg_value *value, mention m)
                        .value = value};
 
     m.lead = "The ";
-    add(c, r, place, m, (const char *[]){NULL, m.cure ? m.cure : r->cure, NULL});
+    m.cure = m.cure ? m.cure : cure_for_value(c, r, value);
+    add(c, r, place, m, (const char *[]){NULL, m.cure, NULL});
 }
 
 void flag_value(checker *c, const rule *r, osg_value *value, const char *detail)

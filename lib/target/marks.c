@@ -84,9 +84,37 @@ static bool is_never_run(const checker *c, const osg_node *node)
            is_marked(c, owner, LIVE);
 }
 
+/* Whether `d` is a number once the dims of the model's inputs are. */
+static bool follows_from_inputs(const checker *c, dim d)
+{
+    const osg_graph *graph = c->model->graph;
+    dim some_size = dim_const(c->model->analysis->pool, 1024);
+    int64_t n;
+
+    for (size_t i = 0; i < osg_graph_input_count(graph) && !osg_dim_as_int(&n, d); i++) {
+        const fact *f = fact_of(osg_graph_input(graph, i));
+        for (int axis = 0; axis < f->rank; axis++)
+            if (!osg_dim_as_int(&n, f->dims[axis]))
+                d = dim_substitute(d, f->dims[axis], some_size);
+    }
+    return osg_dim_as_int(&n, d);
+}
+
+bool is_data_sized(const checker *c, const osg_value *value)
+{
+    const fact *f = fact_of(value);
+
+    if (!is_marked(c, value->producer, DATA_SIZED))
+        return false;
+    for (int axis = 0; axis < f->rank; axis++)
+        if (!follows_from_inputs(c, f->dims[axis]))
+            return true;
+    return f->rank < 0;
+}
+
 static bool is_sized_by_shapes(osg_value *value, void *payload)
 {
-    return fact_of(value)->shape || !is_marked(payload, value->producer, DATA_SIZED);
+    return !is_data_sized(payload, value);
 }
 
 osg_status mark_nodes(checker *c)

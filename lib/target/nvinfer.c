@@ -1,6 +1,6 @@
 /* What DeepStream's nvinfer needs beyond its TensorRT. After parsing, it sets dim 0 of each input
  * to -1 and builds for 1 to batch-size; it takes dim 0 of each output for the batch. */
-#include "target/checker.h"
+#include "target/tensorrt.h"
 
 #define BUILDER "DeepStream, nvdsinfer_model_builder.cpp"
 #define CONTEXT "DeepStream, nvdsinfer_context_impl.cpp"
@@ -147,11 +147,6 @@ static void scan_mixed_samples(checker *c, const rule *r)
     }
 }
 
-static bool is_data_sized(const checker *c, const osg_value *value)
-{
-    return is_marked(c, value->producer, DATA_SIZED) && !fact_of(value)->shape;
-}
-
 static void scan_data_sized_outputs(checker *c, const rule *r)
 {
     bool any = false;
@@ -209,6 +204,18 @@ static bool is_channels(dim d)
 static bool is_not_image(const fact *f)
 {
     return f->rank >= 0 && (f->rank != 4 || !(is_channels(f->dims[1]) || is_channels(f->dims[3])));
+}
+
+/* The parser declares DOUBLE as FLOAT. */
+static bool is_image_of_other_type(const fact *f)
+{
+    return f->rank == 4 && !is_not_image(f) && f->type != OSG_FLOAT && f->type != OSG_DOUBLE;
+}
+
+static bool has_channels_last(const fact *f)
+{
+    return f->rank == 4 && is_number(f->dims[3]) && is_channels(f->dims[3]) &&
+           !(is_number(f->dims[1]) && is_channels(f->dims[1]));
 }
 
 static void scan_first_input(checker *c, const rule *r)
@@ -269,12 +276,31 @@ const rule nvinfer_rules[] = {
       BUILDER},
      .scan = scan_further_inputs,
      .is_faulty = has_dynamic_sample,
-     .advice = "Fix them with set-input-shapes."},
+     .advice = "Fix them with set-input-shapes.",
+     .asks = INPUT_SIZES},
     {{"open-input-size", WARNING, NULL,
       "has dynamic dims after the batch, which the runtime needs to be given", BUILDER},
      .scan = scan_first_input,
      .is_faulty = has_dynamic_sample,
-     .advice = "Set infer-dims=C;H;W, or fix them with set-input-shapes."},
+     .advice = "Set infer-dims=C;H;W, or fix them with set-input-shapes.",
+     .asks = INPUT_SIZES},
+    {{"image-type", ERROR, NULL,
+      "is an image that is not FLOAT, but the runtime always writes FLOAT, and overruns or "
+      "misfills "
+      "its buffer",
+      "DeepStream, nvdsinfer_conversion.cu"},
+     .scan = scan_first_input,
+     .is_faulty = is_image_of_other_type,
+     .cure = "preprocess: {input: $VALUE, type: float}",
+     .advice = "Keep the image FLOAT: leave it out of convert-fp16's inputs, and give preprocess "
+               "no type."},
+    {{"image-layout", ERROR, NULL,
+      "has its channels last, but the runtime reads its dims as C, H and W", CONTEXT},
+     .scan = scan_first_input,
+     .is_faulty = has_channels_last,
+     .cure = "preprocess: {input: $VALUE, layout: NCHW, model-layout: NHWC}",
+     .advice = "It does run with network-input-order=1 and infer-dims=C;H;W: for that, check with "
+               "a tensorrt target."},
     {{"input-not-image", WARNING, NULL,
       "is not a batch of images with 1 or 3 channels, as the runtime expects", CONTEXT},
      .scan = scan_first_input,

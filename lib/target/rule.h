@@ -1,4 +1,4 @@
-/* A target is one or two tables, each read at a version. A table lists what is known to work, and
+/* A target is a few tables, each read at a version. A table lists what is known to work, and
  * has rules: some flag all that is not listed, the others flag forms of what is. */
 #ifndef TARGET_RULE_H
 #define TARGET_RULE_H
@@ -61,6 +61,7 @@ struct rule {
     type_set types;         /* it has one of these types */
     rank_set ranks;         /* it has one of these ranks */
     bool computed;          /* it is neither an initializer nor the output of a Constant */
+    bool may_fold;          /* nor, with this, does it follow from constants and fixed shapes */
     const char *attr;       /* an attribute that the node sets; and of it, a text or an integer: */
     const char *is, *is_not;
     const char *lacks; /* an attribute or an input that the node does not have */
@@ -77,7 +78,7 @@ struct rule {
     bool (*is_faulty_constant)(const osg_tensor *t);
     void (*scan)(checker *c, const rule *r);
 
-    const char *cure; /* a recipe entry, in which $OP stands for the node's operator */
+    const char *cure; /* a recipe entry, with $OP for the node's operator or $VALUE for the value */
     const char *advice;
     user_choice asks; /* `computed` implies INPUT_VALUES */
 };
@@ -93,15 +94,10 @@ typedef struct rule_table {
 
 typedef struct target_def {
     osg_target shown;
-    rule_table tables[2];
+    rule_table tables[4];
     bool batches;        /* it needs the samples along dim 0 of each input and output */
     const char *plugins; /* the operators that the user has plugins for, as words; or NULL */
 } target_def;
-
-enum { TRT_8_2 = 802, TRT_8_4 = 804, TRT_8_5 = 805, TRT_8_6 = 806, TRT_10 = 1001 };
-enum { TRT_10_3 = 1003, TRT_10_9 = 1009, TRT_10_13 = 1013, TRT_10_16 = 1016, TRT_11 = 1100 };
-enum { RTX_1_7 = 9107 }; /* another product, whose parser is that of a late TensorRT 11 */
-enum { DS_5 = 500, DS_6 = 600, DS_7_1 = 701 };
 
 bool has_version(const rule_table *table, int since, int through);
 
@@ -109,7 +105,7 @@ bool has_version(const rule_table *table, int since, int through);
 const rule_table *table_of(const osg_target *target, const rule *r);
 const char *runtime_of(const osg_target *target, const rule *r); /* or "" */
 
-extern const rule tensorrt_rules[], nvinfer_rules[], opencv_rules[];
+extern const rule opencv_rules[];
 
 #define NEGATIVE(name) .list = name, .allowed = {0, INT64_MAX}
 #define NOT_ALL(name, n) .list = name, .allowed = {n, n}
@@ -150,6 +146,8 @@ const int64_t *listed_ints(size_t *count, const osg_node *node, const char *name
 
 /* shape_tensors.c: the tensors whose values decide dims. */
 void scan_shape_tensors(checker *c, const rule *r);
+void scan_dims_from_inputs(checker *c, const rule *r);
+void scan_dims_from_loops(checker *c, const rule *r);
 
 /* wide_integers.c */
 void scan_int64(checker *c, const rule *r);

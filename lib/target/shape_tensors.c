@@ -73,3 +73,56 @@ void scan_shape_tensors(checker *c, const rule *r)
                                 .named = consumer});
     }
 }
+
+/* Whether TensorRT can run the node while it works out shapes. After any other, it waits for the
+ * data instead. */
+static bool computes_shapes(const osg_node *node)
+{
+    return node_is(node, node->op_type) && !node->has_graphs &&
+           (node_has(node, ELEMENTWISE | MOVES | RESHAPES | REDUCES | CONVERTS | BROADCASTS) ||
+            node_is(node, "MatMul"));
+}
+
+/* Flags each node whose dims follow from the elements of a graph's input that `is_source`. */
+static void scan_sources(checker *c, const rule *r, bool (*is_source)(const osg_value *input))
+{
+    bool *follows = NEW_ARRAY(&c->scratch, bool, c->model->node_ids);
+
+    for (size_t n = 0; follows && n < c->nodes.count; n++) {
+        osg_node *node = c->nodes.at[n];
+        for (size_t i = 0; node_is(node, node->op_type) && i < node->input_count; i++) {
+            const osg_value *value = node->inputs[i].value;
+            if (!reads_values(node, i) || !(value->producer ? follows[value->producer->id]
+                                                            : !value->tensor && is_source(value)))
+                continue;
+            follows[node->id] = computes_shapes(node);
+            if (decides_dims(node, i)) {
+                flag_node(c, r, node, (mention){.operand = value});
+                follows[node->id] = false;
+                break;
+            }
+        }
+    }
+}
+
+/* An input of dynamic shape is never taken for a shape tensor. */
+static bool is_fixed_and_no_integer(const osg_value *input)
+{
+    const fact *f = fact_of(input);
+    return !input->graph->owner && f->shape && !(INDEX_INTS & ONLY(f->type));
+}
+
+static bool is_loop_state(const osg_value *input)
+{
+    return input->graph->owner != NULL;
+}
+
+void scan_dims_from_inputs(checker *c, const rule *r)
+{
+    scan_sources(c, r, is_fixed_and_no_integer);
+}
+
+void scan_dims_from_loops(checker *c, const rule *r)
+{
+    scan_sources(c, r, is_loop_state);
+}

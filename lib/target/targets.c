@@ -1,23 +1,30 @@
 /* The targets: which tables each has, and at which versions. */
-#include "target/rule.h"
+#include "target/tensorrt.h"
 
 #include <string.h>
 
-#define UNTRIED                                                                                   \
-    "TensorRT's rules come from its parser's source and were not run on TensorRT: a clean check " \
+#define UNTRIED                                                                                  \
+    "These rules were read in TensorRT's source and docs, and not run on this release: a clean " \
+    "check "                                                                                     \
     "does not promise an engine."
 #define NVINFER_ALONE                                                                         \
     "There is no table for this release's TensorRT, so only nvinfer's rules were applied: a " \
     "clean check does not promise an engine."
 
 /* clang-format off */
+#define PARSER(name, version) \
+    {tensorrt_rules, version, "TensorRT " name, tensorrt_support, (version) == RTX_1_7}, \
+    {tensorrt_form_rules, version, "TensorRT " name, tensorrt_support, (version) == RTX_1_7}, \
+    {tensorrt_type_rules, version, "TensorRT " name, tensorrt_support, (version) == RTX_1_7}
 #define TENSORRT(name, release, version) \
     {{"tensorrt-" name, "The ONNX parser of TensorRT " release ".", UNTRIED}, \
-     {{tensorrt_rules, version, "TensorRT " name}}}
+     {PARSER(name, version)}}
+#define JETPACK(name, parser, version) \
+    {{"jetpack-" name, "The rules of tensorrt-" parser ".", UNTRIED}, {PARSER(parser, version)}}
 #define DEEPSTREAM(name, version, parser, parser_version) \
     {{"deepstream-" name, "nvinfer, with the rules of tensorrt-" parser ".", UNTRIED}, \
-     {{tensorrt_rules, parser_version, "TensorRT " parser}, \
-      {nvinfer_rules, version, "DeepStream " name}}, .batches = true}
+     {PARSER(parser, parser_version), {nvinfer_rules, version, "DeepStream " name}}, \
+     .batches = true}
 #define OLD_DEEPSTREAM(name, version, release) \
     {{"deepstream-" name, "nvinfer alone: there is no table for TensorRT " release ".", \
       NVINFER_ALONE}, {{nvinfer_rules, version, "DeepStream " name}}, .batches = true}
@@ -30,7 +37,15 @@ static const target_def targets[] = {
     TENSORRT("8.5", "8.5", TRT_8_5),
     TENSORRT("8.6", "8.6", TRT_8_6),
     TENSORRT("10", "10.1; later ones accept more", TRT_10),
-    TENSORRT("rtx-1.7", "for RTX 1.7", RTX_1_7),
+    TENSORRT("10.3", "10.3", TRT_10_3),
+    TENSORRT("10.9", "10.9", TRT_10_9),
+    TENSORRT("10.13", "10.13", TRT_10_13),
+    TENSORRT("10.16", "10.16", TRT_10_16),
+    TENSORRT("11", "11.0 and 11.1, which take their precision from the model alone", TRT_11),
+    {{"tensorrt-rtx-1.7", "The parser and the builder of TensorRT for RTX 1.7.",
+      "These rules were compared with builds of small models, and no engine was run: a clean check "
+      "does not promise an engine."},
+     {PARSER("for RTX 1.7", RTX_1_7)}},
     OLD_DEEPSTREAM("5.1", DS_5, "7"),
     OLD_DEEPSTREAM("6.0", DS_6, "8.0"),
     DEEPSTREAM("6.0.1", DS_6, "8.2", TRT_8_2),
@@ -40,7 +55,23 @@ static const target_def targets[] = {
     DEEPSTREAM("6.3", DS_6, "8.5", TRT_8_5),
     DEEPSTREAM("6.4", DS_6, "8.6", TRT_8_6),
     DEEPSTREAM("7.0", DS_6, "8.6", TRT_8_6),
-    DEEPSTREAM("7.1", DS_7_1, "10", TRT_10),
+    DEEPSTREAM("7.1", DS_7_1, "10.3", TRT_10_3),
+    DEEPSTREAM("8.0", DS_7_1, "10.9", TRT_10_9),
+    DEEPSTREAM("9.0", DS_7_1, "10.13", TRT_10_13),
+    DEEPSTREAM("9.1", DS_7_1, "10.16", TRT_10_16),
+    JETPACK("4.6.1", "8.2", TRT_8_2),
+    JETPACK("4.6.2", "8.2", TRT_8_2),
+    JETPACK("5.0.2", "8.4", TRT_8_4),
+    JETPACK("5.1", "8.5", TRT_8_5),
+    JETPACK("5.1.1", "8.5", TRT_8_5),
+    JETPACK("5.1.2", "8.5", TRT_8_5),
+    JETPACK("5.1.3", "8.5", TRT_8_5),
+    JETPACK("6.0", "8.6", TRT_8_6),
+    JETPACK("6.1", "10.3", TRT_10_3),
+    JETPACK("6.2", "10.3", TRT_10_3),
+    JETPACK("7.0", "10.13", TRT_10_13),
+    JETPACK("7.1", "10.13", TRT_10_13),
+    JETPACK("7.2", "10.16", TRT_10_16),
     {{"opencv-4.6", "The DNN module of OpenCV 4.6, as in Debian 12, on the CPU.",
       "OpenCV's rules come from its importer's source and from trials, and do not cover every "
       "layer: compare the answers."},
