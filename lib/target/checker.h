@@ -4,7 +4,7 @@
 
 #include "target/rule.h"
 
-enum { MOST_CURES = 3 };
+enum { MOST_CURES = 4 };
 
 /* How a reason names a node: `lead`, its label, `detail`, then the rule's reason. Any may be NULL.
  */

@@ -121,7 +121,8 @@ static void add(checker *c, const rule *r, osg_place place, mention m, const cha
 
 void flag_model_as(checker *c, const rule *r, mention m)
 {
-    add(c, r, (osg_place){"the model"}, m, (const char *[]){NULL, m.cure ? m.cure : r->cure, NULL});
+    add(c, r, (osg_place){"the model"}, m,
+        (const char *[MOST_CURES]){NULL, m.cure ? m.cure : r->cure});
 }
 
 void flag_model(checker *c, const rule *r, const char *detail)
@@ -150,7 +151,7 @@ void flag_value_as(checker *c, const rule *r, osg_value *value, mention m)
 
     m.lead = "The ";
     m.cure = m.cure ? m.cure : cure_for_value(c, r, value);
-    add(c, r, place, m, (const char *[]){NULL, m.cure, NULL});
+    add(c, r, place, m, (const char *[MOST_CURES]){NULL, m.cure});
 }
 
 void flag_value(checker *c, const rule *r, osg_value *value, const char *detail)
@@ -158,11 +159,11 @@ void flag_value(checker *c, const rule *r, osg_value *value, const char *detail)
     flag_value_as(c, r, value, (mention){.detail = detail});
 }
 
-static const char *own_cure(checker *c, const rule *r, const osg_node *node)
+static const char *own_cure(checker *c, const char *cure, const osg_node *node)
 {
-    if (!r->cure || (!strcmp(r->cure, DECOMPOSE) && !has_decomposition(node)))
+    if (!cure || (!strcmp(cure, DECOMPOSE) && !has_decomposition(node)))
         return NULL;
-    return replace_word(&c->scratch, r->cure, "$OP", node->op_type);
+    return replace_word(&c->scratch, cure, "$OP", node->op_type);
 }
 
 /* Removing a dead node, or folding a constant one, is tried before the rule's own cure. */
@@ -171,14 +172,15 @@ void flag_node(checker *c, const rule *r, osg_node *node, mention m)
     arena *a = &c->findings->arena;
     arena mark = c->scratch;
     const char *label = node_label(a, node),
-               *cures[MOST_CURES] = {NULL, m.cure ? m.cure : own_cure(c, r, node)};
+               *cures[MOST_CURES] = {NULL, m.cure ? m.cure : own_cure(c, r->cure, node),
+                                     own_cure(c, r->fallback, node)};
 
     if (c->marks && r->shown.severity != NOTE) {
         if (!is_marked(c, node, LIVE)) {
             cures[0] = "remove-dead-code";
         } else if (is_marked(c, node, FOLDABLE) || (m.operand && is_foldable(c, m.operand))) {
             cures[0] = FOLD;
-            cures[2] = r->shown.severity == ERROR ? FOLD_LARGE : NULL;
+            cures[MOST_CURES - 1] = r->shown.severity == ERROR ? FOLD_LARGE : NULL;
         }
     }
     if (label == node->op_type)

@@ -79,6 +79,7 @@ struct rule {
     void (*scan)(checker *c, const rule *r);
 
     const char *cure; /* a recipe entry, with $OP for the node's operator or $VALUE for the value */
+    const char *fallback; /* a second entry for a node, tried after that */
     const char *advice;
     user_choice asks; /* `computed` implies INPUT_VALUES */
 };
