@@ -217,11 +217,6 @@ static osg_value *angles(const decomposer *d, size_t input)
     return add_axes(d->rw, cache, d->rank == 4 ? 1 : 2, 1);
 }
 
-static osg_value *part_of_head(osg_rewriter *rw, osg_value *x, int64_t start, int64_t end)
-{
-    return osg_emit_slice(rw, x, &start, &end, &(int64_t){3}, 1);
-}
-
 /* Moves the members of interleaved pairs into two halves, or back. */
 static osg_value *reorder(const decomposer *d, osg_value *x, bool back)
 {
@@ -244,12 +239,12 @@ static osg_value *rotary(decomposer *d)
     int64_t size = rotated_size(d->node);
     osg_value *x = reorder(d, d->rank == 4 ? d->x : split_heads(d, 0), false);
     osg_value *cosine = angles(d, 1), *sine = angles(d, 2), *parts[3];
-    osg_value *a = part_of_head(rw, x, 0, size / 2), *b = part_of_head(rw, x, size / 2, size);
+    osg_value *a = slice_along(rw, x, 3, 0, size / 2), *b = slice_along(rw, x, 3, size / 2, size);
     osg_value *a_cosine = emit(rw, "Mul", a, cosine), *a_sine = emit(rw, "Mul", a, sine);
 
     parts[0] = emit(rw, "Sub", a_cosine, emit(rw, "Mul", b, sine));
     parts[1] = emit(rw, "Add", a_sine, emit(rw, "Mul", b, cosine));
-    parts[2] = size < h.size ? part_of_head(rw, x, size, h.size) : NULL;
+    parts[2] = size < h.size ? slice_along(rw, x, 3, size, h.size) : NULL;
     osg_value *y = reorder(d, osg_emit_concat(rw, parts, size < h.size ? 3 : 2, 3), true);
     return d->rank == 4 ? y : join_heads(d, y, h.count * h.size);
 }

@@ -2,13 +2,30 @@
 
 #include "analysis/sensitivity.h"
 #include "decompose/decompose.h"
+#include "ops/element.h"
 
 #include <float.h>
 #include <string.h>
 
-static const decomposition *const families[] = {activation_decompositions, logic_decompositions,
-                                                norm_decompositions,       attention_decompositions,
-                                                index_decompositions,      einsum_decompositions};
+/* clang-format off */
+static const decomposition *const families[] = {
+    activation_decompositions,
+    attention_decompositions,
+    spelling_decompositions,
+    einsum_decompositions,
+    fused_decompositions,
+    fused_attention_decompositions,
+    image_decompositions,
+    index_decompositions,
+    logic_decompositions,
+    norm_decompositions,
+    quantized_decompositions,
+    reduction_decompositions,
+    scatter_decompositions,
+    spectrum_decompositions,
+    window_decompositions,
+};
+/* clang-format on */
 
 const char *decomposable_at(size_t index)
 {
@@ -24,6 +41,8 @@ static bool fits(const decomposition *f, const osg_node *node)
     const char *domain = node->op->domain;
 
     if (strcmp(f->name, node->op_type) || strcmp(f->domain ? f->domain : "", domain ? domain : ""))
+        return false;
+    if (f->when && !f->when(node))
         return false;
     for (size_t i = 0; f->attributes && i < node->attrs.count; i++)
         if (has_word(f->attributes, node->attrs.at[i]->name))
@@ -43,6 +62,11 @@ static const decomposition *decomposition_of(const osg_node *node)
 bool has_decomposition(const osg_node *node)
 {
     return decomposition_of(node) != NULL;
+}
+
+bool decomposes_by_default(const osg_node *node)
+{
+    return has_decomposition(node) && !decomposition_of(node)->on_request;
 }
 
 static precheck precheck_node(arena *a, const osg_node *node, int opset)
@@ -105,6 +129,56 @@ osg_value *plus_input(const decomposer *d, osg_value *x, size_t index)
 {
     osg_value *addend = osg_node_input(d->node, index);
     return addend ? emit(d->rw, "Add", x, addend) : x;
+}
+
+void copy_attrs(const decomposer *d, osg_value *to, const char *names)
+{
+    for (size_t i = 0; to && i < d->node->attrs.count; i++)
+        if (has_word(names, d->node->attrs.at[i]->name))
+            node_put_attr(to->producer, d->node->attrs.at[i]);
+}
+
+fact new_table(osg_rewriter *rw, osg_dtype type, int rank, const int64_t *shape)
+{
+    fact f = {.type = type, .rank = rank, .count = 1};
+
+    for (int i = 0; i < rank; i++)
+        f.count *= shape[i];
+    f.shape = arena_copy(&rw->scratch, shape, rank * sizeof *shape);
+    f.data = NEW_ARRAY(&rw->scratch, char, f.count * element_size(type));
+    return f;
+}
+
+void need_room(precheck *pre, double elements, double most)
+{
+    if (elements > most)
+        rule_out(pre, "that would take a tensor of %.3g elements", elements);
+}
+
+osg_value *reduce_along(osg_rewriter *rw, const char *op_type, osg_value *x, int64_t axis,
+                        bool keep)
+{
+    osg_value *y = emit(rw, op_type, x);
+
+    osg_put_ints(rw, osg_node_of(y), "axes", &axis, 1);
+    osg_put_int(rw, osg_node_of(y), "keepdims", keep);
+    return y;
+}
+
+osg_value *slice_along(osg_rewriter *rw, osg_value *x, int64_t axis, int64_t start, int64_t end)
+{
+    return osg_emit_slice(rw, x, &start, &end, &axis, 1);
+}
+
+osg_value *move_axis(osg_rewriter *rw, osg_value *x, int rank, int from, int to)
+{
+    int64_t perm[OSG_MAX_RANK];
+
+    for (int i = 0, next = 0; i < rank; i++) {
+        next += next == from;
+        perm[i] = i == to ? from : next++;
+    }
+    return from == to ? x : emit_transpose(rw, x, perm, rank);
 }
 
 osg_value *cast_between(osg_rewriter *rw, osg_value *x, osg_dtype from, osg_dtype to)

@@ -10,6 +10,9 @@ const char *decomposable_at(size_t index);
 /* Whether there is a decomposition for nodes like this one. A plain Shape or Split has none. */
 bool has_decomposition(const osg_node *node);
 
+/* Whether it also needs no asking by name, as a ReduceL2 or a QuantizeLinear does. */
+bool decomposes_by_default(const osg_node *node);
+
 /* Why a node that has a decomposition cannot have it at `opset`, or NULL if it can. */
 const char *decomposition_obstacle(arena *a, const osg_node *node, int opset);
 

@@ -124,6 +124,41 @@ static osg_value *skip_norm(decomposer *d)
     return centred ? plus_input(d, y, 3) : y;
 }
 
+enum { SEGMENT_IDS = 1, WORDS, POSITIONS, SEGMENTS, GAMMA, BETA, MASK, POSITION_IDS };
+
+static void precheck_embedding(precheck *pre)
+{
+    need_operators(pre, "Add Mul", input_fact(pre->node, WORDS)->type);
+    if (!osg_node_input(pre->node, POSITION_IDS))
+        need_positions(pre, pre->x, 1);
+    if (!osg_node_input(pre->node, SEGMENT_IDS) != !osg_node_input(pre->node, SEGMENTS))
+        rule_out(pre, "it has only one of segment_ids and segment_embedding");
+}
+
+/* Its second output counts the ones in each row of the mask, and is 0 without a mask. */
+static osg_value *embedding_norm(decomposer *d)
+{
+    osg_rewriter *rw = d->rw;
+    const osg_node *node = d->node;
+    osg_value *places = osg_node_input(node, POSITION_IDS), *mask = osg_node_input(node, MASK);
+    osg_value *sum = emit_gather(rw, osg_node_input(node, WORDS), d->x, 0);
+    moments m = {{2}, 1, true, float_or(node, "epsilon", 1e-12F)};
+
+    places = places ? places : emit_positions(rw, d->x, 1);
+    sum = emit(rw, "Add", sum, emit_gather(rw, osg_node_input(node, POSITIONS), places, 0));
+    if (osg_node_input(node, SEGMENTS))
+        sum = emit(rw, "Add", sum, emit_gather(rw, osg_node_input(node, SEGMENTS), osg_node_input(node, SEGMENT_IDS), 0));
+    if (output_is_used(node, 1)) {
+        osg_value *ones = mask ? emit(rw, "Equal", mask, osg_emit_int(rw, OSG_INT32, 1))
+                               : emit(rw, "Less", d->x, d->x);
+        d->with[1] = reduce_along(rw, "ReduceSum", osg_emit_cast(rw, ones, OSG_INT32), 1, false);
+    }
+    if (output_is_used(node, 2))
+        d->with[2] = sum;
+    d->type = input_fact(node, WORDS)->type;
+    return plus_input(d, rescale(d, standardise(d, sum, &m), &m, GAMMA), BETA);
+}
+
 /* The number of elements in a sample, or -1 unless it is fixed and positive. */
 static int64_t sample_size(const fact *x)
 {
@@ -199,5 +234,6 @@ const decomposition norm_decompositions[] = {
     {"SimplifiedLayerNormalization", "Cast", rms_norm, precheck_rms_norm, "*"},
     {"SkipLayerNormalization", "Add Mul", skip_norm, precheck_trailing, MICROSOFT},
     {"SkipSimplifiedLayerNormalization", "Add Mul", skip_norm, precheck_trailing, MICROSOFT},
+    {"EmbedLayerNormalization", "Less", embedding_norm, precheck_embedding, MICROSOFT},
     {0},
 };

@@ -24,14 +24,28 @@ typedef struct decomposition {
     const char *domain;                 /* as in the operator's row */
     const char *attributes;             /* if not NULL, only for nodes that set one of these */
     bool exact;                         /* its result is the operator's, bit for bit */
+    bool on_request;                    /* runtimes mostly do better with the operator itself */
+    bool (*when)(const osg_node *node); /* if not NULL, only for nodes of this form */
 } decomposition;
 
 #define MICROSOFT .domain = "com.microsoft"
 
-/* Each ends with a zeroed entry. */
-extern const decomposition activation_decompositions[], logic_decompositions[],
-    norm_decompositions[], attention_decompositions[], index_decompositions[],
-    einsum_decompositions[];
+/* Each ends with a zeroed entry. The first row that fits a node is its decomposition. */
+extern const decomposition activation_decompositions[];
+extern const decomposition attention_decompositions[];
+extern const decomposition einsum_decompositions[];
+extern const decomposition fused_decompositions[];
+extern const decomposition fused_attention_decompositions[];
+extern const decomposition image_decompositions[];
+extern const decomposition index_decompositions[];
+extern const decomposition logic_decompositions[];
+extern const decomposition norm_decompositions[];
+extern const decomposition quantized_decompositions[];
+extern const decomposition reduction_decompositions[];
+extern const decomposition scatter_decompositions[];
+extern const decomposition spectrum_decompositions[];
+extern const decomposition spelling_decompositions[];
+extern const decomposition window_decompositions[];
 
 /* A scalar of the first input's type. */
 osg_value *number(const decomposer *d, double x);
@@ -45,6 +59,23 @@ float float_or(const osg_node *node, const char *name, float fallback);
 /* x + the node's input at `index`, if it has that. */
 osg_value *plus_input(const decomposer *d, osg_value *x, size_t index);
 
+/* The node's attributes of these names, for `to`. */
+void copy_attrs(const decomposer *d, osg_value *to, const char *names);
+
+/* A zeroed tensor in scratch memory, to fill and give to emit_fact. No data after a failure. */
+fact new_table(osg_rewriter *rw, osg_dtype type, int rank, const int64_t *shape);
+
+/* Rules out a constant or a temporary of more elements than a runtime could be asked to hold. */
+void need_room(precheck *pre, double elements, double most);
+#define MOST_TABLE_ELEMENTS 0x1p26
+
+osg_value *reduce_along(osg_rewriter *rw, const char *op_type, osg_value *x, int64_t axis,
+                        bool keep);
+osg_value *slice_along(osg_rewriter *rw, osg_value *x, int64_t axis, int64_t start, int64_t end);
+
+/* Takes the axis `from` out, and puts it back so that it is the axis `to`. */
+osg_value *move_axis(osg_rewriter *rw, osg_value *x, int rank, int from, int to);
+
 osg_value *cast_between(osg_rewriter *rw, osg_value *x, osg_dtype from, osg_dtype to);
 osg_value *add_axes(osg_rewriter *rw, osg_value *x, int first, int count);
 
@@ -55,5 +86,10 @@ osg_value *emit_positions(osg_rewriter *rw, osg_value *x, int axis);
 /* 0, 1, ... as a constant if `count` is short, else as a Range up to `limit`, an INT64 scalar. */
 bool is_short(int64_t count);
 osg_value *emit_count(osg_rewriter *rw, int64_t count, osg_value *limit);
+
+/* reduction.c: the two ends of an Lp norm, by the node's p. In between, 16-bit floats are FLOAT. */
+void need_power(precheck *pre);
+osg_value *power_of_size(const decomposer *d, osg_value *x);
+osg_value *root_of_sum(const decomposer *d, osg_value *sum);
 
 #endif

@@ -27,8 +27,10 @@ static osg_status check_names(osg_context *ctx, const osg_setting *options)
 
 static osg_status decompose(osg_rewriter *rw, osg_node *node)
 {
-    if (!has_decomposition(node) ||
-        !osg_setting_selects(osg_rewriter_option(rw, "ops"), node->op_type))
+    const osg_setting *ops = osg_rewriter_option(rw, "ops");
+
+    if (!(osg_setting_count(ops) ? has_decomposition(node) : decomposes_by_default(node)) ||
+        !osg_setting_selects(ops, node->op_type))
         return OSG_OK;
     const char *obstacle = decomposition_obstacle(&rw->scratch, node, rw->opset);
     return obstacle ? osg_decline(rw, "%s cannot be decomposed: %s", node->op_type, obstacle)
@@ -41,7 +43,7 @@ const osg_pass pass_decompose = {
     .summary = "Replace operators that old runtimes lack, such as Gelu, by simpler ones.",
     .effect = OSG_ROUNDING,
     .options =
-        (const osg_option[]){{"ops", OSG_OPTION_NAMES, "true", "The operators to decompose."}, {0}},
+        (const osg_option[]){{"ops", OSG_OPTION_NAMES, "true", "The operators to decompose. `true` leaves quantised operators, and those that most runtimes have."}, {0}},
     .check = check_names,
     .run = mind_rounding,
     .rewrite = decompose,

@@ -1,24 +1,13 @@
 /* Resize and Upsample. Dims and coordinates are computed in float32 as ONNX Runtime does, since
  * its rounding decides how many elements there are and which one is the nearest. */
 #include "ops/families/common/image.h"
+#include "ops/families/common/resampling.h"
 
 #include <inttypes.h>
 #include <math.h>
 
 typedef enum resize_mode { NEAREST, LINEAR, CUBIC } resize_mode;
 typedef enum aspect_policy { STRETCH, NOT_LARGER, NOT_SMALLER } aspect_policy;
-typedef enum rounding { HALF_DOWN, HALF_UP, DOWN, UP } rounding;
-
-typedef enum mapping {
-    HALF_PIXEL,
-    HALF_PIXEL_SYMMETRIC,
-    PYTORCH_HALF_PIXEL,
-    ALIGN_CORNERS,
-    ASYMMETRIC,
-    TF_HALF_PIXEL,
-    CROP,
-} mapping;
-
 /* What the node asks of the axes that it lists. It has either scales or sizes. */
 typedef struct request {
     int count;
@@ -26,14 +15,6 @@ typedef struct request {
     const fact *scales, *sizes;
     aspect_policy policy;
 } request;
-
-/* How one axis is resized. */
-typedef struct resampling {
-    int axis;
-    int64_t from, to;
-    float scale, start, end;
-    mapping mapping;
-} resampling;
 
 static resize_mode mode_of(op_call *c)
 {
@@ -47,9 +28,7 @@ static mapping mapping_of(op_call *c)
 {
     if (c->opset < 11)
         return ASYMMETRIC;
-    return attr_choice(c, "coordinate_transformation_mode",
-                       "half_pixel half_pixel_symmetric pytorch_half_pixel align_corners "
-                       "asymmetric tf_half_pixel_for_nn tf_crop_and_resize");
+    return attr_choice(c, "coordinate_transformation_mode", MAPPINGS);
 }
 
 /* An empty tensor stands for an omitted one. */
@@ -170,51 +149,10 @@ static void infer_resize(op_call *c)
     }
 }
 
-/* Where an element of the output lies in the input. */
-static float source_of(const resampling *r, int64_t index)
-{
-    float x = (float)index, from = (float)r->from, to = (float)r->to;
-
-    switch (r->mapping) {
-    case HALF_PIXEL:
-        return (x + 0.5f) / r->scale - 0.5f;
-    case HALF_PIXEL_SYMMETRIC:
-        return (float)(from / 2 * (1 - to / (r->scale * from)) + (x + 0.5) / r->scale - 0.5);
-    case PYTORCH_HALF_PIXEL:
-        return r->to > 1 ? (x + 0.5f) / r->scale - 0.5f : 0;
-    case ALIGN_CORNERS:
-        return r->to > 1 ? x * (from - 1) / (to - 1) : 0;
-    case TF_HALF_PIXEL:
-        return (x + 0.5f) / r->scale;
-    case CROP:
-        return r->to > 1 ? r->start * (from - 1) + x * (r->end - r->start) * (from - 1) / (to - 1)
-                         : 0.5f * (r->start + r->end) * (from - 1);
-    default:
-        return x / r->scale;
-    }
-}
-
-static bool is_outside(const resampling *r, int64_t index)
-{
-    float source = source_of(r, index);
-    return r->mapping == CROP && !(source >= 0 && source <= (float)(r->from - 1));
-}
-
-static int64_t nearest_to(const resampling *r, rounding rule, int64_t index)
-{
-    double source = source_of(r, index);
-    double whole = rule == HALF_DOWN ? ceil(source - 0.5)
-                   : rule == HALF_UP ? floor(source + 0.5)
-                   : rule == DOWN    ? floor(source)
-                                     : ceil(source);
-
-    return (int64_t)fmin(fmax(whole, 0), (double)(r->from - 1));
-}
-
 static rounding rounding_of(op_call *c, const resampling *r)
 {
     if (c->opset >= 11)
-        return attr_choice(c, "nearest_mode", "round_prefer_floor round_prefer_ceil floor ceil");
+        return attr_choice(c, "nearest_mode", ROUNDINGS);
     return r->scale < 1 ? UP : DOWN;
 }
 
@@ -294,34 +232,21 @@ static void add_slice(fact *y, int64_t to, const fact *x, int64_t from, int axis
                 weight * real_at(x, (k * x->shape[axis] + from) * inner + i);
 }
 
-/* Antialiasing widens the filter by the factor that the axis shrinks by. */
 static const fact *filter_axis(op_call *c, const fact *x, const resampling *r)
 {
     fact *y = resized_tensor(c, x, OSG_DOUBLE, r);
-    bool cubic = mode_of(c) == CUBIC, inside_only = attr_int(c->node, "exclude_outside") != 0;
-    double coefficient = attr_float(c->node, "cubic_coeff_a");
-    double squeeze = attr_int(c->node, "antialias") ? fmin(r->scale, 1) : 1;
-    double reach = ceil((cubic ? 2 : 1) / squeeze);
+    double width = filter_width(c->node, r);
 
-    spend(c, (double)y->count * 2 * reach);
-    int64_t taps = 2 * (int64_t)reach;
+    spend(c, (double)y->count * width);
+    int64_t taps = (int64_t)width, *places = SCRATCH(c, int64_t, taps);
     double *weights = SCRATCH(c, double, taps);
     for (int64_t i = 0; i < r->to; i++) {
         if (is_outside(r, i))
             continue;
-        double source = source_of(r, i), total = 0;
-        int64_t first = (int64_t)(floor(source) - reach) + 1;
-        for (int64_t k = 0; k < taps; k++) {
-            double distance = fabs((double)(first + k) - source) * squeeze;
-            weights[k] = cubic ? cubic_weight(distance, coefficient) : fmax(1 - distance, 0);
-            if (inside_only && (first + k < 0 || first + k >= r->from))
-                weights[k] = 0;
-            total += weights[k];
-        }
-        if (!(total > 0))
+        if (!filter_taps(places, weights, c->node, r, i))
             give_up(c);
         for (int64_t k = 0; k < taps; k++)
-            add_slice(y, i, x, MIN(MAX(first + k, 0), r->from - 1), r->axis, weights[k] / total);
+            add_slice(y, i, x, places[k], r->axis, weights[k]);
     }
     return y;
 }
