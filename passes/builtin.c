@@ -9,6 +9,11 @@
     X(pass_static_pads) \
     X(pass_flatten_to_reshape) \
     X(pass_cast_operands) \
+    X(pass_widen_types) \
+    X(pass_repair_qdq) \
+    X(pass_remove_masked_indexing) \
+    X(pass_bound_loops) \
+    X(pass_name_dims) \
     X(pass_transpose_gemm_weights) \
     X(pass_unique_node_names) \
     \

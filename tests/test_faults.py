@@ -91,6 +91,19 @@ REWRITES = {
     ),
     "flatten-to-reshape": graph("y = Flatten <axis = 2> (x)", 2, shape="N, M, K"),
     "cast-operands": graph("c = Less(x, zero) t = Gather(c, i0) y = Cast <to = 1> (t)"),
+    "widen-types": graph(
+        "c = Less(x, zero) u = Cast <to = 2> (c) t = Add(u, u) y = Cast <to = 1> (t)"
+    ),
+    "repair-qdq": graph("q = QuantizeLinear(x, half) y = DequantizeLinear(q, half)"),
+    "remove-masked-indexing": graph(
+        """m = Less(x, zero) f = NonZero(m) p = Transpose(f) g = GatherND(x, p) n = Neg(g)
+        y = ScatterND(x, p, n)"""
+    ),
+    "bound-loops": graph(
+        """c = Less(s0, s1) y = Loop("", c) <body = b (int64 i, bool go) => (bool more, float[4, 4] o)
+        { n = Add(i, s1) more = Less(n, s1) o = Gather(x, i) }>"""
+    ),
+    "name-dims": graph("y = Neg(x)", shape="unk, 4, 4"),
     "transpose-gemm-weights": graph("y = Gemm(x, w)", 2, shape="N, 4"),
     "set-opset: {version: 11}": graph("t = LayerNormalization(x, b) y = ReduceSum(t, i1)"),
     "decompose": graph("y = LayerNormalization(x, b)"),

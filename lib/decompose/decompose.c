@@ -145,7 +145,7 @@ fact new_table(osg_rewriter *rw, osg_dtype type, int rank, const int64_t *shape)
     for (int i = 0; i < rank; i++)
         f.count *= shape[i];
     f.shape = arena_copy(&rw->scratch, shape, rank * sizeof *shape);
-    f.data = NEW_ARRAY(&rw->scratch, char, f.count * element_size(type));
+    f.data = NEW_ARRAY(&rw->scratch, char, f.count *element_size(type));
     return f;
 }
 

@@ -115,7 +115,8 @@ static void precheck_matmul(precheck *pre)
 }
 
 /* The batch flag moves the first axis behind the other batch axes. */
-static osg_value *factor(const decomposer *d, size_t index, const char *flag, const char *batch_flag)
+static osg_value *factor(const decomposer *d, size_t index, const char *flag,
+                         const char *batch_flag)
 {
     osg_value *x = osg_node_input(d->node, index);
     int rank = fact_of(x)->rank;

@@ -47,8 +47,10 @@ static void precheck_attention(precheck *pre)
     if (attr_int(node, "do_rotary") || attr_int(node, "past_present_share_buffer") ||
         osg_node_named_input(node, "past_sequence_length") || output_is_used(node, 3))
         rule_out(pre, "it rotates, shares the buffer of its past, or gives its scores");
-    if (mask_of(node) && (mask->rank < 1 || mask->rank > 3 ||
-                          (mask->rank == 1 && osg_dim_equal(mask->dims[0], osg_dim_of(node->inputs[0].value, 0)) == NO)))
+    if (mask_of(node) &&
+        (mask->rank < 1 || mask->rank > 3 ||
+         (mask->rank == 1 &&
+          osg_dim_equal(mask->dims[0], osg_dim_of(node->inputs[0].value, 0)) == NO)))
         rule_out(pre, "its mask is neither a length for each sample, nor 2-D or 3-D");
     if (!projects(node) && attr_int(node, "unidirectional") && !pre->obstacle &&
         osg_dim_equal(pre->x->dims[1], input_fact(node, KEY)->dims[1]) != YES)
@@ -138,7 +140,8 @@ static osg_value *attend_projected(decomposer *d, osg_value *product)
 
     for (size_t i = 0; i < PARTS; i++) {
         osg_value *earlier =
-            past && i ? emit_gather(rw, past, osg_emit_int(rw, OSG_INT64, (int64_t)i - KEY), 0) : NULL;
+            past && i ? emit_gather(rw, past, osg_emit_int(rw, OSG_INT64, (int64_t)i - KEY), 0)
+                      : NULL;
         parts[i] = by_head(d, share_of(d, all, 2, i), i, earlier);
     }
     if (output_is_used(d->node, 1)) {
@@ -159,8 +162,10 @@ static osg_value *quantized_attention(decomposer *d)
     enum { WEIGHTS = 1, X_SCALE = 3, W_SCALE, X_ZERO = 6, W_ZERO };
     osg_rewriter *rw = d->rw;
     osg_value *x = centred(rw, d->x, osg_node_input(d->node, X_ZERO), 0);
-    osg_value *w = centred(rw, osg_node_input(d->node, WEIGHTS), osg_node_input(d->node, W_ZERO), 0);
-    osg_value *step = emit(rw, "Mul", osg_node_input(d->node, X_SCALE), osg_node_input(d->node, W_SCALE));
+    osg_value *w =
+        centred(rw, osg_node_input(d->node, WEIGHTS), osg_node_input(d->node, W_ZERO), 0);
+    osg_value *step =
+        emit(rw, "Mul", osg_node_input(d->node, X_SCALE), osg_node_input(d->node, W_SCALE));
 
     d->type = output_fact(d->node, 0)->type;
     osg_value *sums = emit(rw, "MatMul", x, w);

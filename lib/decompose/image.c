@@ -35,7 +35,8 @@ static osg_value *affine_grid(decomposer *d)
         for (int k = 0; k < axes; rest /= shape[axes - k++]) {
             double size = (double)shape[axes - k], at = (double)(rest % shape[axes - k]);
             set_real(&points, i * (axes + 1) + k,
-                     attr_int(d->node, "align_corners") ? 2 * at / (size - 1) - 1 : (2 * at + 1) / size - 1);
+                     attr_int(d->node, "align_corners") ? 2 * at / (size - 1) - 1
+                                                        : (2 * at + 1) / size - 1);
         }
         set_real(&points, i * (axes + 1) + axes, 1);
     }

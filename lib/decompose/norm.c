@@ -147,7 +147,9 @@ static osg_value *embedding_norm(decomposer *d)
     places = places ? places : emit_positions(rw, d->x, 1);
     sum = emit(rw, "Add", sum, emit_gather(rw, osg_node_input(node, POSITIONS), places, 0));
     if (osg_node_input(node, SEGMENTS))
-        sum = emit(rw, "Add", sum, emit_gather(rw, osg_node_input(node, SEGMENTS), osg_node_input(node, SEGMENT_IDS), 0));
+        sum = emit(
+            rw, "Add", sum,
+            emit_gather(rw, osg_node_input(node, SEGMENTS), osg_node_input(node, SEGMENT_IDS), 0));
     if (output_is_used(node, 1)) {
         osg_value *ones = mask ? emit(rw, "Equal", mask, osg_emit_int(rw, OSG_INT32, 1))
                                : emit(rw, "Less", d->x, d->x);

@@ -261,8 +261,9 @@ static double reach_of(const osg_node *node, size_t index)
 
     if (osg_node_input(node, index + 2))
         zero = input_fact(node, index + 2)->range;
-    return fmin(fmax((double)values.high - (double)zero.low, (double)zero.high - (double)values.low),
-                UINT8_MAX);
+    return fmin(
+        fmax((double)values.high - (double)zero.low, (double)zero.high - (double)values.low),
+        UINT8_MAX);
 }
 
 /* FLOAT holds sums up to 2^24. Past that it rounds them, as a Cast to FLOAT would. */

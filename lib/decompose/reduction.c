@@ -47,7 +47,8 @@ static osg_value *reduce(decomposer *d)
     return cast_between(rw, x, working_type(d), d->type);
 }
 
-/* The largest is taken out first so that Exp cannot overflow, but is kept finite: inf - inf is NaN. */
+/* The largest is taken out first so that Exp cannot overflow, but is kept finite: inf - inf is NaN.
+ */
 static osg_value *log_sum_exp(decomposer *d)
 {
     osg_rewriter *rw = d->rw;
@@ -103,7 +104,8 @@ static osg_value *lp_normalization(decomposer *d)
 {
     osg_rewriter *rw = d->rw;
     int64_t axis = from_front(attr_int(d->node, "axis"), d->rank);
-    osg_value *norm = root_of_sum(d, reduce_along(rw, "ReduceSum", power_of_size(d, d->x), axis, true));
+    osg_value *norm =
+        root_of_sum(d, reduce_along(rw, "ReduceSum", power_of_size(d, d->x), axis, true));
     osg_value *zero = number(d, 0), *is_zero = emit(rw, "Equal", norm, zero);
 
     return emit(rw, "Where", is_zero, zero, emit(rw, "Div", d->x, norm));

@@ -55,7 +55,8 @@ static bool need_reduction(precheck *pre)
     return need_rank(pre, pre->x) && need_rank(pre, input_fact(pre->node, INDICES_INPUT));
 }
 
-static osg_value *matching_updates(const decomposer *d, osg_value *matches, osg_value *updates, int axis)
+static osg_value *matching_updates(const decomposer *d, osg_value *matches, osg_value *updates,
+                                   int axis)
 {
     const reduction *r = reduction_of(d->node);
     osg_value *chosen = emit(d->rw, "Where", matches, updates, number(d, r->neutral));
@@ -82,7 +83,8 @@ static void precheck_elements(precheck *pre)
 
     if (!need_reduction(pre))
         return;
-    need_room(pre, least_count(pre->x, axis, axis + 1) * least_count(indices, 0, indices->rank), MOST_MATCHES);
+    need_room(pre, least_count(pre->x, axis, axis + 1) * least_count(indices, 0, indices->rank),
+              MOST_MATCHES);
 }
 
 /* The indices may cover only a corner of the other axes: the rest gets what changes nothing. */
@@ -139,8 +141,10 @@ static void precheck_nd(precheck *pre)
         return;
     if (depth_of(pre->node) < 1)
         rule_out(pre, "its indices are empty");
-    need_room(pre, least_count(pre->x, 0, adds_rows(pre->node) ? depth_of(pre->node) : pre->x->rank) *
-                  least_count(indices, 0, indices->rank - 1), MOST_MATCHES);
+    need_room(pre,
+              least_count(pre->x, 0, adds_rows(pre->node) ? depth_of(pre->node) : pre->x->rank) *
+                  least_count(indices, 0, indices->rank - 1),
+              MOST_MATCHES);
 }
 
 /* In the product, an update that is not finite would spoil every cell, since 0 * inf is NaN. So
@@ -182,7 +186,8 @@ static osg_value *scatter_nd(decomposer *d)
     indices = flattened(rw, indices, last);
     for (int i = 0; i < depth_of(d->node); i++) {
         osg_value *size = emit_dim_at(rw, d->x, i);
-        osg_value *index = from_start(rw, emit_gather(rw, indices, osg_emit_int(rw, OSG_INT64, i), 1), size);
+        osg_value *index =
+            from_start(rw, emit_gather(rw, indices, osg_emit_int(rw, OSG_INT64, i), 1), size);
         places = i ? emit(rw, "Add", emit(rw, "Mul", places, size), index) : index;
         count = i ? emit(rw, "Mul", count, size) : size;
     }
@@ -237,14 +242,16 @@ static osg_value *losers(const decomposer *d, osg_value *x, osg_value *winners, 
     osg_value *one = osg_emit_int(rw, OSG_INT64, 1), *whole = emit_dim_at(rw, d->x, axis);
     osg_value *length = emit(rw, "Sub", whole, osg_emit_int(rw, OSG_INT64, gone));
     osg_value *positions = add_axes(rw, emit_count(rw, -1, length), 1, d->rank - 1 - axis);
-    osg_value *won = along(d, emit(rw, "ScatterElements", zeros, winners, filled_like(rw, winners, one)));
+    osg_value *won =
+        along(d, emit(rw, "ScatterElements", zeros, winners, filled_like(rw, winners, one)));
     osg_value *won_so_far = emit(rw, "CumSum", won, osg_emit_int(rw, OSG_INT64, axis));
 
     /* The losers close up, and the winners go behind them. */
     osg_value *front = emit(rw, "Sub", positions, won_so_far);
     osg_value *back = emit(rw, "Sub", length, won_so_far);
     osg_value *places = emit(rw, "Where", emit(rw, "Equal", won, zero), front, back);
-    osg_value *order = along(d, emit(rw, "ScatterElements", zeros, places, filled_like(rw, x, positions)));
+    osg_value *order =
+        along(d, emit(rw, "ScatterElements", zeros, places, filled_like(rw, x, positions)));
     return slice_along(rw, order, axis, 0, -LARGEST_K);
 }
 
@@ -261,7 +268,9 @@ static osg_value *top_in_rounds(decomposer *d)
             return NULL;
         copy_attrs(d, top->outputs[0], "axis largest");
         found[0][rounds] = top->outputs[0];
-        found[1][rounds++] = origins ? along(d, emit(rw, "GatherElements", origins, top->outputs[1])) : top->outputs[1];
+        found[1][rounds++] = origins
+                                 ? along(d, emit(rw, "GatherElements", origins, top->outputs[1]))
+                                 : top->outputs[1];
         if (k - gone <= LARGEST_K)
             break;
         osg_value *rest = losers(d, x, top->outputs[1], gone);
@@ -269,13 +278,16 @@ static osg_value *top_in_rounds(decomposer *d)
         x = along(d, emit(rw, "GatherElements", x, rest));
     }
     for (size_t i = 0; i < d->node->output_count; i++)
-        d->with[i] = rounds > 1 ? osg_emit_concat(rw, found[i], rounds, axis_of(d->node)) : found[i][0];
+        d->with[i] =
+            rounds > 1 ? osg_emit_concat(rw, found[i], rounds, axis_of(d->node)) : found[i][0];
     return d->with[0];
 }
 
 const decomposition scatter_decompositions[] = {
-    {"ScatterElements", "Where", scatter_elements, precheck_elements, .when = combines, .on_request = true},
+    {"ScatterElements", "Where", scatter_elements, precheck_elements, .when = combines,
+     .on_request = true},
     {"ScatterND", "Where", scatter_nd, precheck_nd, .when = combines, .on_request = true},
-    {"TopK", "TopK", top_in_rounds, precheck_top, .when = is_large_or_unsorted, .exact = true, .on_request = true},
+    {"TopK", "TopK", top_in_rounds, precheck_top, .when = is_large_or_unsorted, .exact = true,
+     .on_request = true},
     {0},
 };

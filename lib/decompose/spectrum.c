@@ -5,7 +5,8 @@
 
 #include <math.h>
 
-/* From `count` samples of `parts` numbers each to `bins` of `bin_parts`, with a period of `length`. */
+/* From `count` samples of `parts` numbers each to `bins` of `bin_parts`, with a period of `length`.
+ */
 typedef struct transform {
     int64_t length, count, parts, bins, bin_parts;
     bool inverse;
@@ -17,7 +18,8 @@ static double coefficient(const transform *t, int64_t row, int64_t column)
     const double turn = 6.283185307179586;
     int64_t sample = row / t->parts, part = row % t->parts;
     int64_t bin = column / t->bin_parts, bin_part = column % t->bin_parts;
-    double angle = (t->inverse ? turn : -turn) * (double)(sample * bin % t->length) / (double)t->length;
+    double angle =
+        (t->inverse ? turn : -turn) * (double)(sample * bin % t->length) / (double)t->length;
     double weight = sample >= t->length ? 0 : t->inverse ? 1 / (double)t->length : 1;
 
     /* A real result is made from half a spectrum, whose inner samples stand for two each. */
@@ -69,8 +71,12 @@ static transform dft_of(const osg_node *node)
 {
     const fact *x = input_fact(node, 0), *y = output_fact(node, 0);
     int axis = axis_of(node) < x->rank - 1 ? axis_of(node) : -1;
-    transform t = {0, fixed_dim(x, axis), fixed_dim(x, x->rank - 1), fixed_dim(y, axis),
-                   fixed_dim(y, y->rank - 1), attr_int(node, "inverse") != 0};
+    transform t = {0,
+                   fixed_dim(x, axis),
+                   fixed_dim(x, x->rank - 1),
+                   fixed_dim(y, axis),
+                   fixed_dim(y, y->rank - 1),
+                   attr_int(node, "inverse") != 0};
 
     t.length = number_or(node, "dft_length", t.bin_parts == 1 ? t.bins : t.count);
     return t;
@@ -122,7 +128,8 @@ static osg_value *stft(decomposer *d)
     osg_value *size = emit_dim_at(rw, d->x, 1);
     osg_value *end = emit(rw, "Sub", size, osg_emit_int(rw, OSG_INT64, t.length - 1));
     osg_value *starts = add_axes(rw, emit(rw, "Range", zero, end, step), 1, 1);
-    osg_value *frames = emit_gather(rw, d->x, emit(rw, "Add", starts, emit_count(rw, t.length, NULL)), 1);
+    osg_value *frames =
+        emit_gather(rw, d->x, emit(rw, "Add", starts, emit_count(rw, t.length, NULL)), 1);
 
     frames = window ? emit(rw, "Mul", frames, add_axes(rw, window, 1, 1)) : frames;
     return transformed(d, frames, 4, &t);

@@ -6,14 +6,16 @@
 
 /* A copy of the node without that attribute. `inputs` replaces those that it does not have as NULL.
  * Sets each output's replacement to the copy's. */
-static osg_node *copy_without(decomposer *d, const char *attribute, osg_value *const *inputs, size_t count)
+static osg_node *copy_without(decomposer *d, const char *attribute, osg_value *const *inputs,
+                              size_t count)
 {
     const osg_node *node = d->node;
     osg_value **all = NEW_ARRAY(&d->rw->scratch, osg_value *, node->input_count);
 
     for (size_t i = 0; all && i < node->input_count; i++)
         all[i] = i < count && inputs[i] ? inputs[i] : node->inputs[i].value;
-    osg_node *copy = osg_emit_node(d->rw, node->op_type, all, node->input_count, node->output_count);
+    osg_node *copy =
+        osg_emit_node(d->rw, node->op_type, all, node->input_count, node->output_count);
     if (!copy)
         return NULL;
     for (size_t i = 0; i < node->attrs.count; i++)
@@ -80,7 +82,7 @@ static const char *in_lower_case(arena *a, const osg_node *node)
     const char *old = arena_printf(a, "%.*s", (int)equation.size, equation.bytes);
     char *new = old ? arena_copy(a, old, strlen(old) + 1) : NULL, next = 'a';
 
-    for (char letter = 'A'; new && letter <= 'z'; letter++) {
+    for (char letter = 'A'; new &&letter <= 'z'; letter++) {
         if ((letter > 'Z' && letter < 'a') || !strchr(old, letter))
             continue;
         if (next > 'z')
@@ -135,7 +137,8 @@ static osg_value *all_axes(decomposer *d)
 {
     osg_rewriter *rw = d->rw;
     const osg_attr *axes = osg_node_attr(d->node, "axes");
-    bool has_sizes = osg_node_input(d->node, SIZES_INPUT) && input_fact(d->node, SIZES_INPUT)->count;
+    bool has_sizes =
+        osg_node_input(d->node, SIZES_INPUT) && input_fact(d->node, SIZES_INPUT)->count;
     size_t index = has_sizes ? SIZES_INPUT : SCALES;
     const fact *given = input_fact(d->node, index);
     fact scales = new_table(rw, OSG_FLOAT, 1, &(int64_t){d->rank});
@@ -148,18 +151,21 @@ static osg_value *all_axes(decomposer *d)
         order[osg_attr_ints(axes)[i]] = d->rank + (int64_t)i;
     bool is_known = !has_sizes && given->data;
     for (int i = 0; scales.data && i < d->rank; i++)
-        set_real(&scales, i, is_known && order[i] >= d->rank ? real_at(given, order[i] - d->rank) : 1);
+        set_real(&scales, i,
+                 is_known && order[i] >= d->rank ? real_at(given, order[i] - d->rank) : 1);
     inputs[index] = has_sizes ? emit(rw, "Shape", d->x) : emit_fact(rw, &scales);
     if (!is_known) {
-        osg_value *both = osg_emit_concat(rw, (osg_value *[]){inputs[index], osg_node_input(d->node, index)}, 2, 0);
+        osg_value *both = osg_emit_concat(
+            rw, (osg_value *[]){inputs[index], osg_node_input(d->node, index)}, 2, 0);
         inputs[index] = emit_gather(rw, both, osg_emit_i64s(rw, order, d->rank), 0);
     }
     copy_without(d, "axes", inputs, COUNT(inputs));
     return d->with[0];
 }
 
-#define RESPELL(op, attribute, form, build, precheck) \
-    op, "", build, precheck, .attributes = attribute, .when = form, .exact = true, .on_request = true
+#define RESPELL(op, attribute, form, build, precheck)                              \
+    op, "", build, precheck, .attributes = attribute, .when = form, .exact = true, \
+                             .on_request = true
 
 const decomposition spelling_decompositions[] = {
     {RESPELL("ScatterND", "reduction", reduces_nothing, plain_scatter, need_same_opset)},

@@ -19,7 +19,7 @@ typedef struct taps {
 static taps new_taps(osg_rewriter *rw, int64_t length, int64_t width)
 {
     taps t = {length, width, NEW_ARRAY(&rw->scratch, int64_t, length * width),
-              NEW_ARRAY(&rw->scratch, double, length * width)};
+              NEW_ARRAY(&rw->scratch, double, length *width)};
     return t.places && t.weights ? t : (taps){0};
 }
 
@@ -45,7 +45,8 @@ static osg_value *weight_table(osg_rewriter *rw, const taps *t, osg_dtype type, 
     return emit_fact(rw, &weights);
 }
 
-static osg_value *sum_taps(osg_rewriter *rw, osg_value *x, osg_dtype type, int rank, int axis, const taps *t)
+static osg_value *sum_taps(osg_rewriter *rw, osg_value *x, osg_dtype type, int rank, int axis,
+                           const taps *t)
 {
     bool skips = false, scales = false;
 
@@ -120,14 +121,17 @@ static int listed_axis(const osg_node *node, int i)
 /* In float32, as ONNX Runtime has it. Not positive if it is unknown. */
 static float scale_of(const osg_node *node, int listed)
 {
-    const fact *x = input_fact(node, 0), *scales = input_fact(node, 2), *sizes = input_fact(node, 3);
+    const fact *x = input_fact(node, 0), *scales = input_fact(node, 2),
+               *sizes = input_fact(node, 3);
     const fact *y = output_fact(node, 0);
     int axis = listed_axis(node, listed);
 
     if (scales->count > 0)
         return scales->data ? (float)real_at(scales, listed) : 0;
     if (!keeps_aspect(node))
-        return osg_dim_equal(x->dims[axis], y->dims[axis]) == YES ? 1 : (float)MAX(fixed_dim(y, axis), 0) / (float)fixed_dim(x, axis);
+        return osg_dim_equal(x->dims[axis], y->dims[axis]) == YES
+                   ? 1
+                   : (float)MAX(fixed_dim(y, axis), 0) / (float)fixed_dim(x, axis);
     float scale = 0;
     for (int i = 0; sizes->data && i < sizes->count; i++) {
         float own = (float)int_at(sizes, i) / (float)fixed_dim(x, listed_axis(node, i));
@@ -141,8 +145,13 @@ static resampling resampling_of(const osg_node *node, int listed)
 {
     const fact *roi = input_fact(node, 1);
     int axis = listed_axis(node, listed);
-    resampling r = {axis, fixed_dim(input_fact(node, 0), axis), fixed_dim(output_fact(node, 0), axis),
-                    scale_of(node, listed), 0, 1, (mapping)mapping_of(node)};
+    resampling r = {axis,
+                    fixed_dim(input_fact(node, 0), axis),
+                    fixed_dim(output_fact(node, 0), axis),
+                    scale_of(node, listed),
+                    0,
+                    1,
+                    (mapping)mapping_of(node)};
 
     if (r.mapping == CROP) {
         r.start = (float)real_at(roi, listed);
@@ -271,8 +280,12 @@ static void precheck_pool(precheck *pre)
         window_axis w = window_axis_of(pre->node, i - 2);
         if (need_dim(pre, pre->x, i) && (fixed_dim(y, i) < 1 || w.span < 1))
             rule_out(pre, "runtimes differ on the shape of its result");
+        if (attr_int(pre->node, "count_include_pad") &&
+            (w.before != w.after || w.before != window_axis_of(pre->node, 0).before))
+            rule_out(pre, "runtimes differ on counting unequal pads");
         need_room(pre, (double)fixed_dim(y, i) * (double)w.kernel, MOST_TABLE_ELEMENTS);
-        if (node_is(pre->node, "MaxPool") && (w.span - 1) / MAX(w.kernel - 1, 1) > fixed_dim(pre->x, i))
+        if (node_is(pre->node, "MaxPool") &&
+            (w.span - 1) / MAX(w.kernel - 1, 1) > fixed_dim(pre->x, i))
             rule_out(pre, "a window may hold nothing but padding");
     }
 }
@@ -334,7 +347,9 @@ static folding folding_of(const osg_node *node, int axis)
                  dilations ? osg_attr_ints(dilations)[axis] : 1};
 
     f.window.kernel = int_at(input_fact(node, 2), axis);
-    f.blocks = (f.size + f.window.before + f.window.after - (f.window.kernel - 1) * f.step - 1) / f.window.stride + 1;
+    f.blocks = (f.size + f.window.before + f.window.after - (f.window.kernel - 1) * f.step - 1) /
+                   f.window.stride +
+               1;
     return f;
 }
 
@@ -342,10 +357,12 @@ static void precheck_columns(precheck *pre)
 {
     const fact *image = input_fact(pre->node, 1), *y = output_fact(pre->node, 0);
 
-    if (!image->data || !input_fact(pre->node, 2)->data || fixed_dim(y, 1) < 1 || 2 * y->rank - 2 > OSG_MAX_RANK)
+    if (!image->data || !input_fact(pre->node, 2)->data || fixed_dim(y, 1) < 1 ||
+        2 * y->rank - 2 > OSG_MAX_RANK)
         rule_out(pre, "its channels, image_shape and block_shape are not all fixed");
     for (int i = 0; !pre->obstacle && i < image->count; i++)
-        need_room(pre, real_at(image, i) * real_at(input_fact(pre->node, 2), i), MOST_TABLE_ELEMENTS);
+        need_room(pre, real_at(image, i) * real_at(input_fact(pre->node, 2), i),
+                  MOST_TABLE_ELEMENTS);
 }
 
 /* The columns become [N, C, kernel * blocks, ...], with an axis for each of the image's. */
@@ -362,14 +379,16 @@ static osg_value *columns_to_image(decomposer *d)
         apart[perm[3 + 2 * i] = 2 + count + i] = f.blocks;
         paired[2 + i] = f.window.kernel * f.blocks;
     }
-    osg_value *y = emit_transpose(rw, osg_emit_reshape(rw, d->x, apart, 2 + 2 * count), perm, 2 + 2 * count);
+    osg_value *y =
+        emit_transpose(rw, osg_emit_reshape(rw, d->x, apart, 2 + 2 * count), perm, 2 + 2 * count);
     y = osg_emit_reshape(rw, y, paired, 2 + count);
     for (int axis = 0; axis < count; axis++) {
         folding f = folding_of(d->node, axis);
         taps t = new_taps(rw, f.size, f.window.kernel);
         for (int64_t i = 0; i < t.length * t.width; i++) {
             int64_t k = i % t.width, start = i / t.width + f.window.before - k * f.step;
-            bool hits = start >= 0 && start % f.window.stride == 0 && start / f.window.stride < f.blocks;
+            bool hits =
+                start >= 0 && start % f.window.stride == 0 && start / f.window.stride < f.blocks;
             t.places[i] = hits ? k * f.blocks + start / f.window.stride : 0;
             t.weights[i] = hits;
         }
@@ -380,8 +399,10 @@ static osg_value *columns_to_image(decomposer *d)
 
 const decomposition window_decompositions[] = {
     {"Resize", "Where", resize, precheck_resize, .when = is_rare_resize, .on_request = true},
-    {"MaxPool", "ReduceMax", pool, precheck_pool, .when = is_dilated, .exact = true, .on_request = true},
-    {"AveragePool", "Where Mul ReduceSum", pool, precheck_pool, .when = is_dilated, .on_request = true},
+    {"MaxPool", "ReduceMax", pool, precheck_pool, .when = is_dilated, .exact = true,
+     .on_request = true},
+    {"AveragePool", "Where Mul ReduceSum", pool, precheck_pool, .when = is_dilated,
+     .on_request = true},
     {"LpPool", "Where Pow ReduceSum", pool, precheck_pool, .on_request = true},
     {"Col2Im", "Where ReduceSum", columns_to_image, precheck_columns},
     {0},

@@ -25,6 +25,8 @@ typedef struct node_note {
     bool blocks;
     bool after_core, before_core; /* both hold of the core itself */
     bool needed;                  /* by the new outputs, from the model's own inputs */
+    bool varies;                  /* with the model's inputs */
+    bool outside;                 /* it feeds an input of the part, so the user's code runs it */
     bool kept, feeds_input;
 } node_note;
 
@@ -101,6 +103,7 @@ static bool raise_stage(osg_value *value, void *payload)
 
     if (from)
         to->stage = MAX(to->stage, from->stage + from->blocks);
+    to->varies |= from ? from->varies : value->input && !value->tensor;
     return true;
 }
 
@@ -283,11 +286,12 @@ static bool link_upstream(cutter *c)
         note_of(c, c->outputs.at[i]->producer)->needed = true;
     for (osg_node *node = graph->last; node; node = node->previous) {
         const node_note *note = note_of(c, c->reader = node);
-        if (note->needed && !note->blocks)
+        if (note->needed && !note->blocks && !note->outside)
             node_each_read(node, link_read, c);
         for (size_t i = 0; note->needed && !note->after_core && i < node->output_count; i++)
             if (node->outputs[i])
-                link_value(c, note->blocks ? FLOW_SOURCE : vertex_of(c, node), node->outputs[i]);
+                link_value(c, note->blocks || note->outside ? FLOW_SOURCE : vertex_of(c, node),
+                           node->outputs[i]);
     }
     for (size_t i = 0; i < osg_graph_input_count(graph); i++) {
         const osg_value *input = osg_graph_input(graph, i);
@@ -322,7 +326,7 @@ static void list_input(cutter *c, osg_value *value)
         mark_feeding(value, c);
 }
 
-static bool choose_inputs(cutter *c)
+static bool find_inputs(cutter *c)
 {
     osg_graph *graph = c->model->graph;
 
@@ -342,6 +346,30 @@ static bool choose_inputs(cutter *c)
         if (note_of(c, node)->feeds_input)
             node_each_read(node, mark_feeding, c);
     return c->inputs.count > 0;
+}
+
+/* The user's code must give the inputs before the part runs, so nothing that they are computed
+ * from may be in the part. Where something is, it is left out and the search starts over. */
+static bool choose_inputs(cutter *c)
+{
+    while (find_inputs(c)) {
+        bool is_circular = false;
+        EACH_NODE (node, c->model->graph) {
+            const node_note *note = note_of(c, node);
+            is_circular |= note->kept && note->feeds_input && note->varies && !note->outside;
+        }
+        if (!is_circular)
+            return true;
+        EACH_NODE (node, c->model->graph) {
+            node_note *note = note_of(c, node);
+            note->outside |= note->feeds_input && note->varies;
+            note->needed = note->kept = note->feeds_input = false;
+        }
+        for (size_t i = 0; i < c->model->value_ids; i++)
+            c->values[i].is_input = false;
+        c->inputs.count = 0;
+    }
+    return false;
 }
 
 static void add_names(text *t, const char *key, const value_list *values)

@@ -19,10 +19,4 @@ typedef struct cut_plan {
 osg_status plan_cut(cut_plan *out, arena *a, osg_model *model, const osg_findings *findings,
                     const osg_model *original, bool batches, cut_reach reach);
 
-/* quote.c: adds a YAML scalar that a recipe reads as exactly `name`. */
-void add_quoted(text *t, const char *name);
-
-/* YAML cannot hold bytes that are not UTF-8. */
-bool is_quotable(const char *name);
-
 #endif

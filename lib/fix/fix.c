@@ -16,8 +16,11 @@ enum { MOST_CURES_RUN = 100 };
 /* The order of cures, matched by prefix: first those that remove nodes, then those that replace
  * them, then those that only respell them. */
 static const char *const cure_order[] = {
-    "inline-functions", "remove-dead-code", FOLD,        "dissolve-sequences", "remove-no-ops",
-    "static-pads",      "decompose",        "set-opset", DYNAMIC_BATCH,        "flatten-to-reshape",
+    "inline-functions",   "remove-dead-code", FOLD,
+    "dissolve-sequences", "remove-no-ops",    "remove-masked-indexing",
+    "static-pads",        "decompose",        "repair-qdq",
+    "widen-types",        "set-opset",        DYNAMIC_BATCH,
+    "flatten-to-reshape",
 };
 
 static const char batch_options_hint[] =

@@ -293,6 +293,9 @@ osg_node *node_new(osg_graph *graph, osg_node *before, const char *domain, const
 /* `value` is undefined so far; or NULL, to remove an unused output. */
 void node_set_output(osg_node *node, size_t index, osg_value *value);
 
+/* Adds an output with a fresh name like `base`. */
+osg_value *node_append_output(osg_node *node, const char *base);
+
 /* The later ones move up. The output must be unused. */
 void node_remove_input(osg_node *node, size_t index);
 void node_remove_output(osg_node *node, size_t index);

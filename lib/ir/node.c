@@ -79,6 +79,22 @@ void node_set_output(osg_node *node, size_t index, osg_value *value)
     node_touch(node);
 }
 
+osg_value *node_append_output(osg_node *node, const char *base)
+{
+    osg_model *model = node->graph->model;
+    osg_value **outputs = NEW_ARRAY(&model->arena, osg_value *, node->output_count + 1);
+    const char *name = outputs ? fresh_name(model, base) : NULL;
+    osg_value *value = name ? value_new(node->graph, name) : NULL;
+
+    if (!value)
+        return NULL;
+    for (size_t i = 0; i < node->output_count; i++)
+        outputs[i] = node->outputs[i];
+    node->outputs = outputs;
+    node_set_output(node, node->output_count++, value);
+    return value;
+}
+
 void node_remove_input(osg_node *node, size_t index)
 {
     for (; index < node->input_count; index++)

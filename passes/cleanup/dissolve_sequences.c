@@ -5,6 +5,7 @@
  *
  * Each reader looks back through insertions and erasures to the SequenceConstruct that they start
  * from. A SplitToSequence becomes such a start first, if that lets all its readers go. */
+#include "loop_lists.h"
 #include "rewrite/emit.h"
 #include "rewrite/match.h"
 
@@ -238,6 +239,8 @@ static osg_status dissolve(osg_rewriter *rw, osg_node *node)
 {
     if (node_is(node, "SplitToSequence"))
         return list_parts(rw, node);
+    if (node_is(node, "ConcatFromSequence") && joins_loop_list(rw, node))
+        return stack_in_loop(rw, node);
     osg_value *with = node_is(node, "SequenceAt")           ? item_at(rw, node)
                       : node_is(node, "ConcatFromSequence") ? joined_items(rw, node)
                       : node_is(node, "OptionalGetElement") ? element_of(node)

@@ -8,7 +8,8 @@
 
 #include <inttypes.h>
 
-extern const osg_pass pass_fold_constants, pass_inline_functions, pass_dissolve_sequences;
+extern const osg_pass pass_fold_constants, pass_inline_functions, pass_dissolve_sequences,
+    pass_remove_masked_indexing;
 
 static osg_status pin_batch(const model_batch *mb, int64_t size)
 {
@@ -56,11 +57,12 @@ static osg_status walk(const model_batch *mb, osg_dim size)
 }
 
 /* Removes functions and sequences: the batch axis of a function's body may differ from call to
- * call, and a sequence has none. */
+ * call, and a sequence has none. Nor has the list of elements that a mask picks. */
 static osg_status inline_and_dissolve(const model_batch *mb)
 {
     TRY(rewriter_run(mb->rw, &pass_inline_functions));
     TRY(rewriter_run(mb->rw, &pass_fold_constants));
+    TRY(rewriter_run(mb->rw, &pass_remove_masked_indexing));
     return rewriter_run(mb->rw, &pass_dissolve_sequences);
 }
 

@@ -42,8 +42,10 @@ const osg_pass pass_decompose = {
     .name = "decompose",
     .summary = "Replace operators that old runtimes lack, such as Gelu, by simpler ones.",
     .effect = OSG_ROUNDING,
-    .options =
-        (const osg_option[]){{"ops", OSG_OPTION_NAMES, "true", "The operators to decompose. `true` leaves quantised operators, and those that most runtimes have."}, {0}},
+    .options = (const osg_option[]){{"ops", OSG_OPTION_NAMES, "true",
+                                     "The operators to decompose. `true` leaves quantised "
+                                     "operators, and those that most runtimes have."},
+                                    {0}},
     .check = check_names,
     .run = mind_rounding,
     .rewrite = decompose,

@@ -58,7 +58,8 @@ double filter_width(const osg_node *resize, const resampling *r)
 bool filter_taps(int64_t *places, double *weights, const osg_node *resize, const resampling *r,
                  int64_t index)
 {
-    bool cubic = attr_is(resize, "mode", "cubic"), inside_only = attr_int(resize, "exclude_outside");
+    bool cubic = attr_is(resize, "mode", "cubic"),
+         inside_only = attr_int(resize, "exclude_outside");
     double coefficient = attr_float(resize, "cubic_coeff_a"), squeeze = squeeze_of(resize, r);
     double source = source_of(r, index), total = 0;
     int64_t taps = (int64_t)filter_width(resize, r), first = (int64_t)floor(source) - taps / 2 + 1;

@@ -6,7 +6,7 @@
 
 /* The attributes' words, in the order of the enums. */
 #define ROUNDINGS "round_prefer_floor round_prefer_ceil floor ceil"
-#define MAPPINGS \
+#define MAPPINGS                                                                   \
     "half_pixel half_pixel_symmetric pytorch_half_pixel align_corners asymmetric " \
     "tf_half_pixel_for_nn tf_crop_and_resize"
 

@@ -1,5 +1,5 @@
 /* Names from a model, written into a recipe. */
-#include "fix/cut.h"
+#include "base/text.h"
 
 #include <onnxsurgeon/utf8.h>
 
