@@ -217,7 +217,9 @@ def test_a_custom_operator_needs_its_plugin(tmp_path):
     "mention, target",
     [
         ("[TensorRT v8401]", "tensorrt-8.4"),
-        ("[TensorRT v100300]", "tensorrt-10"),
+        ("[TensorRT v100100]", "tensorrt-10"),
+        ("[TensorRT v100300]", "tensorrt-10.3"),
+        ("JetPack 6.1", "jetpack-6.1"),
         ("**TensorRT Version**: 8.5.2.2", "tensorrt-8.5"),
         ("/opt/TensorRT-8.6.1.6/bin/trtexec", "tensorrt-8.6"),
         ("TensorRT 7.1.3", None),
@@ -294,11 +296,11 @@ def test_the_command_removes_the_cause(log, model, tmp_path):
         ("", "does not know this log", 0),
         ("make: *** No rule to make target 'all'.  Stop.", "does not know this log", 0),
         ("[E] Parsing model failed\n[E] Engine set up failed", "only consequences", 0),
-        ("[I] Start\n[E] Cuda failure: out of memory\n[E] Engine set up failed", "this error", 2),
+        ("[I] Start\n[E] Cuda failure: odd state\n[E] Engine set up failed", "this error", 2),
         ("ERROR: a.cpp:1 In function importFoo:\n[8] Assertion failed: n == 3", "this error", 2),
         ("In function parseGraph:\n[6] Invalid Node - c\nc: bad kernel", "this error", 2),
         ("[TRT] [E] 2: no tactic fits\n" + NONE, "this error", 1),
-        ("ModuleNotFoundError: No module named 'tensorrt'", "this error", 1),
+        ("KeyError: the name is absent", "this error", 1),
     ],
 )
 def test_what_it_does_not_know(log, words, line):

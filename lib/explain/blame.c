@@ -76,21 +76,51 @@ static bool search_upstream(upstream *u, const osg_model *model, osg_node *logge
 static size_t remoteness(const upstream *u, const osg_node *node)
 {
     if (!node)
-        return SIZE_MAX - 1;
+        return SIZE_MAX - 2;
     while (node && !u->order[node->id])
         node = node->graph->owner;
-    return node ? u->order[node->id] : SIZE_MAX - 2;
+    return node ? u->order[node->id] : SIZE_MAX - 3;
 }
 
-/* An error that we do not know can only be tied to a finding about the very node. */
-static bool may_cause(const log_facts *s, const osg_finding *f, const osg_place *place, size_t far)
+/* The logged node, or any of its operator if the log does not tell which. */
+static bool is_at_logged(const upstream *u, const logged_node *logged, const osg_node *node)
 {
-    if (!s->error->findings)
-        return far == 1 && f->severity == OSG_SEVERITY_ERROR;
-    if (s->error == &missing_operator && s->node.op_type)
-        return has_word(s->error->findings, f->code) && place->node &&
-               !strcmp(place->node->op_type, s->node.op_type);
-    return has_word(s->error->findings, f->code);
+    bool is_pinned = u->queue.count && (logged->name || logged->output || logged->number >= 0);
+
+    if (is_pinned)
+        return remoteness(u, node) == 1;
+    return node && logged->op_type && !strcmp(node->op_type, logged->op_type);
+}
+
+/* Lowest for the likeliest cause, and SIZE_MAX for none. A finding of another kind than the log's
+ * error counts only at the very node. */
+static size_t doubt_of(const log_facts *s, const upstream *u, const osg_finding *f,
+                       const osg_node *node)
+{
+    bool is_of_kind = s->error->findings && has_word(s->error->findings, f->code);
+
+    if (error_is(s, "missing-operator") && s->node.op_type)
+        is_of_kind &= node && !strcmp(node->op_type, s->node.op_type);
+    if (is_of_kind)
+        return remoteness(u, node);
+    return f->severity == OSG_SEVERITY_ERROR && is_at_logged(u, &s->node, node) ? SIZE_MAX - 1
+                                                                                : SIZE_MAX;
+}
+
+/* Keeps the findings at the logged node. If it has none, the cause may be any error. */
+static void keep_relevant(osg_findings *findings, const upstream *u, const logged_node *logged)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < findings->all.count; i++) {
+        finding *f = findings->all.at[i];
+        bool is_there = false;
+        for (size_t p = 0; p < f->places.count && !is_there; p++)
+            is_there = is_at_logged(u, logged, f->places.at[p].node);
+        if (is_there && f->shown.severity != OSG_SEVERITY_NOTE)
+            findings->all.at[kept++] = f;
+    }
+    findings->all.count = kept ? kept : osg_findings_count(findings, OSG_SEVERITY_ERROR);
 }
 
 static void count_errors(blame *b, const osg_findings *findings, const osg_finding *chosen)
@@ -111,13 +141,13 @@ static void blame_finding(blame *b, arena *a, const log_facts *s, const osg_find
 {
     const osg_finding *f, *chosen = NULL;
     const osg_place *cause = NULL;
-    size_t nearest_so_far = SIZE_MAX;
+    size_t least_doubt = SIZE_MAX;
 
     for (size_t i = 0; (f = osg_findings_at(findings, i)); i++) {
         for (const osg_place *p = f->places; p < f->places + f->place_count; p++) {
-            size_t far = remoteness(u, p->node);
-            if (far < nearest_so_far && may_cause(s, f, p, far)) {
-                nearest_so_far = far;
+            size_t doubt = doubt_of(s, u, f, p->node);
+            if (doubt < least_doubt) {
+                least_doubt = doubt;
                 chosen = f;
                 cause = p;
             }
@@ -133,6 +163,9 @@ static void blame_finding(blame *b, arena *a, const log_facts *s, const osg_find
                              reason ? reason : "", chosen->place_count);
     b->entry = chosen->cure ? arena_strdup(a, chosen->cure) : NULL;
     b->advice = chosen->advice ? arena_strdup(a, chosen->advice) : NULL;
+    if (chosen->entry && !chosen->cure)
+        b->detail = arena_printf(a, "%s The way on is this entry, with your values: %s",
+                                 or_empty(b->detail), chosen->entry);
 }
 
 /* Dim 0 if it is fixed, else -1. */
@@ -181,7 +214,12 @@ static osg_status blame_by_check(blame *b, arena *a, osg_model *model, const log
         status = OSG_ERR_MEMORY;
     if (status == OSG_OK)
         blame_finding(b, a, s, findings, &u);
-    osg_findings_free(findings);
+    if (status == OSG_OK && (is_undecided(s) || !b->has_finding)) {
+        keep_relevant(findings, &u, &s->node);
+        b->findings = findings;
+    } else {
+        osg_findings_free(findings);
+    }
     arena_free(&scratch);
     return status;
 }
@@ -196,7 +234,7 @@ osg_status blame_model(blame *out, arena *a, osg_model *model, const log_facts *
     model->ctx->failure = OSG_OK;
 
     osg_node *logged = find_logged(model->graph, &s->node);
-    if (s->error == &implicit_batch || s->error == &hidden_error)
+    if (error_is(s, "implicit-batch") || s->error == &hidden_error)
         blame_reshape(out, a, model, logged);
     else
         TRY(blame_by_check(out, a, model, s, target, logged));
@@ -204,9 +242,9 @@ osg_status blame_model(blame *out, arena *a, osg_model *model, const log_facts *
     if (!logged && (s->node.name || s->node.output))
         out->detail = arena_printf(a,
                                    "%s%sThe model lacks the node that the log names: the log "
-                                   "may be of another file.",
+                                   "may be of another file, or the runtime has renamed the node.",
                                    out->detail ? out->detail : "", out->detail ? " " : "");
-    else if (!out->node && s->error->findings)
+    else if (!out->node && target && (s->error->findings || is_undecided(s)))
         out->detail = arena_printf(a, "check --target %s does not find this fault in the model.",
                                    target->name);
     return OSG_OK;

@@ -14,9 +14,12 @@ typedef struct blame {
     bool has_finding;
     const char *entry, *advice;
     size_t other_errors, incurable; /* errors that need another cure; those that have none */
+
+    osg_findings
+        *findings; /* if the cause is open: those that bear on it. The caller frees them. */
 } blame;
 
-/* `target` is NULL only for an error without `findings`. */
+/* With a NULL `target`, only the model's validity is checked. */
 osg_status blame_model(blame *out, arena *a, osg_model *model, const log_facts *s,
                        const osg_target *target);
 

@@ -1,53 +1,19 @@
-/* Reads the versions, the model's path, the node and the shapes that a log gives. */
+/* Reads the model's path, and tells apart the errors that share their words. */
 #include "log_facts.h"
 
 #include <string.h>
 
 enum { NEAR = 600 };
 
-/* "8.4.1.5", or trtexec's "8401" and "100300". */
-static release read_release(const pasted_log *log, size_t at)
-{
-    release r = {{0}};
-    int64_t n;
-
-    while (r.parts < 3 && log_number(log, &at, &n)) {
-        if (!r.parts && n >= 5000 && n < 10000)
-            return (release){{(int)n / 1000, (int)n / 100 % 10, (int)n % 100}, 3};
-        if (!r.parts && n >= 100000 && n < 1000000)
-            return (release){{(int)n / 10000, (int)n / 100 % 100, (int)n % 100}, 3};
-        if (n > 99)
-            break;
-        r.numbers[r.parts++] = (int)n;
-        if (!log_skip(log, &at, "."))
-            break;
-    }
-    /* Containers are numbered by year, as in "tensorrt:22.04". */
-    return r.parts >= 2 && r.numbers[0] >= 4 && r.numbers[0] < 18 ? r : (release){{0}};
-}
-
-/* The first of the most precise mentions: 6.1.1 installs into "deepstream-6.1". */
-static release find_release(const pasted_log *log, const char *product)
-{
-    static const char *const fillers[] = {"SDK", "-app", "Version", "version", ":", "=", "-", "v"};
-    release best = {{0}};
-
-    for (span at = log_find(log, 0, product); at.start != NOWHERE && best.parts < 3;
-         at = log_find(log, at.end, product)) {
-        size_t next = at.end;
-        for (size_t i = 0; i < COUNT(fillers); i++)
-            log_skip(log, &next, fillers[i]);
-
-        release r = read_release(log, next);
-        if (r.parts > best.parts)
-            best = r;
-    }
-    return best;
-}
-
 static const char *find_path(const pasted_log *log)
 {
-    static const char *const leads[] = {"--onnx=", "Input filename:", "] Model:", "onnx-file="};
+    static const char *const leads[] = {"--onnx=",
+                                        "Input filename:",
+                                        "] Model:",
+                                        "onnx-file=",
+                                        "Load model from",
+                                        "Failed to parse ONNX model:",
+                                        "DNN/ONNX: the model"};
 
     for (size_t i = 0; i < COUNT(leads); i++) {
         size_t at = log_find(log, 0, leads[i]).end;
@@ -59,80 +25,6 @@ static const char *find_path(const pasted_log *log)
             return arena_printf(log->arena, "%s.onnx", stem);
     }
     return NULL;
-}
-
-static const char *name_after(const pasted_log *log, size_t around, const char *lead,
-                              const char *until)
-{
-    return log_name(log, log_find_near(log, around, lead).end, until);
-}
-
-/* `While parsing node number 14 [Pad -> "819"]`, and the dump of the node after it. */
-static void read_parser_node(logged_node *node, const pasted_log *log, size_t at)
-{
-    if (!log_number(log, &at, &node->number) || !log_skip(log, &at, "["))
-        return;
-
-    const char *inside = log_name(log, at, "]");
-    bool has_output = inside && strchr(inside, '"');
-
-    node->op_type = has_output ? log_name(log, at, "->") : inside;
-    if (has_output)
-        node->output = log_name(log, log_find(log, at, "\"").end, "\"");
-
-    size_t type = log_find(log, at, "op_type:").start, name = log_find(log, at, "name: \"").end;
-    if (name < type && type < log_find(log, at, "While parsing node number").start)
-        node->name = log_name(log, name, "\"");
-}
-
-/* The builder's `Internal Error (NAME: IShuffleLayer`, `(IShuffleLayer NAME: reshape` and
- * `[TRT]: NAME: reshaping failed`. */
-static const char *builder_node(const pasted_log *log, size_t error)
-{
-    static const char *const delimiters[][2] = {
-        {"IShuffleLayer", ": reshap"}, {"Error (", ": IShuffleLayer"},  {"[TRT]:", ": reshaping"},
-        {"[TRT]", ": reshaping"},      {"Error (", ": IIfConditional"},
-    };
-
-    for (size_t i = 0; i < COUNT(delimiters); i++) {
-        size_t end = log_find_near(log, error + NEAR / 4, delimiters[i][1]).start;
-        size_t from = end > NEAR ? end - NEAR : 0, start = NOWHERE;
-
-        for (span at = log_find(log, from, delimiters[i][0]); end != NOWHERE && at.end < end;
-             at = log_find(log, at.end, delimiters[i][0]))
-            start = at.end;
-
-        const char *name = log_name(log, start, delimiters[i][1]);
-        if (name && !strstr(name, ": ") && !strchr(name, ' '))
-            return name;
-    }
-    return NULL;
-}
-
-static void find_node(log_facts *s, const pasted_log *log)
-{
-    logged_node *node = &s->node;
-    size_t error = s->where.start == NOWHERE ? 0 : s->where.start;
-    size_t parser = log_find_near(log, error, "While parsing node number").end;
-    size_t python = log_find_near(log, error, "In node").end;
-
-    node->number = -1;
-    if (parser != NOWHERE) {
-        read_parser_node(node, log, parser);
-    } else if (python != NOWHERE && log_number(log, &python, &node->number)) {
-        if (log_skip(log, &python, "with name:")) {
-            node->name = log_name(log, python, "and operator:");
-            node->op_type = name_after(log, python + 1, "and operator:", "(");
-        } else if (log_skip(log, &python, "(import") && !log_skip(log, &python, "Fallback")) {
-            node->op_type = log_name(log, python, ")");
-        }
-    }
-    if (!node->name && !node->output && s->where.start != NOWHERE)
-        node->name = builder_node(log, error);
-    if (!node->op_type && s->error == &missing_operator)
-        node->op_type = name_after(log, error, "find plugin:", "version");
-    if (!node->op_type && s->error == &missing_operator)
-        node->op_type = name_after(log, error, "registered for op:", ". Attempting");
 }
 
 typedef struct dims {
@@ -156,20 +48,20 @@ static bool read_dims(dims *e, const pasted_log *log, size_t *at, const char *cl
 static const known_error *judge_reshape(const log_facts *s, const pasted_log *log)
 {
     size_t listed = log_find(log, s->where.start, "Reshaping [").end;
-    int version = release_rank(s->tensorrt);
+    int version = release_rank(s->releases[TENSORRT]);
     dims from, to;
 
     if (listed - s->where.end > NEAR || !read_dims(&from, log, &listed, "] to [") ||
         !read_dims(&to, log, &listed, "]"))
-        return &baked_batch;
+        return s->error;
 
     /* A Gather after the skipped Flatten has picked whole rows in place of elements. */
-    bool may_skip =
-        version ? version >= 80200 && version < 80402 : release_rank(s->deepstream) < 60200;
+    bool may_skip = version ? version >= 80200 && version < 80402
+                            : release_rank(s->releases[DEEPSTREAM]) < 60200;
     double ratio = from.volume / to.volume;
     if (may_skip && from.rank == 1 && ratio >= to.volume && ratio > 1)
         return &skipped_flatten;
-    return from.volume / from.first == to.volume / to.first || from.first != to.first ? &baked_batch
+    return from.volume / from.first == to.volume / to.first || from.first != to.first ? s->error
                                                                                       : &baked_size;
 }
 
@@ -195,13 +87,12 @@ static bool is_about_pads(const log_facts *s, const pasted_log *log)
 
 void read_clues(log_facts *s, const pasted_log *log)
 {
-    s->tensorrt = find_release(log, "TensorRT");
-    s->deepstream = find_release(log, "DeepStream");
-    s->is_deepstream = s->deepstream.parts || log_find(log, 0, "NvDsInfer").start != NOWHERE;
     s->path = find_path(log);
-    find_node(s, log);
-    if (s->error == &matrix_shape && is_about_pads(s, log))
+    if (error_is(s, "shape-tensor-rank") && is_about_pads(s, log))
         s->error = &matrix_pads;
-    if (s->error == &baked_batch)
+    if (error_is(s, "baked-batch"))
         s->error = keeps_batch(log, s->where.start) ? &baked_size : judge_reshape(s, log);
+    for (const known_error *e = missing_operators; e->code && s->node.op_type; e++)
+        if (error_is(s, e->code) && has_word(e->operators, s->node.op_type))
+            s->error = e;
 }

@@ -1,23 +1,9 @@
-/* The parser's lines are from onnx-tensorrt 8.2 to 10.1, and nvinfer's from DeepStream's sources.
- * The builder is closed, so its lines are as users have reported them. */
+/* The errors that other evidence than a phrase leads to, and the lines that are no error. */
 #include "known.h"
 
-#define FOLDS_SHAPE                                                                          \
-    "removes the computation if it depends on fixed dims alone. Where the input's dims are " \
-    "symbolic, run set-input-shapes first."
-#define MATRIX_CAUSE                                                                               \
-    "A shape is computed through a 2-D tensor, which TensorRT before 8.5 does not allow in shape " \
-    "arithmetic."
+#include "target/rule.h"
 
-const known_error matrix_shape = {
-    .code = "shape-tensor-rank",
-    .phrases = {"must have 0 or 1 reshape dimensions", "rank == 0 || rank == 1"},
-    .cause = MATRIX_CAUSE,
-    .pass = "fold-constants",
-    .cure = FOLDS_SHAPE,
-    .seen_on = "tensorrt-8.4",
-    .findings = "shape-tensor-rank",
-};
+#include <string.h>
 
 const known_error matrix_pads = {
     .code = "shape-tensor-rank",
@@ -29,37 +15,12 @@ const known_error matrix_pads = {
     .findings = "shape-tensor-rank",
 };
 
-static const known_error shape_operator = {
-    .code = "shape-tensor-type",
-    .phrases = {"cannot be used to compute a shape tensor", "shape tensor must have type Int32"},
-    .cause = "A shape is computed with an operator or a type that TensorRT does not allow in "
-             "shapes, such as Floor on floats.",
-    .pass = "fold-constants",
-    .cure = FOLDS_SHAPE,
-    .seen_on = "tensorrt-8.2",
-    .findings = "shape-tensor-type shape-tensor-size",
-};
-
-const known_error baked_batch = {
-    .code = "baked-batch",
-    .phrases = {"reshape would change volume", "reshape changes volume",
-                "reshape wildcard -1 has no integer solution"},
-    .cause = "The engine is built for another batch than the one that the export wrote into a "
-             "Reshape or a Flatten. nvinfer sets the input's batch to batch-size after parsing; "
-             "trtexec without shape flags keeps the export's, and passes.",
-    .pass = "dynamic-batch",
-    .cure = "makes the batch symbolic from the inputs to the outputs. Exporting at the larger "
-            "batch only moves the error, since nvinfer also runs smaller ones.",
-    .seen_on = "deepstream-6.1.1",
-    .findings = "mixed-samples baked-batch static-batch",
-};
-
 const known_error baked_size = {
     .code = "baked-size",
     .cause = "A Reshape's shape holds a dim, other than the batch, that does not fit the input "
              "which the engine is built for.",
-    .cure = "No pass knows what the model should do at another size. Build the engine for the size "
-            "of the export, or export again at the size that you need.",
+    .cure = "Build the engine for the size of the export. For another size, try set-input-shapes, "
+            "or export again.",
 };
 
 const known_error skipped_flatten = {
@@ -72,21 +33,6 @@ const known_error skipped_flatten = {
             "everywhere would repeat the fault.",
     .seen_on = "tensorrt-8.2",
     .findings = "flatten-skipped",
-};
-
-#define WHY_NO_PASS_HELPS                                                                          \
-    "No pass can cure such a Reshape: under an implicit batch each sample is computed alone, and " \
-    "no "                                                                                          \
-    "operator can move data between samples. Do that step outside the model, or use TensorRT 7 "   \
-    "or later, whose parser has an explicit batch."
-
-const known_error implicit_batch = {
-    .code = "implicit-batch",
-    .phrases = {"get_shape_size(new_shape) == get_shape_size("},
-    .cause = "Before TensorRT 7 the batch is implicit: the parser drops dim 0 from a Reshape's "
-             "input and shape, and demands that the rest has the same volume. A Reshape that "
-             "changes dim 0 mixes samples, and fails.",
-    .cure = WHY_NO_PASS_HELPS,
 };
 
 #define PRINT_THE_ERRORS                                                             \
@@ -115,167 +61,76 @@ const known_error unprinted_error = {
     .suggests_check = true,
 };
 
-const known_error missing_operator = {
-    .code = "missing-operator",
-    /* Followed by "Attempting to import as plugin", the last is normal for a plugin. */
-    .phrases = {"Plugin not found", "could not find plugin", "Cannot find plugin",
-                "[8] No importer registered for op", "UNSUPPORTED_NODE: No importer registered"},
-    .cause =
-        "This TensorRT has no importer for the operator, and no plugin of that name is loaded.",
-    .pass = "decompose",
-    .cure = "writes the operators that have an equivalent, such as Gelu or LayerNormalization, "
-            "with simpler ones. For others, such as NonZero, fix --cut keeps the part that can "
-            "run. A custom operator needs its library: trtexec --plugins.",
-    .seen_on = "tensorrt-8.2",
-    .findings = "missing-operator needs-plugin local-function",
-};
-
-static const known_error computed_operand = {
-    .code = "computed-operand",
-    .phrases = {"is_weights()", "must be an initializer", "required to be an initializer",
-                "K as an initializer", "should be a constant tensor",
-                "does not support dynamic axes"},
-    .cause =
-        "TensorRT's parser needs a constant for this input and folds nothing, so even an Identity "
-        "or a Cast of a constant fails.",
-    .pass = "fold-constants",
-    .cure = "stores the value if it does not depend on input data. If it does, as the K of a "
-            "detector's TopK may, fix --cut keeps the part that can run.",
-    .seen_on = "tensorrt-8.2",
-    .findings = "computed-operand",
-};
-
-static const known_error missing_attribute = {
-    .code = "implicit-attribute",
-    .phrases = {"Attribute not found: allowzero", "Cannot infer squeeze dimensions"},
-    .cause = "The node leaves out something that ONNX makes optional and this parser needs: "
-             "Reshape's allowzero, or Squeeze's axes.",
-    .pass = "explicit-attributes",
-    .cure = "writes the missing attribute into the node.",
-    .seen_on = "tensorrt-8.2",
-    .findings = "implicit-attribute",
-};
-
-static const known_error negative_pads = {
-    .code = "negative-pads",
-    .phrases = {"Failed to convert padding"},
-    .cause = "A Pad has constant negative pads, which crop, and TensorRT's parser rejects those.",
-    .pass = "static-pads",
-    .cure = "writes the crop as a Slice.",
-    .seen_on = "tensorrt-8.6",
-    .findings = "negative-pads",
-};
-
-static const known_error element_type = {
-    .code = "unsupported-type",
-    .phrases = {"Unsupported ONNX data type", "Found invalid input type of"},
-    .cause = "An input, an output or a Cast has an element type that this TensorRT lacks: INT16, "
-             "UINT16, UINT32, UINT64, STRING, or before 8.5 UINT8.",
-    .cure = "No pass cures that without changing the model's input or output types. Export with "
-            "FLOAT, FLOAT16, INT32 or BOOL "
-            "there, and convert the data outside the model.",
-    .suggests_check = true,
-    .seen_on = "tensorrt-8.2",
-    .findings = "unsupported-type",
-};
-
-static const known_error branch_shapes = {
-    .code = "branch-shapes",
-    .phrases = {"IIfConditionalOutputLayer inputs must have the same shape"},
-    .cause = "The branches of an If give different shapes, which TensorRT does not allow. PyTorch "
-             "exports squeeze(dim) that way when it does not know the size.",
-    .pass = "fold-constants",
-    .cure = "replaces the If by its branch where the condition is proven. Where it depends on the "
-            "input's size, run set-input-shapes first.",
-    .seen_on = "tensorrt-8.6",
-    .findings = "branch-shapes",
-};
-
-static const known_error large_k = {
-    .code = "too-large",
-    .phrases = {"K exceeds the maximum value allowed", "is smaller than K"},
-    .cause = "A TopK asks for more than the 3840 elements that TensorRT allows, or for more than "
-             "its axis has.",
-    .cure = "A smaller K changes the answers, so no pass chooses one. Export with a smaller K, or "
-            "let fix --cut keep the part that can run.",
-    .suggests_check = true,
-    .seen_on = "tensorrt-8.6",
-    .findings = "too-large",
-};
-
-static const known_error mixed_widths = {
-    .code = "mixed-integers",
-    .phrases = {"incompatible types Int64 and Int32", "incompatible types Int32 and Int64"},
-    .cause = "A node gets both INT32 and INT64. TensorRT 8 loads both as INT32, but 10 rejects the "
-             "mix. A script that narrowed only some tensors leaves such a model.",
-    .cure = "Start again from the original export. TensorRT 10 takes INT64, and narrow-int64 keeps "
-            "a model valid.",
+const known_error crash = {
+    .code = "crash",
+    .phrases = {"Segmentation fault", "core dumped", "Illegal instruction", "Bus error",
+                "access violation"},
+    .cause = "The process crashed without a message of the runtime. That is a fault in the "
+             "runtime, in a plugin or in the program's buffers, which the model may set off.",
+    .cure = "Run with verbose logging to see the last node, and try a newer release. check lists "
+            "what is known to fail.",
     .suggests_check = true,
 };
 
-static const known_error static_model = {
-    .code = "static-model",
-    .phrases = {"Static model does not take explicit shapes"},
-    .cause = "trtexec was given shape flags, but all of the model's input dims are fixed.",
-    .pass = "dynamic-batch",
-    .cure = "makes the batch symbolic. For the export's own shapes, leave the flags out instead.",
-    .seen_on = "deepstream-7.0",
-    .findings = "static-batch",
+const known_error missing_operators[] = {
+    {"missing-operator", .findings = MISSING,
+     .operators = SEQUENCE_OPERATORS " Optional OptionalGetElement OptionalHasElement",
+     .cause = "The runtime has no sequences or optionals. A Python list of tensors is exported as "
+              "a sequence.",
+     .cure = "replaces them by the tensors in them, where the length is known.",
+     .pass = "dissolve-sequences"},
+    {"missing-operator", .findings = MISSING,
+     .operators = "DynamicQuantizeLinear ConvInteger MatMulInteger QLinearConv QLinearMatMul "
+                  "QLinearAdd QLinearMul QLinearConcat QLinearSigmoid QLinearGlobalAveragePool "
+                  "QGemm DynamicQuantizeMatMul MatMulIntegerToFloat MatMulNBits",
+     .cause = "ONNX Runtime's quantiser wrote this integer operator, and the runtime has no "
+              "importer for it.",
+     .cure = "Start from the FLOAT model, and use quantize-int8 for QuantizeLinear and "
+             "DequantizeLinear pairs. If you have only this file, try fix.",
+     .suggests_fix = true},
+    {"missing-operator", .findings = MISSING,
+     .operators =
+         "FusedConv FusedGemm FusedMatMul BiasGelu FastGelu QuickGelu SkipLayerNormalization "
+         "SimplifiedLayerNormalization SkipSimplifiedLayerNormalization EmbedLayerNormalization "
+         "MultiHeadAttention GroupQueryAttention",
+     .cause = "ONNX Runtime's optimiser wrote this fused operator, which is not standard, and the "
+              "runtime has no importer for it.",
+     .cure = "Use the export from before that optimiser. fix writes the common ones with standard "
+             "operators.",
+     .suggests_fix = true},
+    {"missing-operator", .findings = MISSING,
+     .operators = "EfficientNMS_TRT EfficientNMS_ONNX_TRT BatchedNMS_TRT BatchedNMSDynamic_TRT "
+                  "NMS_TRT InstanceNormalization_TRT PyramidROIAlign_TRT",
+     .cause = "The operator is one of TensorRT's own plugins, and is not registered here. No other "
+              "runtime has them, and TensorRT 11 keeps only EfficientNMS_TRT of those for NMS.",
+     .cure = "In TensorRT call initLibNvInferPlugins(), or trt.init_libnvinfer_plugins(), before "
+             "parsing or loading. Elsewhere, end the model before the node with extract; "
+             "append-nms adds a standard NMS."},
+    {"missing-operator", .findings = MISSING, .operators = "ATen PythonOp",
+     .cause = "PyTorch could not export an operation, and left a call into itself. The runtime has "
+              "no importer for that.",
+     .cure = "Export again without the ATen fallback, at a newer opset."},
+    {0},
 };
 
-static const known_error open_output = {
-    .code = "output-size",
-    .phrases = {"bindingDims.numElements > 0"},
-    .cause = "nvinfer cannot size an output's buffer: it needs the batch in dim 0 and fixed sizes "
-             "after it. The batch is fixed inside the model, or the shape depends on the data.",
-    .pass = "dynamic-batch",
-    .cure = "puts the batch in dim 0. For a size that depends on the data, as a detector's does, "
-            "fix --cut keeps the part before it.",
-    .seen_on = "deepstream-6.1.1",
-    .findings = "data-sized-output unbatched-output baked-batch",
+const known_table known_tables[] = {
+    {tensorrt_errors, TENSORRT},
+    {nvinfer_errors, DEEPSTREAM},
+    {opencv_errors, OPENCV},
+    {onnxruntime_errors, ONNXRUNTIME},
+    {engine_errors, TENSORRT},
+    {general_errors, ANY_RUNTIME},
+    {0},
 };
 
-static const known_error input_dims = {
-    .code = "input-dims",
-    .phrases = {"Explicit config dims is invalid", "does not match model dims",
-                "is not a image[CHW]"},
-    .cause = "nvinfer needs a first input of rank 4 whose dims after the batch are fixed, or given "
-             "by infer-dims.",
-    .cure = "Set infer-dims=C;H;W to sizes that the model takes, or fix them in the model with the "
-            "pass set-input-shapes.",
-    .suggests_check = true,
-    .seen_on = "deepstream-6.1.1",
-    .findings = "open-input-size input-not-image",
-};
+const known_error *tensorrt_error(const char *code)
+{
+    const known_error *e = tensorrt_errors;
 
-static const known_error output_parser = {
-    .code = "output-parser",
-    .phrases = {"Could not find output coverage layer"},
-    .cause = "The engine was built, but nvinfer's own box parser reads only coverage and bbox "
-             "layers.",
-    .cure = "The model needs no change. Name a parser for its outputs with parse-bbox-func-name "
-            "and custom-lib-path, or set network-type if it is not a detector.",
-};
-
-const known_error *const known_errors[] = {
-    &matrix_shape,
-    &shape_operator,
-    &baked_batch,
-    &implicit_batch,
-    &missing_operator,
-    &computed_operand,
-    &missing_attribute,
-    &negative_pads,
-    &element_type,
-    &branch_shapes,
-    &large_k,
-    &mixed_widths,
-    &static_model,
-    &open_output,
-    &input_dims,
-    &output_parser,
-    NULL,
-};
+    while (e->code && strcmp(e->code, code))
+        e++;
+    return e;
+}
 
 #define CHECK_INSTEAD "check lists what is invalid in the model, and what a --target rejects."
 
@@ -295,15 +150,30 @@ const known_error cut_off_log = {
 
 const known_error unknown_log = {
     .code = "unknown",
-    .cause = "onnxsurgeon does not know this log: it finds no error of trtexec, TensorRT or "
-             "DeepStream in it.",
+    .cause = "onnxsurgeon does not know this log: it reads those of TensorRT, DeepStream, OpenCV "
+             "and ONNX Runtime.",
     .cure = "Give the whole log, with stderr. " CHECK_INSTEAD,
     .suggests_check = true,
 };
 
 const known_error no_error = {
     .code = "none",
-    .cause = "The log shows no error.",
+    .cause = "The log shows no error, and trtexec passed.",
+};
+
+const known_error only_warnings = {
+    .code = "none",
+    .cause = "These lines are only warnings and notes. They do not say how the run ended.",
+    .cure = "If it failed, give the whole log, with stderr.",
+};
+
+const known_error unfinished_log = {
+    .code = "unknown",
+    .cause =
+        "trtexec began, and the log ends before its verdict. It was cut off, or the process died.",
+    .cure = "Give the whole log, with stderr. If that is all, look in dmesg for a lack of memory, "
+            "and run with --verbose to see the last node.",
+    .suggests_check = true,
 };
 
 const known_remark known_remarks[] = {
@@ -326,20 +196,45 @@ const known_remark known_remarks[] = {
     {OSG_REMARK_WARNING,
      {"Backend has maxBatchSize"},
      "The engine file is for a smaller batch than batch-size, so nvinfer builds another."},
+    {OSG_REMARK_WARNING,
+     {"Using an engine plan file across different models of devices"},
+     "The engine was built on another kind of GPU, and may fail. Rebuild it on this one."},
+    {OSG_REMARK_WARNING,
+     {"Running layernorm after self-attention in FP16", "Detected subnormal FP16 values",
+      "values less than smallest positive FP16"},
+     "FP16 may change the answers. convert-fp16 keeps such nodes FLOAT, for a strongly typed "
+     "build."},
+    {OSG_REMARK_WARNING,
+     {"Num classes mismatch"},
+     "num-detected-classes differs from the classes in the model's output."},
+    {OSG_REMARK_WARNING,
+     {"appears in graph inputs and will not be treated as constant"},
+     "Weights that are inputs too are not optimised. remove-inputs makes constants of them."},
+    {OSG_REMARK_HARMLESS,
+     {"CUDA lazy loading is not enabled", "getMaxBatchSize() function should not be used"},
+     "This has no effect on the result."},
+    {OSG_REMARK_HARMLESS,
+     {"Some nodes were not assigned to the preferred execution providers"},
+     "ONNX Runtime computes shapes on the CPU on purpose."},
     {OSG_REMARK_CONSEQUENCE,
      {"Failed to parse onnx", "Failed to parse the onnx", "Parsing model failed",
       "failed to build network", "Could not parse ONNX", "Network must have at least one output",
       "Network validation failed"}},
     {OSG_REMARK_CONSEQUENCE,
      {"Failed to create engine", "Engine creation failed", "Engine set up failed",
-      "Engine could not be created", "Building engine failed", "engine != nullptr failed",
-      "Build engine failed", "failed to build trt engine", "build engine file failed",
-      "Could not compute dimensions for", "Network And Config setup failed", "&&&& FAILED"}},
+      "Engine could not be created", "Building engine failed", "Assertion engine != nullptr failed",
+      "Assertion enginePtr != nullptr failed", "Build engine failed", "failed to build trt engine",
+      "build engine file failed", "Could not compute dimensions for",
+      "Network And Config setup failed", "&&&& FAILED"}},
     {OSG_REMARK_CONSEQUENCE,
      {"build backend context failed", "generate backend failed",
       "Failed to create NvDsInferContext", "NVDSINFER_CONFIG_FAILED", "error: Config file path",
-      "Failed to set pipeline to PAUSED", "Failed to parse bboxes", "App run failed",
-      "Segmentation fault"}},
+      "Failed to set pipeline to PAUSED", "Failed to parse bboxes", "App run failed"}},
+    {OSG_REMARK_CONSEQUENCE,
+     {"Invalid Engine. Please ensure", "Failed to import initializer",
+      "Deserialize engine failed from file", "Failed to queue input batch",
+      "Failed to enqueue trt inference batch", "NVDSINFER_CUSTOM_LIB_FAILED",
+      "Failed to get cuda engine from custom library"}},
     {0},
 };
 
@@ -354,6 +249,14 @@ const char *const known_framing[] = {
     "Invalid Node -",
     "reshaping failed for tensor",
     "Instruction: RESHAPE",
-    "violate shape constraints",
+    "ERROR during processing node",
+    "getLayerShapesRecursively",
     NULL,
+};
+
+/* Words of failure, for the logs of programs that mark no line as an error. */
+const char *const known_failures[] = {
+    "[E]",       "error",     "fail",        "exception",   "traceback", "fatal",       "abort",
+    "terminate", "assert",    "unsupported", "not support", "invalid",   "cannot",      "can't",
+    "could not", "unable to", "not found",   "timed out",   "exit code", "exit status", NULL,
 };

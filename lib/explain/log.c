@@ -130,32 +130,33 @@ static size_t squeeze(char *wanted, const char *phrase)
     return length;
 }
 
-static span find_between(const pasted_log *log, size_t from, size_t to, const char *phrase)
+span log_find_soon(const pasted_log *log, size_t from, const char *phrase)
 {
     char wanted[LONGEST_PHRASE + 1];
     size_t length = squeeze(wanted, phrase);
 
-    for (size_t at = from; at < to && length <= to - at; at++) {
-        const char *first = memchr(log->lower + at, *wanted, to - at - length + 1);
-        if (!first)
-            break;
-        at = (size_t)(first - log->lower);
-        if (!memcmp(first, wanted, length))
+    for (size_t at = from; at < log->size && at - from < LONGEST_NAME; at++)
+        if (!strncmp(log->lower + at, wanted, length))
             return (span){at, at + length};
-    }
     return (span){NOWHERE, NOWHERE};
 }
 
 span log_find(const pasted_log *log, size_t from, const char *phrase)
 {
-    return find_between(log, from, log->size, phrase);
+    char wanted[LONGEST_PHRASE + 1];
+    size_t length = squeeze(wanted, phrase);
+    const char *found = from < log->size ? strstr(log->lower + from, wanted) : NULL;
+    size_t at = found ? (size_t)(found - log->lower) : NOWHERE;
+
+    return (span){at, found ? at + length : NOWHERE};
 }
 
 span log_find_near(const pasted_log *log, size_t around, const char *phrase)
 {
     span best = log_find(log, 0, phrase);
 
-    for (span next = best; next.start <= around; next = log_find(log, next.end, phrase))
+    for (span next = best; next.start != NOWHERE && next.start <= around;
+         next = log_find(log, next.end, phrase))
         best = next;
     return best;
 }
@@ -236,9 +237,7 @@ const char *log_quote(const pasted_log *log, span words)
 
 const char *log_name(const pasted_log *log, size_t from, const char *until)
 {
-    if (from >= log->size)
-        return NULL;
+    size_t end = log_find_soon(log, from, until).start;
 
-    size_t end = find_between(log, from, MIN(log->size, from + LONGEST_NAME), until).start;
     return end == NOWHERE || end == from ? NULL : cut(log, from, end, " ");
 }

@@ -31,6 +31,9 @@ bool log_read(pasted_log *log, arena *scratch, const char *bytes, size_t size);
 span log_find(const pasted_log *log, size_t from, const char *phrase);
 span log_find_near(const pasted_log *log, size_t around, const char *phrase);
 
+/* The same as log_find, within the length of a name. */
+span log_find_soon(const pasted_log *log, size_t from, const char *phrase);
+
 /* If the phrase stands at *at in this very case, moves past it. */
 bool log_skip(const pasted_log *log, size_t *at, const char *phrase);
 

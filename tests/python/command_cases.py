@@ -185,6 +185,15 @@ def test_explain_says_what_the_command_says():
     assert got.node and osg.explain(log.read_text(), onnx.load(UNET)).node == got.node
     assert osg.explain(log.read_bytes()).remarks == got.remarks != ()
     assert osg.explain("all is well").line is None
+    strange = 'TensorRT 8.4.1\nWhile parsing node number 3 [Pad -> "p"]:\nAssertion failed: odd'
+    want, got = (
+        json.loads(command("explain", "-", "--json", input=strange).stdout),
+        osg.explain(strange),
+    )
+    assert (got.runtime, got.release, got.op_type) == ("TensorRT", "8.4.1", "Pad")
+    assert [rule.reason for rule in got.rules] == [rule["reason"] for rule in want["rules"]] != []
+    assert "shape-tensor-rank" in [finding.code for finding in osg.explain(strange, UNET).findings]
+    assert osg.explain("[E] Cuda Runtime (out of memory)").outside_model
 
 
 def test_onnx_and_ml_dtypes_are_optional():

@@ -35,14 +35,45 @@ static void print_quote(style look, const char *label, size_t line, size_t count
 
 static void print_versions(const osg_explanation *e)
 {
-    if (!e->tensorrt && !e->deepstream)
+    if (!e->runtime)
         return;
-    put_column(STYLE_BOLD, "version", LABEL_COLUMN);
-    if (e->deepstream)
-        printf("DeepStream %s%s", e->deepstream, e->tensorrt ? ", " : "");
-    if (e->tensorrt)
-        printf("TensorRT %s", e->tensorrt);
+    put_column(STYLE_BOLD, e->release ? "version" : "runtime", LABEL_COLUMN);
+    printf("%s%s%s", e->runtime, e->release ? " " : "", e->release ? e->release : "");
+    if (e->tensorrt && !strcmp(e->runtime, "DeepStream"))
+        printf(", TensorRT %s", e->tensorrt);
     putchar('\n');
+}
+
+/* What the target says of the logged node or its operator, as text or as JSON. */
+static void print_leads(cli *c, const osg_explanation *e)
+{
+    json *j = &c->json;
+
+    if (!c->wants_json && e->findings && osg_findings_at(e->findings, 0))
+        printf("\ncheck%s%s finds:\n", e->checked ? " --target " : "",
+               e->checked ? e->checked : "");
+    if (e->findings) {
+        print_findings(c, stdout, "findings", e->findings, OSG_SEVERITY_NOTE);
+    } else {
+        json_open(j, "findings", '[');
+        json_close(j, ']');
+    }
+    if (!c->wants_json && e->rule_count)
+        put_texts(stdout, "\nThe rules of %s for %s; --model tells which apply:\n", e->checked,
+                  e->op_type);
+    json_open(j, "rules", '[');
+    for (size_t i = 0; i < e->rule_count; i++) {
+        const osg_rule *rule = e->rules[i];
+        json_open(j, NULL, '{');
+        json_text(j, "code", rule->code);
+        json_text(j, "severity", severity_name(rule->severity));
+        json_text(j, "reason", rule->reason);
+        json_close(j, '}');
+        if (!c->wants_json)
+            put_texts(stdout, "%s [%s] %s %s\n", severity_name(rule->severity), rule->code,
+                      e->op_type, rule->reason);
+    }
+    json_close(j, ']');
 }
 
 static void print_explanation(const osg_explanation *e)
@@ -71,7 +102,12 @@ static void write_explanation(json *j, const osg_explanation *e)
     json_text(j, "code", e->code);
     json_text(j, "tensorrt", e->tensorrt);
     json_text(j, "deepstream", e->deepstream);
+    json_text(j, "runtime", e->runtime);
+    json_text(j, "release", e->release);
     json_text(j, "target", e->target);
+    json_text(j, "checked", e->checked);
+    json_text(j, "operator", e->op_type);
+    json_bool(j, "outside_model", e->outside_model);
     json_int(j, "line", (int64_t)e->line);
     json_text(j, "quote", e->error);
     json_text(j, "logged_node", e->logged_node);
@@ -141,6 +177,8 @@ static exit_status explain_log(cli *c, const char *log, size_t size)
         write_explanation(&c->json, e);
     else if (e)
         print_explanation(e);
+    if (e)
+        print_leads(c, e);
     if (e && !strcmp(e->code, "unknown"))
         result = EXIT_REFUSED;
     osg_explanation_free(e);
@@ -166,7 +204,7 @@ static exit_status explain(cli *c)
 const command explain_command = {
     .name = "explain",
     .usage = "LOG|- [--model IN]",
-    .summary = "Give the cause and the cure of the error in a TensorRT or DeepStream log.",
+    .summary = "Give the cause and the cure of the error in a runtime's log.",
     .flags =
         (const flag[]){
             {"--model", "IN", "the model that the log is about, to name the node at fault"},

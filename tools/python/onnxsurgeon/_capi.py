@@ -255,6 +255,16 @@ class osg_remark(Structure):
     ]
 
 
+class osg_rule(Structure):
+    _fields_ = [
+        ("code", TEXT),
+        ("severity", c_int),
+        ("operators", TEXT),
+        ("reason", TEXT),
+        ("source", TEXT),
+    ]
+
+
 class osg_explanation(Structure):
     _fields_ = [
         ("code", TEXT),
@@ -272,6 +282,14 @@ class osg_explanation(Structure):
         ("command", TEXT),
         ("remarks", POINTER(POINTER(osg_remark))),
         ("remark_count", c_size_t),
+        ("runtime", TEXT),
+        ("release", TEXT),
+        ("op_type", TEXT),
+        ("checked", TEXT),
+        ("outside_model", c_bool),
+        ("findings", HANDLE),
+        ("rules", POINTER(POINTER(osg_rule))),
+        ("rule_count", c_size_t),
     ]
 
 

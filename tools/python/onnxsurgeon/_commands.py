@@ -170,7 +170,7 @@ def explain(
     *,
     folder: FilePath | None = None,
 ) -> Explanation:
-    """From a log of trtexec, TensorRT or DeepStream to cause and cure. A str is the log's text."""
+    """From a runtime's log to cause and cure. A str is the log's text."""
     text = Path(log).read_bytes() if isinstance(log, os.PathLike) else encode(log)
     path = c_path(model) if isinstance(model, (str, os.PathLike)) else None
     with Session() as session, session.owning(

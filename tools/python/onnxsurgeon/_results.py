@@ -115,8 +115,17 @@ class Remark:
 
 
 @dataclass(frozen=True)
+class Rule:
+    """Something that a target rejects or miscomputes."""
+
+    code: str
+    severity: Severity
+    reason: str
+
+
+@dataclass(frozen=True)
 class Explanation:
-    code: str  # "unknown" if the log is not understood, "none" if nothing failed
+    code: str  # "unknown" if the log is not understood, "none" if it shows no failure
     cause: str
     tensorrt: str | None  # the versions that the log gives
     deepstream: str | None
@@ -130,6 +139,13 @@ class Explanation:
     cure: str | None
     command: str | None  # quoted for a POSIX shell
     remarks: tuple[Remark, ...]
+    runtime: str | None = None  # that wrote the error, such as "OpenCV"
+    release: str | None = None
+    op_type: str | None = None  # of the logged node
+    checked: str | None = None  # the target of `findings` and `rules`: `target`, or a guess
+    outside_model: bool = False  # the machine, a file or the program is at fault
+    findings: tuple[Finding, ...] = ()  # check's, for an error whose cause stays open
+    rules: tuple[Rule, ...] = ()  # without a model, those for the operator instead
 
 
 def _note(note: Any) -> Note:
@@ -207,12 +223,17 @@ def _remark(remark: Any) -> Remark:
 
 def read_explanation(found: Any) -> Explanation:
     optional = "tensorrt deepstream target error logged_node node detail cure command".split()
+    optional += "runtime release op_type checked".split()
+    rules = (rule[0] for rule in found.rules[: found.rule_count])
     return Explanation(
         code=decode(found.code),
         cause=decode(found.cause),
         line=found.line or None,
         pass_name=decode_optional(getattr(found, "pass")),
         remarks=tuple(_remark(remark[0]) for remark in found.remarks[: found.remark_count]),
+        outside_model=found.outside_model,
+        findings=read_findings(found.findings) if found.findings else (),
+        rules=tuple(Rule(decode(r.code), Severity(r.severity), decode(r.reason)) for r in rules),
         **{name: decode_optional(getattr(found, name)) for name in optional},
     )
 
