@@ -178,6 +178,18 @@ const known_error general_errors[] = {
      "folders on LD_LIBRARY_PATH, or PATH on Windows. ldd shows what is missing.",
      .outside_model = true,
      .is_vague = true},
+    {"library-release",
+     {"_ARRAY_API not found", "compiled using NumPy 1.x", "numpy.core.multiarray failed to import"},
+     "The runtime's Python package was built for NumPy 1, and NumPy 2 is installed.",
+     "Upgrade the package, or install numpy<2.",
+     .outside_model = true},
+    {"cuda-library",
+     {"_STATUS_EXECUTION_FAILED", "_STATUS_INTERNAL_ERROR", "CUDNN_FE failure"},
+     "A call into cuDNN or cuBLAS failed. Most often the GPU has too little free memory, or those "
+     "libraries are not the versions that the runtime was built for.",
+     "Free the GPU's memory or use a smaller batch, and match the CUDA and cuDNN versions to the "
+     "runtime's.",
+     .is_last_resort = true},
     {"file-not-found",
      {"NO_SUCHFILE", "NoSuchFile", "Can't read ONNX file", "Input file cannot be found",
       "Input is not a regular file", "Could not open file", "Cannot access ONNX file",

@@ -57,6 +57,18 @@ const known_error onnxruntime_errors[] = {
      "declares the proven types and shapes in place of the stale ones.",
      .pass = "infer-shapes",
      .findings = "wrong-declaration"},
+    {"missing-declaration",
+     {"has no shape specified"},
+     "The TensorRT provider needs a declared shape for each tensor that enters one of its parts of "
+     "the graph.",
+     "declares the shape of every value that it can prove.",
+     .pass = "infer-shapes"},
+    {"library-release",
+     {"The requested API version", "is not supported, only version 1 to"},
+     "The program loads an older libonnxruntime than it was built against. On Windows that is "
+     "often the one in System32.",
+     "Put the library of the headers' release beside the program, or first on the library path.",
+     .outside_model = true},
     {"baked-size",
      {"cannot be reshaped to the requested shape"},
      "A Reshape holds the batch or a size of the export, and the input has another, though its dim "

@@ -140,10 +140,26 @@ const known_error tensorrt_errors[] = {
      "writes the dims that are proven into the Reshapes. If the input's own channels are symbolic, "
      "run set-input-shapes first.",
      .pass = "fold-shape-operands"},
+    {"newer-opset",
+     {"Attribute not found: axes", "Attribute not found: pads", "Attribute not found: split"},
+     "The model gives as an input what this older parser looks for as an attribute, since its "
+     "opset is newer than the parser.",
+     "converts the model to opset 12, where axes and split are attributes. For Pad's pads, use "
+     "version 10.",
+     .pass = "set-opset: {version: 12}"},
+    {"unreadable-weights",
+     {"convertOnnxWeights(", "convert_onnx_weights("},
+     "The parser cannot read an initializer. It is in an external data file that was not found, or "
+     "has a type that this TensorRT lacks.",
+     "Keep the data file beside the model and load by path, as with parse_from_file(), or use "
+     "store-weights. check names a wrong type.",
+     .suggests_check = true,
+     .is_vague = true},
     {"unsupported-form",
      {"UNSUPPORTED_NODE_ATTR", "This version of TensorRT does", "This version of TensorRT only",
       "TensorRT only support", "TensorRT does not support", "TensorRT doesn't support",
-      "The parser does not currently support", "input tensor cannot be an initializer"},
+      "The parser does not currently support", "input tensor cannot be an initializer",
+      "NCHW format", "in Einsum equation", "does not support dynamic inputs", "addGridSample"},
      "The parser has the operator, but not with this attribute, rank or operand.",
      "fix rewrites the forms that have an equivalent, and with --cut keeps the part before the "
      "others. A newer TensorRT may take the node.",
@@ -371,6 +387,27 @@ const known_error nvinfer_errors[] = {
      "Build the library on this machine for this DeepStream and CUDA, check it with ldd, and match "
      "parse-bbox-func-name to what it exports.",
      .outside_model = true},
+    {"output-parser",
+     {"Failed to parse bboxes using custom parse function",
+      "Could not find output layer in bbox parsing", "Mismatch in the number of output buffers"},
+     "The custom box parser does not find the outputs that it was written for.",
+     "Use the parser that belongs to this export. inspect shows the outputs' names, order and "
+     "shapes, and rename-tensors and reorder-outputs change them.",
+     .is_vague = true},
+    {"frame-conversion",
+     {"NvBufSurfTransform failed with error", "Buffer conversion failed"},
+     "nvinfer cannot scale the frame or object to the model's input. On a Jetson the default "
+     "scaler has limits on the ratio and the size.",
+     "Set scaling-compute-hw=1, and for a secondary model input-object-min-width and "
+     "input-object-min-height.",
+     .outside_model = true},
+    {"engine-not-saved",
+     {"Serialize engine failed because of file path", "failed to serialize cuda engine to file"},
+     "nvinfer cannot write the engine beside the ONNX file, so it builds one at each start.",
+     "Make the model's folder writable.",
+     .outside_model = true,
+     .in_warnings = true,
+     .is_last_resort = true},
     {"nvinfer-config",
      {"Failed to parse config file", "Configuration file parsing failed",
       "Failed to load config file", "Failed to parse group", "Could not open labels file",

@@ -117,16 +117,17 @@ static const char *pass_of(arena *a, const char *entry)
 }
 
 /* A cure from the model's finding, or from the target's rule, replaces the log's generic one. */
-static void overrule(remedy *r, arena *a, const known_error *error, const char *entry,
-                     const char *advice)
+static void overrule(remedy *r, arena *a, const log_facts *s, const char *entry, const char *advice)
 {
+    const known_error *error = s->error;
     const char *pass = pass_of(a, entry);
 
     r->entry = entry;
     if (pass && !(error->pass && !strcmp(pass, or_empty(pass_of(a, error->pass)))))
-        r->words = "rewrites that node so that the runtime accepts it.";
-    else if (!pass && error->pass)
-        r->words = arena_printf(a, "No pass cures this one. %s", advice ? advice : "");
+        r->words = "rewrites that node where it can, and otherwise says why not.";
+    else if (!pass && (error->pass || is_undecided(s)))
+        r->words = arena_printf(a, "No pass cures this one. %s",
+                                advice ? advice : "fix --cut keeps the part that can run.");
 }
 
 /* The entry that replaces an operator, or NULL. `lack` is the target's rule for it, or NULL. */
@@ -167,10 +168,9 @@ static remedy choose_remedy(arena *a, const log_facts *s, const blame *b, const 
 
     /* check prefers fold-constants for constant pads, but static-pads cures both. */
     if (b->has_finding && !(error == &matrix_pads && b->entry))
-        overrule(&r, a, error, b->entry,
-                 is_missing && !(lack && b->advice) ? find_plugin : b->advice);
+        overrule(&r, a, s, b->entry, is_missing && !(lack && b->advice) ? find_plugin : b->advice);
     else if (by_operator)
-        overrule(&r, a, error, replacement_for(op_type, lack),
+        overrule(&r, a, s, replacement_for(op_type, lack),
                  lack && lack->advice ? lack->advice : find_plugin);
 
     bool has_rule = is_logged && (b->has_finding || rule_for(target, error, NULL));

@@ -144,7 +144,8 @@ const known_error unknown_error = {
 const known_error cut_off_log = {
     .code = "unknown",
     .cause = "The log shows only consequences. The error itself came earlier.",
-    .cure = "Give the whole log, with stderr. " CHECK_INSTEAD,
+    .cure = "Give the whole log, with stderr. A script must print why the parser failed: "
+            "parser.get_error(i). " CHECK_INSTEAD,
     .suggests_check = true,
 };
 

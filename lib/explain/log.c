@@ -3,6 +3,7 @@
 #include <string.h>
 
 enum { LONGEST_PHRASE = 127, LONGEST_NAME = 400, QUOTE_MARGIN = 200 };
+enum { RUN = sizeof(uint32_t), RUN_HASH_BITS = 18 };
 
 /* What editors, forums and Markdown make of the punctuation in a log. */
 static const struct {
@@ -93,13 +94,22 @@ static bool add_char(pasted_log *log, arena *scratch, char c)
     return true;
 }
 
+static size_t run_hash(const char *at)
+{
+    uint32_t run;
+
+    memcpy(&run, at, RUN);
+    return (run * 2654435761U) >> (32 - RUN_HASH_BITS);
+}
+
 bool log_read(pasted_log *log, arena *scratch, const char *bytes, size_t size)
 {
     log->chars = arena_alloc(scratch, size + 1);
     log->lower = arena_alloc(scratch, size + 1);
     log->gaps = arena_alloc(scratch, size + 1);
+    log->runs = NEW_ARRAY(scratch, bool, (size_t)1 << RUN_HASH_BITS);
 
-    bool ok = log->chars && log->lower && log->gaps && add_char(log, scratch, '\n');
+    bool ok = log->runs && log->chars && log->lower && log->gaps && add_char(log, scratch, '\n');
     for (const char *at = bytes, *end = bytes + size; ok && at < end;) {
         bool plain = is_plain(*at);
         size_t length = plain ? 0 : colour_length(at, end);
@@ -116,6 +126,8 @@ bool log_read(pasted_log *log, arena *scratch, const char *bytes, size_t size)
     }
     if (ok)
         log->gaps[log->size] = '\n';
+    for (size_t i = 0; ok && i + RUN <= log->size; i++)
+        log->runs[run_hash(log->lower + i)] = true;
     return ok;
 }
 
@@ -145,7 +157,13 @@ span log_find(const pasted_log *log, size_t from, const char *phrase)
 {
     char wanted[LONGEST_PHRASE + 1];
     size_t length = squeeze(wanted, phrase);
-    const char *found = from < log->size ? strstr(log->lower + from, wanted) : NULL;
+    bool may_occur = from < log->size;
+
+    /* Most of the hundreds of phrases are absent, and this tells so without reading the log. */
+    for (size_t i = 0; may_occur && i + RUN <= length; i++)
+        may_occur = log->runs[run_hash(wanted + i)];
+
+    const char *found = may_occur ? strstr(log->lower + from, wanted) : NULL;
     size_t at = found ? (size_t)(found - log->lower) : NOWHERE;
 
     return (span){at, found ? at + length : NOWHERE};

@@ -16,6 +16,7 @@ typedef struct pasted_log {
     char *lower;       /* the same in lower case */
     char *gaps;        /* what stood before each: 0, ' ' or '\n' */
     size_t size;       /* of all three, which have a terminator after it */
+    bool *runs;        /* by hash, the runs of a few characters that `lower` has */
     VEC(size_t) lines; /* where each begins */
 } pasted_log;
 

@@ -46,6 +46,9 @@ void read_node(log_facts *s, const pasted_log *log);
 /* clues.c: `path`; and tells apart the errors that share their words. */
 void read_clues(log_facts *s, const pasted_log *log);
 
+/* False if the log shows other runtimes and not this one, whose phrases then mean nothing. */
+bool may_be_of(runtime_id runtime, const pasted_log *log);
+
 /* As "ONNX Runtime"; NULL for ANY_RUNTIME. */
 const char *runtime_name(runtime_id runtime);
 

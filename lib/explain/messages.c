@@ -207,6 +207,8 @@ static void find_errors(reader *r)
                     log_find(r->log, 0, "no model file matched").start == NOWHERE;
 
     for (const known_table *table = known_tables; table->rows; table++) {
+        if (!may_be_of(table->runtime, r->log))
+            continue;
         for (const known_error *e = table->rows; e->code; e++) {
             if (*e->with && !has_any(r->log, e->with, MAX_HINTS))
                 continue;

@@ -138,6 +138,18 @@ static size_t distance_of(const product *p, const pasted_log *log, size_t error)
     return least;
 }
 
+bool may_be_of(runtime_id runtime, const pasted_log *log)
+{
+    /* Others pass on TensorRT's messages without its signs. */
+    if ((runtime != OPENCV && runtime != ONNXRUNTIME) ||
+        distance_of(&products[runtime], log, 0) != SIZE_MAX)
+        return true;
+    for (runtime_id r = TENSORRT; r < RUNTIME_COUNT; r++)
+        if (distance_of(&products[r], log, 0) != SIZE_MAX)
+            return false;
+    return true;
+}
+
 /* One program may use several runtimes, and ONNX Runtime passes on TensorRT's messages. */
 static runtime_id nearest_runtime(const log_facts *s, const size_t *distances)
 {

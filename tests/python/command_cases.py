@@ -192,7 +192,8 @@ def test_explain_says_what_the_command_says():
     )
     assert (got.runtime, got.release, got.op_type) == ("TensorRT", "8.4.1", "Pad")
     assert [rule.reason for rule in got.rules] == [rule["reason"] for rule in want["rules"]] != []
-    assert "shape-tensor-rank" in [finding.code for finding in osg.explain(strange, UNET).findings]
+    findings = osg.explain(strange, UNET).findings
+    assert findings and all(finding.places[0].label.startswith("Pad ") for finding in findings)
     assert osg.explain("[E] Cuda Runtime (out of memory)").outside_model
 
 
