@@ -533,7 +533,7 @@ def test_without_the_runtime_nothing_is_verified_or_written(save, tmp_path):
     flags = "--pass", "dynamic-batch", "--verify", "--runtime", tmp_path
     done = command("run", source, "-o", out, *flags)
     assert done.returncode == 1
-    assert "nothing was verified" in done.stderr and "pip install onnxruntime" in done.stderr
+    assert "nothing was verified" in done.stderr and "onnxruntime>=1.19" in done.stderr
     assert not out.exists()
 
 

@@ -12,7 +12,8 @@
 
 #define LIBRARY "libonnxruntime.so"
 #define HOW_TO_GET_IT                                                                          \
-    "Run `pip install onnxruntime` in a virtual environment or install conda-forge's "         \
+    "Run `pip install 'onnxruntime>=1.19'` in a virtual environment, since older wheels have " \
+    "no library, or install conda-forge's "                                                    \
     "onnxruntime-cpp, then activate that environment, or name its folder or the library with " \
     "--runtime or ONNXSURGEON_RUNTIME"
 

@@ -121,6 +121,23 @@ osg_status session_open_file(session *s, osg_context *ctx, const char *path, boo
     return ASK(ctx, new_session, s->environment, path, s->options, &s->handle);
 }
 
+/* From FLOAT8E8M0's number on, the runtime has these three in another order than ONNX. */
+static const osg_dtype reordered[] = {OSG_UINT2, OSG_INT2, OSG_FLOAT8E8M0};
+
+static osg_dtype dtype_of_number(int number)
+{
+    size_t index = (size_t)number - OSG_FLOAT8E8M0;
+    return index < COUNT(reordered) ? reordered[index] : (osg_dtype)number;
+}
+
+static int number_of_dtype(osg_dtype type)
+{
+    for (size_t i = 0; i < COUNT(reordered); i++)
+        if (reordered[i] == type)
+            return OSG_FLOAT8E8M0 + (int)i;
+    return (int)type;
+}
+
 /* The runtime copies the data while it opens the session. */
 static osg_status add_initializer(session *s, arena *scratch, const osg_model *model,
                                   const char *name)
@@ -133,8 +150,8 @@ static osg_status add_initializer(session *s, arena *scratch, const osg_model *m
         return fail(ctx, OSG_ERR_REFUSED, "a model past 2 GiB needs ONNX Runtime 1.12 or later");
     void *data = arena_alloc(scratch, (size_t)t->size);
     TRY(data ? osg_tensor_read(data, t, 0, (size_t)t->size) : OSG_ERR_MEMORY);
-    TRY(ASK(ctx, wrap_tensor, s->cpu, data, (size_t)t->size, t->dims, (size_t)t->rank, t->type,
-            &value));
+    TRY(ASK(ctx, wrap_tensor, s->cpu, data, (size_t)t->size, t->dims, (size_t)t->rank,
+            number_of_dtype(t->type), &value));
     osg_status status = ASK(ctx, add_weights, s->options, &name, &value, 1);
     CALL(ctx, free_value, value);
     return status;
@@ -176,7 +193,7 @@ static osg_status value_of_array(void **out, osg_context *ctx, const session *s,
         return fail(ctx, OSG_ERR_REFUSED, "only tensors whose elements are whole bytes can be fed");
     if (a->dtype != OSG_STRING)
         return ASK(ctx, wrap_tensor, s->cpu, a->data, a->count * array_element_size(a->dtype),
-                   a->dims, rank, a->dtype, out);
+                   a->dims, rank, number_of_dtype(a->dtype), out);
     TRY(ASK(ctx, new_tensor, s->allocator, a->dims, rank, a->dtype, out));
     return ASK(ctx, set_strings, *out, a->data, a->count);
 }
@@ -190,7 +207,7 @@ static osg_status read_shape(array *out, osg_context *ctx, void *shape)
     TRY(ASK(ctx, shape_rank, shape, &rank));
     if (rank > OSG_MAX_RANK)
         return fail(ctx, OSG_ERR_REFUSED, "a result has more than 64 axes");
-    *out = (array){(osg_dtype)dtype, (int)rank};
+    *out = (array){dtype_of_number(dtype), (int)rank};
     return ASK(ctx, shape_dims, shape, out->dims, rank);
 }
 
