@@ -1,16 +1,26 @@
-"""Each row of the operator table agrees with onnx's schemas at every opset."""
+"""Each row of the operator table agrees with onnx's schemas at every opset.
+
+The tests' own onnx ends at opset 26, so `tools/test` installs a newer one for this file alone.
+"""
 
 import functools
 import json
+import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from onnx import AttributeProto, defs, helper
 from support import ROOT, TOOL
 
-OPSETS = range(7, 27)
-NAMES = sorted({s.name for s in defs.get_all_schemas_with_history() if not s.domain})
+NEWEST = 27
+NEWER_ONNX = Path(os.environ.get("ONNXSURGEON_TEST_ONNX", ROOT / "build-test/newer-onnx"))
+IS_COMPLETE = defs.onnx_opset_version() > NEWEST
+# A later onnx added an Attention to opset 25.
+OPSETS = range(7, NEWEST + 1 if IS_COMPLETE else 25)
+SCHEMAS = [s for s in defs.get_all_schemas_with_history() if s.since_version <= NEWEST]
+NAMES = sorted({s.name for s in SCHEMAS if not s.domain})
 SCALARS = (AttributeProto.INT, AttributeProto.FLOAT, AttributeProto.STRING)
 Option = defs.OpSchema.FormalParameterOption
 
@@ -103,7 +113,7 @@ def faults(name, opset):
     if row is None or schema is None:
         yield "has no row" if schema else "does not exist yet"
         return
-    newest = defs.get_schema(name)
+    newest = defs.get_schema(name, NEWEST)
     yield from operand_faults(row["inputs"], schema.inputs, newest.inputs)
     yield from operand_faults(row["outputs"], schema.outputs, newest.outputs)
     yield from variable_faults(row, schema)
@@ -122,7 +132,15 @@ def test_row_agrees_with_the_schema(name):
 
 
 def test_default_domain_has_only_operators_of_onnx():
-    assert {name for domain, name, _ in table() if not domain} <= set(NAMES)
+    assert {name for domain, name, at in table() if not domain and at in OPSETS} <= set(NAMES)
+
+
+@pytest.mark.skipif(not NEWER_ONNX.exists(), reason="tools/test installs the newer onnx")
+def test_newest_opsets():
+    argv = [sys.executable, "-m", "pytest", "-q", __file__, "-k", "schema or only_operators"]
+    env = os.environ | {"PYTHONPATH": str(NEWER_ONNX)}
+    done = subprocess.run(argv, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
 
 
 def test_page_is_current():

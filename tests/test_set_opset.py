@@ -198,7 +198,7 @@ def test_a_refusal_lists_each_kind_of_node():
 
 @pytest.mark.parametrize("entry", [to(6), to(27)])
 def test_the_version_must_be_one_that_is_known(entry):
-    with pytest.raises(AssertionError, match="from 7 to 26"):
+    with pytest.raises(AssertionError, match="from 7 to 27"):
         rewrite(typed("y = Relu(x)", 13), entry)
 
 

@@ -8,6 +8,7 @@
     /* Shapes */ \
     X(reshape_ops) \
     X(shape_ops) \
+    X(stateful_ops) \
     /* Elementwise */ \
     X(arithmetic_ops) \
     X(logic_ops) \

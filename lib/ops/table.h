@@ -7,7 +7,7 @@
 #include "ir/ir.h"
 
 /* Of the default domain. A newer opset may change any operator, so no row applies there. */
-enum { NEWEST_OPSET = 26 };
+enum { NEWEST_OPSET = 27 };
 
 typedef struct op_call op_call;
 

@@ -223,8 +223,15 @@ static void attention(conversion *c)
     need_whole_mask(&c->pre);
 }
 
+/* It only concerns the 16-bit types, which the older opsets refuse anyway. */
+static void range_precision(conversion *c)
+{
+    drop_args(c, "stash_type");
+}
+
 const opset_change operand_changes[] = {
     {"Constant", ANY_OPSET, constant_node},
+    {"Range", 27, range_precision},
     {"Attention", 24, attention},
     {"Cast CastLike", 24, cast_rounding},
     {"DequantizeLinear", 23, quantized_type},

@@ -236,7 +236,7 @@ const osg_pass pass_set_opset = {
     .summary = "Convert the model to an older or a newer opset.",
     .effect = OSG_ROUNDING,
     .options = (const osg_option[]){{"version", OSG_OPTION_INT, NULL,
-                                     "The opset to convert to, from 7 to 26.", .required = true},
+                                     "The opset to convert to, from 7 to 27.", .required = true},
                                     {0}},
     .run = set_opset,
     .check = check_version,

@@ -79,6 +79,7 @@ static void fill_cache(op_call *c, fact *cache, const fact *past, const fact *fr
 
 typedef struct attention {
     int64_t heads, groups, total, past, size, value_size, shown_stage;
+    int64_t left, right; /* how far a query sees; negative for no bound */
     double scale, cap;
     bool causal;
     const double *q, *k, *v;
@@ -110,6 +111,8 @@ static attention attention_of(op_call *c)
         .size = k->shape[3],
         .value_size = c->out[OUT_V].shape[3],
         .shown_stage = attr_int(c->node, "qk_matmul_output_mode"),
+        .left = attr_int(c->node, "left_window_size"),
+        .right = attr_int(c->node, "right_window_size"),
         .scale = osg_node_attr(c->node, "scale") ? attr_float(c->node, "scale")
                                                  : 1 / sqrt((double)k->shape[3]),
         .cap = attr_float(c->node, "softcap"),
@@ -135,7 +138,10 @@ static attention attention_of(op_call *c)
 /* `row` walks over samples, heads and queries, and tracks the mask. */
 static double bias_at(const attention *a, const walk *row, int64_t key)
 {
-    if (a->causal && key > a->past + row->index[2])
+    int64_t ahead = key - a->past - row->index[2];
+
+    if ((a->causal && ahead > 0) || (a->right >= 0 && ahead > a->right) ||
+        (a->left >= 0 && -ahead > a->left))
         return -INFINITY;
     if (!a->mask)
         return 0;
@@ -280,7 +286,9 @@ const op_def attention_ops[] = {
         .attrs = ATTRS({INT_ATTR("is_causal", 0)}, {"kv_num_heads", OSG_ATTR_INT},
                        {"q_num_heads", OSG_ATTR_INT}, {INT_ATTR("qk_matmul_output_mode", 0)},
                        {"scale", OSG_ATTR_FLOAT}, {FLOAT_ATTR("softcap", 0)},
-                       {"softmax_precision", OSG_ATTR_INT}),
+                       {"softmax_precision", OSG_ATTR_INT},
+                       {INT_ATTR("left_window_size", -1), .since = 25},
+                       {INT_ATTR("right_window_size", -1), .since = 25}),
         .infer = infer_attention,
         .eval = eval_attention,
     },

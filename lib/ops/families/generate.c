@@ -37,6 +37,8 @@ static void eval_range(op_call *c)
 {
     fact *y = fixed_output(c, 0);
 
+    if (ONLY(y->type) & (ONLY(OSG_FLOAT16) | BFLOAT)) /* its steps are taken in stash_type */
+        give_up(c);
     copy_run(y, 0, c->in[0], 0, MIN(y->count, 1));
     for (int64_t i = 1; i < y->count; i++) {
         if (dtype_is_float(y->type))
@@ -188,7 +190,9 @@ const op_def generate_ops[] = {
         .traits = IEEE_EXACT,
         .inputs = OPERANDS({"start", T, SIZES}, {"limit", T, SIZES}, {"delta", T, SIZES}),
         .outputs = OPERANDS({"output", T}),
-        .types = TYPES({T, ONLY(OSG_FLOAT) | ONLY(OSG_DOUBLE) | ONLY(OSG_INT16) | INDEX_INTS}),
+        .types = TYPES({T, ONLY(OSG_FLOAT) | ONLY(OSG_DOUBLE) | ONLY(OSG_INT16) | INDEX_INTS},
+                       {T, ONLY(OSG_FLOAT16) | BFLOAT, 27}),
+        .attrs = ATTRS({INT_ATTR("stash_type", 1), .since = 27}),
         .infer = infer_range,
         .eval = eval_range,
         .carry = carry_range,
