@@ -14,6 +14,7 @@
     X(pass_remove_masked_indexing) \
     X(pass_bound_loops) \
     X(pass_name_dims) \
+    X(pass_cast_to_kernels) \
     X(pass_transpose_gemm_weights) \
     X(pass_unique_node_names) \
     \

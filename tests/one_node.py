@@ -42,6 +42,13 @@ class Case:
     model: onnx.ModelProto
     feeds: dict
 
+    def by_reference(self):
+        """For a case that the tests' own ONNX Runtime gets wrong as well."""
+        with np.errstate(all="ignore"):
+            results = ReferenceEvaluator(self.model).run(None, self.feeds)
+        self.answers = [np.asarray(result) for result in results]
+        return self
+
     @functools.cached_property
     def answers(self):
         """By the tests' own ONNX Runtime, or by onnx's reference where that has no kernel."""
@@ -50,8 +57,7 @@ class Case:
         except Exception as error:
             if not any(words in str(error) for words in ("NOT_IMPLEMENTED", "is not supported")):
                 raise
-        with np.errstate(all="ignore"):
-            return list(map(np.asarray, ReferenceEvaluator(self.model).run(None, self.feeds)))
+        return self.by_reference().answers
 
     def __str__(self):
         inputs = ", ".join(f"{k}: {v.dtype}{list(v.shape)}" for k, v in self.feeds.items())

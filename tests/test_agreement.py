@@ -151,7 +151,10 @@ def test_both_sides_of_the_rules(target):
 
 @pytest.mark.parametrize("target", WHEELS)
 def test_each_rule_that_was_run_has_both_sides(target):
-    listed, tried = list(listed_sides(target)), [rule for rule in rules(target) if rule["run"]]
+    listed, tried = (
+        list(listed_sides(target)),
+        [rule for rule in rules(target) if rule["evidence"] == "run"],
+    )
     bare = [rule for rule in tried if not any(is_about(rule, sides) for sides in listed)]
     assert tried and not bare, "\n".join(f"[{r['code']}] {r['operators']}" for r in bare)
 

@@ -90,6 +90,9 @@ REWRITES = {
         shape="N, H, W",
     ),
     "flatten-to-reshape": graph("y = Flatten <axis = 2> (x)", 2, shape="N, M, K"),
+    "cast-to-kernels: {target: onnxruntime-1.17}": graph(
+        "c = Less(x, zero) t = Where(c, c, c) y = Cast <to = 1> (t)"
+    ),
     "cast-operands": graph("c = Less(x, zero) t = Gather(c, i0) y = Cast <to = 1> (t)"),
     "widen-types": graph(
         "c = Less(x, zero) u = Cast <to = 2> (c) t = Add(u, u) y = Cast <to = 1> (t)"

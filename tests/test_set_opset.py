@@ -196,7 +196,7 @@ def test_a_refusal_lists_each_kind_of_node():
         rewrite(typed(text, 11), to(10))
 
 
-@pytest.mark.parametrize("entry", [to(6), to(27)])
+@pytest.mark.parametrize("entry", [to(6), to(28)])
 def test_the_version_must_be_one_that_is_known(entry):
     with pytest.raises(AssertionError, match="from 7 to 27"):
         rewrite(typed("y = Relu(x)", 13), entry)

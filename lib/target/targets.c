@@ -1,4 +1,5 @@
 /* The targets: which tables each has, and at which versions. */
+#include "target/onnxruntime.h"
 #include "target/tensorrt.h"
 
 #include <string.h>
@@ -76,6 +77,13 @@ static const target_def targets[] = {
       "OpenCV's rules come from its importer's source and from trials, and do not cover every "
       "layer: compare the answers."},
      {{opencv_rules, 0, "OpenCV 4.6"}}},
+    /* clang-format off */
+    ONNXRUNTIME(10), ONNXRUNTIME(11), ONNXRUNTIME(12), ONNXRUNTIME(13), ONNXRUNTIME(14),
+    ONNXRUNTIME(15), ONNXRUNTIME(16), ONNXRUNTIME(17), ONNXRUNTIME(18), ONNXRUNTIME(19),
+    ONNXRUNTIME(20), ONNXRUNTIME(21), ONNXRUNTIME(22), ONNXRUNTIME(23), ONNXRUNTIME(24),
+    ONNXRUNTIME(25), ONNXRUNTIME(26), ONNXRUNTIME(27), ONNXRUNTIME(28), ONNXRUNTIME(29),
+    ONNXRUNTIME(30), ONNXRUNTIME(31), ONNXRUNTIME(32),
+    /* clang-format on */
 };
 
 const osg_target *osg_target_at(size_t index)
