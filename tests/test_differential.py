@@ -23,7 +23,8 @@ OPTIONS = {"set-metadata": "{tested: often}", "store-weights": "{external: false
 def passes():
     """Those that keep the model's inputs, outputs and precision."""
     listed = json.loads(command("passes", "--json").stdout)["passes"]
-    return [p["name"] for p in listed if p["effect"] != "interface" and p["name"] != "convert-fp16"]
+    lossy = ("convert-fp16", "quantize-int8")
+    return [p["name"] for p in listed if p["effect"] != "interface" and p["name"] not in lossy]
 
 
 def runner(model, careful=False):

@@ -6,6 +6,7 @@ For check and fix, only the first allocation at each place in the code fails, un
 import json
 import os
 import subprocess
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +29,10 @@ from support import (
 SWEEP = Path(TOOL).parent / "tests" / "allocations"
 
 pytestmark = pytest.mark.skipif(not SWEEP.exists(), reason="needs a build with -DOSG_TESTS=ON")
+
+SAMPLES = tempfile.TemporaryDirectory()
+SAMPLE = f"{SAMPLES.name}/0.npy"
+np.save(SAMPLE, normal(8, 4, 4))
 
 CONSTANTS = {
     **{f"i{n}": [n] for n in range(5)},
@@ -215,6 +220,9 @@ EDITS = {
     "append-argmax": graph(LAYER),
     "append-nms: {boxes: x, scores: y}": graph(LAYER),
     "convert-fp16": graph(LAYER),
+    f"quantize-int8: {{samples: {SAMPLES.name}}}": graph(
+        "n = Mul(x, b) t = Conv(n, k) y = Add(t, x)"
+    ),
     "store-weights: {external: true}": build(
         "g (float x) => (float[32, 32] y) { y = Add(x, w) }", w=normal(32, 32)
     ),
@@ -224,7 +232,8 @@ CASES = REWRITES | EDITS
 
 def sweep(frames, jobs, *models):
     argv = [SWEEP, str(frames), jobs, *models]
-    done = subprocess.run(argv, env=ENVIRONMENT, capture_output=True, text=True)
+    environment = ENVIRONMENT | {"SAMPLE": SAMPLE}
+    done = subprocess.run(argv, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[:10000]
     assert int(done.stdout.split()[0]) > 0
     print(done.stdout)

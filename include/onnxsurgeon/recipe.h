@@ -15,7 +15,8 @@ OSG_API osg_status osg_recipe_set(osg_recipe *recipe, const char *name, const ch
 
 /* With true, running the recipe leaves out each pass whose effect is OSG_ROUNDING, and the report's
  * step "exact" lists them. osg_recipe_check fails instead for one that was added as an entry, and
- * for set-opset, decompose and convert-fp16 unless they come from an included recipe. */
+ * for set-opset, decompose, convert-fp16, convert-fp32 and quantize-int8 unless they come from an
+ * included recipe. */
 OSG_API void osg_recipe_set_exact(osg_recipe *recipe, bool exact);
 
 /* Called after each run of a pass, so in every round of a `repeat`. With false the recipe ends

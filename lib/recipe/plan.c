@@ -9,7 +9,7 @@
 enum { RECIPE_VERSION = 1, DEFAULT_ROUNDS = 50, MAX_ROUNDS = 1000 };
 
 /* These are the purpose of a recipe, so --exact refuses it instead of leaving them out. */
-static const char conversions[] = "set-opset decompose convert-fp16 quantize-int8";
+static const char conversions[] = "set-opset decompose convert-fp16 convert-fp32 quantize-int8";
 
 /* A recipe that is being planned, and what the recipes around it ask of it. */
 typedef struct frame {

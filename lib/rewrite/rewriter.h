@@ -47,9 +47,11 @@ struct osg_rewriter {
  * would be in `rewrite`. NULL stands for the end of the main graph. */
 osg_status rewriter_focus(osg_rewriter *rw, osg_node *node);
 
-/* In `run`: runs another pass as part of this one, without options. Its declines are not reported.
+/* In `run`: runs another pass as part of this one, with or without options. Its declines are not
+ * reported.
  */
 osg_status rewriter_run(osg_rewriter *rw, const osg_pass *pass);
+osg_status rewriter_run_with(osg_rewriter *rw, const osg_pass *pass, const pass_options *options);
 
 /* In `run`: analyses the model anew, with assumptions that last until the pass ends. Each symbolic
  * dim of the inputs is at least `least_dim`, and the one called `batch`, unless that is NULL, is a

@@ -147,14 +147,22 @@ static osg_rewriter new_rewriter(osg_report *report, report_step *step, osg_mode
 osg_status rewriter_run(osg_rewriter *rw, const osg_pass *pass)
 {
     static const pass_options none = {0};
+
+    return rewriter_run_with(rw, pass, &none);
+}
+
+osg_status rewriter_run_with(osg_rewriter *rw, const osg_pass *pass, const pass_options *options)
+{
     size_t notes = rw->step->notes.count;
 
     TRY(rewriter_focus(rw, NULL));
     TRY(analyse_model(rw->model));
-    osg_rewriter inner = new_rewriter(rw->report, rw->step, rw->model, pass, &none);
+    osg_rewriter inner = new_rewriter(rw->report, rw->step, rw->model, pass, options);
     osg_status status = run_to_end(&inner);
     release(&inner);
     report_drop_declines(rw->step, notes);
+    rw->opset = osg_model_opset(rw->model, "");
+    rw->pool = inner.pool;
     rw->changes += inner.changes;
     rw->accounted_edits = inner.accounted_edits;
     rw->halfway |= inner.halfway;

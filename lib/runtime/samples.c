@@ -288,8 +288,14 @@ osg_status sample_run(array *results, arena *memory, sample_set *set, size_t ind
     array_list feeds;
 
     TRY(sample_load(&feeds, memory, set, index));
-    osg_status status =
-        session_run(results, memory, s, feeds.arrays, feeds.count, outputs, output_count);
+    size_t count = feeds.count + set->alongside.count;
+    named_array *all = NEW_ARRAY(memory, named_array, count);
+    if (!all)
+        return OSG_ERR_MEMORY;
+    for (size_t i = 0; i < count; i++)
+        all[i] = i < feeds.count ? feeds.arrays[i] : set->alongside.arrays[i - feeds.count];
+
+    osg_status status = session_run(results, memory, s, all, count, outputs, output_count);
     set->sizes_work |= status == OSG_OK;
     if (status != OSG_ERR_REFUSED)
         return status;

@@ -20,6 +20,7 @@ typedef struct sample_set {
     file_list files; /* empty if the samples are generated */
     VEC(sample_input) inputs;
     const array_list *given; /* `count` samples that the caller holds in memory, or NULL */
+    array_list alongside;    /* further inputs that sample_run feeds with each sample */
     size_t size_choice;      /* for the symbolic dims of generated inputs */
     bool sizes_work;
 } sample_set;

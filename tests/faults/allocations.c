@@ -367,9 +367,10 @@ static void sweep_case(const char *jobs)
 
     snprintf(recipe_path, sizeof recipe_path, "%.*syaml", (int)(strlen(path) - strlen("onnx")),
              path);
-    /* The context keeps a note of each recipe file, which would look like a leak of the first job.
-     */
-    if (osg_context_protect(ctx, recipe_path))
+    /* The context keeps a note of each recipe file and sample, which would look like a leak of the
+     * first job. $SAMPLE names the one sample that the recipes read. */
+    const char *sample = getenv("SAMPLE");
+    if (osg_context_protect(ctx, recipe_path) || (sample && osg_context_protect(ctx, sample)))
         abort();
     if (strstr(jobs, "plan"))
         sweep(plan, NULL);
@@ -404,7 +405,7 @@ int main(int argc, char **argv)
     heap.frames = (int)strtol(argv[1], NULL, 10);
     heap.doomed = -1;
     if (totals == MAP_FAILED || osg_context_new(&ctx, &(osg_allocator){allocate, release, NULL}) ||
-        osg_recipe_new(&recipe, ctx))
+        osg_context_offer_runtime(ctx, NULL) || osg_recipe_new(&recipe, ctx))
         return 2;
     for (int i = 3; i < argc; i++) {
         int status = 0;
