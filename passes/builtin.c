@@ -49,6 +49,7 @@
     X(pass_append_argmax) \
     X(pass_append_nms) \
     X(pass_convert_fp16) \
+    X(pass_convert_fp32) \
     X(pass_quantize_int8) \
     X(pass_store_weights) \
     \

@@ -1,9 +1,13 @@
 """convert-fp16."""
 
+import re
+
 import numpy as np
 import onnx
+import onnxruntime as ort
 import pytest
 from onnx import TensorProto, helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
 from support import Refused, assert_close, build, check, command, nodes, normal, ops, rewrite, run
 
 F = np.float32
@@ -93,10 +97,10 @@ def test_arithmetic_on_sizes_stays_exact():
 
 
 def test_casts_fillers_and_constant_nodes():
-    model = build("""g (uint8[N,4] x) => (float[N,4] y, int64[N,1] best) {
+    model = build("""g (uint8[N,4] x) => (float[N,4] y) {
         a = Cast<to=1>(x) s = Shape(a) zeros = ConstantOfShape(s)
         twos = ConstantOfShape<value = float[1] {2}>(s) k = Constant<value_float=0.5>()
-        b = Sum(a, zeros, twos) y = Mul(b, k) best = ArgMax<axis=1>(y)
+        b = Sum(a, zeros, twos) y = Mul(b, k)
     }""")
     result = convert(model).model
     assert halved(result) == ["ConstantOfShape", "ConstantOfShape", "Sum", "Mul"]
@@ -125,7 +129,7 @@ def test_subgraphs():
         n=np.int64(3),
     )
     feeds = [{"x": normal(2, 4), "c": np.array(c)} for c in (True, False)]
-    assert halved(convert(model, feeds=feeds).model) == ["Relu", "MatMul", "Neg", "Add", "Tanh"]
+    assert halved(convert(model, feeds=feeds).model) == ["Relu", "MatMul", "Add", "Tanh"]
 
 
 def test_operators_without_a_float16_form_stay():
@@ -197,7 +201,7 @@ def test_an_epsilon_survives_until_the_division():
         eps=F(1e-12),
     )
     result = convert(model, feeds=[{"x": F([0, 1, -2, 0])}])
-    assert halved(result.model) == ["Abs", "Neg"] and result.said("which is 0 in FLOAT16")
+    assert halved(result.model) == ["Abs", "Neg"] and result.said("too small for FLOAT16")
 
 
 @pytest.mark.parametrize("external", [False, True])
@@ -234,3 +238,167 @@ def test_weights_are_rounded_as_numpy_does(tmp_path, external):
 def test_unknown_names(options, message):
     with pytest.raises(Refused, match=message):
         rewrite(layers(), f"convert-fp16: {options}")
+
+
+def in_half(model, feeds):
+    """The outputs as a GPU gives them: onnx's reference rounds after each operator."""
+    with np.errstate(all="ignore"):
+        return ReferenceEvaluator(model).run(None, feeds)
+
+
+def assert_holds(model, feeds, options="{}"):
+    result = rewrite(model, f"convert-fp16: {options}")
+    onnx.checker.check_model(result.model, full_check=True)
+    ort.InferenceSession(result.model.SerializeToString())
+    assert_close(in_half(result.model, feeds), run(model, feeds), 2e-2)
+    return result
+
+
+def samples(folder, *arrays):
+    for number, x in enumerate(arrays):
+        np.savez(folder / f"{number}.npz", x=x)
+    return f"samples: {folder}"
+
+
+def network(body, **constants):
+    text = f"g (float[4,64] x) => (float[4,64] y) {{ {body} }}"
+    return build(text, w=normal(64, 64) / 8, **constants)
+
+
+@pytest.mark.parametrize(
+    "norm",
+    [
+        "p = Pow(h, two) m = ReduceMean<axes=[1]>(p) e = Add(m, eps) s = Sqrt(e) n = Div(h, s)",
+        """p = Mul(h, h) m = ReduceMean<axes=[1]>(p) e = Add(m, eps) s = Sqrt(e) r = Reciprocal(s)
+           n = Mul(h, r)""",
+        """u = ReduceMean<axes=[1]>(h) d = Sub(h, u) p = Pow(d, two) m = ReduceMean<axes=[1]>(p)
+           e = Add(m, eps) s = Sqrt(e) q = Div(d, s) k = Mul(q, two) n = Add(k, eps)""",
+        "m = ReduceSumSquare<axes=[1]>(h) e = Max(m, eps) r = Pow(e, root) n = Mul(r, h)",
+    ],
+)
+def test_the_graph_alone_shows_a_norm(norm):
+    body = f"h = MatMul(x, w) {norm} y = MatMul(n, w)"
+    model = network(body, two=F(2), eps=F(1e-3), root=F(-0.5))
+    result = assert_holds(model, {"x": normal(4, 64) * 500}, "{measure: false}").model
+    assert halved(result) == ["MatMul", "MatMul"] and ops(result).count("Cast") == 4
+
+
+@pytest.mark.parametrize(
+    "body, feed",
+    [
+        ("f = Cast<to=1>(x) a = Mul(f, k) y = Cos(a)", [5001, 8191]),
+        ("f = Cast<to=1>(x) r = Relu(k) y = Concat<axis=0>(f, r)", [2049, 70001]),
+        ("t = Gather(labels, x) y = Neg(t)", [0, 1]),
+        ("t = Gather(tiny, x) y = Log(t)", [1, 2]),
+    ],
+)
+def test_positions_labels_and_tables_stay_exact(body, feed):
+    model = build(
+        f"g (int64[2] x) => (float[?] y) {{ {body} }}",
+        k=F([1, 0.5]),
+        labels=F([4097, 30001]),
+        tiny=F([1, 1e-9, 3e-8]),
+    )
+    feeds = {"x": np.int64(feed)}
+    result = rewrite(model, "convert-fp16: {measure: false}").model
+    assert_close(in_half(result, feeds), run(model, feeds), 1e-3 if "Log" in body else 1e-6)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "h = Cast<to=10>(x) f = Cast<to=1>(h) e = Exp(f) y = Softmax(e)",
+        "a = Mul(x, third) f = Floor(a) y = Cast<to=1>(f)",
+        'y = ScatterND<reduction="add">(x, first, row)',
+    ],
+)
+def test_islands_thresholds_and_missing_kernels(body):
+    model = network(body, third=F(1 / 3), first=np.int64([[0]]), row=normal(1, 64))
+    assert set(halved(rewrite(model, "convert-fp16").model)) <= {"Floor"}
+
+
+def test_what_nears_overflow_computes_in_float_on_half_weights(tmp_path):
+    model = network("a = MatMul(x, w) b = MatMul(a, big) y = Mul(b, k)", big=normal(64, 64), k=F(1))
+    given = samples(tmp_path, normal(4, 64), normal(4, 64) * 800)
+    result = assert_holds(model, {"x": normal(4, 64, seed=1) * 3000}, f"{{{given}}}")
+    assert halved(result.model) == ["MatMul"] and stored(result.model)["big"] == "float16"
+    assert result.said("measured on 2 samples") and result.said("factor of 4 of overflow")
+    assert rewrite(result.model, f"convert-fp16: {{{given}}}").model == result.model
+
+
+def test_generated_inputs_have_outliers():
+    x = normal(4, 64)
+    x[:, 3] = 900
+    result = assert_holds(network("p = Mul(x, x) y = MatMul(p, w)"), {"x": x})
+    assert result.said("generated inputs")
+
+
+def cancelling():
+    body = "a = MatMul(x, w) [up] b = Add(a, k) [down] c = Sub(b, k) y = MatMul(c, w)"
+    return network(body, k=F(1000))
+
+
+def test_the_search_finds_the_worst_nodes():
+    result = assert_holds(cancelling(), {"x": normal(4, 64)})
+    assert halved(result.model) == ["MatMul", "MatMul"] and result.said("so that max-error holds")
+    assert len(halved(rewrite(cancelling(), "convert-fp16: {max-error: 0.9}").model)) == 4
+
+
+def test_subgraphs_are_measured_and_a_branch_that_never_ran_stays(tmp_path):
+    model = network(
+        """s = ReduceMax<keepdims=0>(x) c = Less(s, limit)
+        y = If(c) <
+            then_branch = t () => (float[4,64] p) {
+                p = Loop(n, , x) <body = l (int64 i, bool go, float[4,64] v)
+                                           => (bool on, float[4,64] u) {
+                    on = Identity(go) m = MatMul(v, w) up = Mul(m, k) u = Div(up, k)
+                }>
+            },
+            else_branch = e () => (float[4,64] q) { q = Gemm(x, w) }>""",
+        limit=F(100),
+        n=np.int64(2),
+        k=F(8192),
+    )
+    result = rewrite(model, f"convert-fp16: {{{samples(tmp_path, normal(4, 64))}}}")
+    assert halved(result.model) == ["MatMul"] and result.said("it gave no number")
+
+
+def test_quantised_layers_get_no_casts():
+    model = network(
+        """q = QuantizeLinear(x, s, z) d = DequantizeLinear(q, s, z) v = DequantizeLinear(bytes, s, z)
+        a = MatMul(d, v) r = Relu(a) y = MatMul(r, w)""",
+        s=F(0.05),
+        z=np.int8(0),
+        bytes=np.int8(normal(64, 64) * 9),
+    )
+    result = rewrite(model, "convert-fp16").model
+    assert ops(result)[3:] == ["MatMul", "Relu", "Cast", "MatMul", "Cast"]
+
+
+@pytest.mark.parametrize(
+    "body, options, message",
+    [
+        ("y = MatMul(x, w)", "{max-error: 1e-7}", 'the output "y" is off by .* Give real inputs'),
+        ("a = MatMul(x, w) y = Sub(a, a)", "{}", "cannot vouch"),
+        ("a = MatMul(x, w) r = RandomNormalLike(x) y = Add(a, r)", "{}", "draws other numbers"),
+    ],
+)
+def test_what_cannot_be_vouched_for_is_refused(body, options, message):
+    with pytest.raises(Refused, match=message):
+        rewrite(network(body), f"convert-fp16: {options}")
+
+
+def test_without_a_runtime_both_ways_on_are_named(tmp_path):
+    onnx.save(layers(), tmp_path / "m.onnx")
+    flags = "run", tmp_path / "m.onnx", "--dry-run", "--runtime", tmp_path, "--pass"
+    done = command(*flags, "convert-fp16")
+    assert done.returncode == 1 and re.search("pip install .*measure: false", done.stderr)
+    assert command(*flags, "convert-fp16: {measure: false}").returncode == 0
+
+
+def test_verify_sees_what_an_unmeasured_conversion_breaks(tmp_path):
+    onnx.save(network("a = Mul(x, k) b = Mul(a, k) y = Atan(b) ", k=F(1)), tmp_path / "ok.onnx")
+    onnx.save(cancelling(), tmp_path / "bad.onnx")
+    flags = "--dry-run", "--verify", "--pass", "convert-fp16: {measure: false}"
+    assert command("run", tmp_path / "ok.onnx", *flags).returncode == 0
+    assert "the models differ" in command("run", tmp_path / "bad.onnx", *flags).stderr

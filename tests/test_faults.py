@@ -219,10 +219,11 @@ EDITS = {
     ),
     "append-argmax": graph(LAYER),
     "append-nms: {boxes: x, scores: y}": graph(LAYER),
-    "convert-fp16": graph(LAYER),
     f"quantize-int8: {{samples: {SAMPLES.name}}}": graph(
         "n = Mul(x, b) t = Conv(n, k) y = Add(t, x)"
     ),
+    "convert-fp16: {measure: false}": graph(LAYER),
+    "convert-fp32": graph("h = Cast <to = 10> (x) r = Relu(h) y = Cast <to = 1> (r)"),
     "store-weights: {external: true}": build(
         "g (float x) => (float[32, 32] y) { y = Add(x, w) }", w=normal(32, 32)
     ),

@@ -757,3 +757,48 @@ def test_fix_verifies_its_result(tmp_path, name, flags):
     report = Report(command("fix", source, "-o", out, *flags))
     assert report.get("verdict") == "same", report
     assert out.exists()
+
+
+@pytest.mark.parametrize("to", [10, 16])
+@pytest.mark.parametrize(
+    "place",
+    [
+        "{}",
+        "r = local.F(h, k)",
+        """r = If(yes) <then_branch = t () => (half[64] p) {{ u = Add(h, k) p = Sub(u, k) }},
+                        else_branch = e () => (half[64] q) {{ q = Neg(h) }}>""",
+    ],
+)
+def test_each_half_tensor_is_rounded(verify, to, place):
+    cancelling = "t = Add(h, k) r = Sub(t, k)"
+    body = place.format(cancelling).replace("half", "float16" if to == 10 else "bfloat16")
+    text = unary("64", f"h = Cast<to={to}>(x) k = Cast<to={to}>(big) {body} y = Cast<to=1>(r)")
+    for big, verdict in ((1, "same"), (30000, "different")):
+        b = build(text, domains=["local"], big=np.float32(big), yes=np.array(True))
+        head = '<domain: "local", opset_import: ["": 17]>'
+        b.functions.append(onnx.parser.parse_function(f"{head} F (h, k) => (r) {{ {cancelling} }}"))
+        verify(unary("64", "y = Identity(x)"), b, expect=verdict)
+
+
+def test_each_sample_of_a_folder_is_compared(verify, tmp_path):
+    folder = tmp_path / "samples"
+    folder.mkdir()
+    bounds = {"low": np.float32(0), "high": np.float32(100)}
+    a, b = unary("N, 2"), build(unary("N, 2", "y = Clip(x, low, high)"), **bounds)
+    np.savez(folder / "0.npz", x=normal(3, 2))
+    np.savez(folder / "1.npz", x=normal(5, 2))
+    report = verify(a, b, "--samples", folder, expect="same")
+    assert len(report["trials"]) == 2 and report["outputs"][0]["elements"] == 16
+    np.savez(folder / "2.npz", x=np.float32([[1, 500]]))
+    assert "2.npz" in verify(a, b, "--samples", folder, expect="different")["said"]
+    for wrong in ({"z": normal(1, 2)}, {"x": normal(1, 3)}):
+        np.savez(folder / "2.npz", **wrong)
+        report = verify(a, b, "--samples", folder)
+        assert report["status"] == 2 and "2.npz" in report["said"]
+
+
+@pytest.mark.parametrize("step, verdict", [(0.07, "same"), (2, "different")])
+def test_new_quantisation_is_judged_by_its_relative_error(verify, step, verdict):
+    body = "q = QuantizeLinear(x, s, z) y = DequantizeLinear(q, s, z)"
+    b = build(unary("256", body), s=np.float32(step), z=np.int8(0))
+    verify(unary("256", "y = Identity(x)"), b, expect=verdict)

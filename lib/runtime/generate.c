@@ -1,6 +1,8 @@
 #include "runtime/generate.h"
 
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
 enum { PATCH = 16, SMALL = 9 };
 
@@ -142,4 +144,28 @@ bool array_jitter(array *a, arena *memory, double share, uint64_t key)
     for (size_t i = 0; i < a->count; i++)
         array_set(a, i, array_get(&from, i) * (random_bits(key, i) & 1 ? 1 + share : 1 - share));
     return true;
+}
+
+int64_t formula_size(arena *memory, const char *formula, size_finder *size_of, const void *payload)
+{
+    int64_t sum = 0, product = 1;
+
+    for (const char *at = formula; strpbrk(formula, "+*"); at++) {
+        at += strspn(at, " ");
+        int length = (int)strcspn(at, "+* ");
+        int64_t size = size_of(payload, arena_message(memory, "%.*s", length, at));
+        if (size < 0 && (!length || length > 9 || strspn(at, "0123456789") < (size_t)length))
+            return -1;
+        if (__builtin_mul_overflow(product, size >= 0 ? size : strtol(at, NULL, 10), &product))
+            return -1;
+        at += length + strspn(at + length, " ");
+        if (*at == '*')
+            continue;
+        if (__builtin_add_overflow(sum, product, &sum) || (*at && *at != '+'))
+            return -1;
+        if (!*at)
+            return sum;
+        product = 1;
+    }
+    return -1;
 }

@@ -30,6 +30,10 @@ typedef struct generator {
 bool generate_input(const generator *g, arena *memory);
 uint64_t random_bits(uint64_t key, uint64_t index);
 
+/* The size of a dim that is named like "past + length" or "2*n", or -1. So is an unknown name's. */
+typedef int64_t size_finder(const void *payload, const char *name);
+int64_t formula_size(arena *memory, const char *formula, size_finder *size_of, const void *payload);
+
 /* Replaces reals by a copy in which each is larger or smaller by `share` of itself. */
 bool array_jitter(array *a, arena *memory, double share, uint64_t key);
 

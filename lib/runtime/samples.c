@@ -18,7 +18,9 @@ enum { GENERATED_SAMPLES = 6 };
 /* What a symbolic dim becomes in generated inputs. A model may take only some sizes. */
 static const struct {
     int64_t spatial, other;
-} size_choices[] = {{224, 16}, {256, 64}, {64, 3}, {640, 512}, {32, 1}, {512, 16000}};
+    bool last_only; /* the other axes are batches, as in the state of a recurrent layer */
+} size_choices[] = {{224, 16}, {256, 64},        {64, 3},          {640, 512},
+                    {32, 1},   {256, 256, true}, {512, 512, true}, {512, 16000}};
 
 /* Hidden files include the ._x.npz that macOS leaves beside x.npz, which is no archive. */
 static bool is_sample_name(const char *name)
@@ -113,17 +115,19 @@ static int64_t generated_size(const sample_set *set, const ir_type *type, int ax
             }
         }
     }
-    if (axis == 0 && type->rank > 1)
+    if (axis < type->rank - 1 && (axis == 0 || size_choices[set->size_choice].last_only))
         return 1;
     if (type->rank != 4)
-        return size_choices[set->size_choice].other;
+        return set->length ? set->length : size_choices[set->size_choice].other;
     if (axis == 1 && type->dims[3].size != 1 && type->dims[3].size != 3)
         return 3;
     return size_choices[set->size_choice].spatial;
 }
 
-static int64_t size_of_symbol(const sample_set *set, const char *name)
+static int64_t size_of_symbol(const void *samples, const char *name)
 {
+    const sample_set *set = samples;
+
     for (size_t i = 0; name && i < set->inputs.count; i++) {
         const ir_type *type = set->inputs.at[i].type;
         for (int axis = 0; axis < type->rank; axis++)
@@ -149,8 +153,11 @@ static osg_status generate_sample(array_list *out, arena *memory, const sample_s
             return fail(memory->ctx, OSG_ERR_REFUSED,
                         "no values can be generated for the input \"%s\": give samples", in->name);
         *a = (array){in->type->dtype, in->type->rank};
-        for (int axis = 0; axis < a->rank; axis++)
-            a->dims[axis] = generated_size(set, in->type, axis);
+        for (int axis = 0; axis < a->rank; axis++) {
+            int64_t size =
+                formula_size(memory, or_empty(in->type->dims[axis].name), size_of_symbol, set);
+            a->dims[axis] = size < 0 ? generated_size(set, in->type, axis) : size;
+        }
         if (!generate_input(&(generator){a, in->use, random_bits(index, i), (int)index,
                                          .batch_axis = -1,
                                          .below_size = size_of_symbol(set, in->use.below)},

@@ -22,6 +22,7 @@ typedef struct sample_set {
     const array_list *given; /* `count` samples that the caller holds in memory, or NULL */
     array_list alongside;    /* further inputs that sample_run feeds with each sample */
     size_t size_choice;      /* for the symbolic dims of generated inputs */
+    int64_t length;          /* unless 0, of their symbolic dims but for batches and images */
     bool sizes_work;
 } sample_set;
 

@@ -274,14 +274,18 @@ osg_status session_run(array *results, arena *memory, const session *s, const na
     const char **names = NEW_ARRAY(memory, const char *, input_count);
     const char **distinct = NEW_ARRAY(memory, const char *, output_count);
     void **values = NEW_ARRAY(memory, void *, input_count + output_count);
+    map places = {.ctx = memory->ctx}; /* among the values, by name */
     osg_status status = OSG_OK;
     size_t count = 0;
 
-    if (!names || !values || !distinct)
+    if (!names || !values || !distinct || !map_reserve(&places, output_count))
         return OSG_ERR_MEMORY;
-    for (size_t i = 0; i < output_count; i++)
-        if (name_index(outputs[i], distinct, count) == count)
-            distinct[count++] = outputs[i];
+    for (size_t i = 0; i < output_count; i++) {
+        if (map_get(&places, name_key(NULL, outputs[i])))
+            continue;
+        map_put(&places, name_key(NULL, outputs[i]), (void *)&values[input_count + count]);
+        distinct[count++] = outputs[i];
+    }
     for (size_t i = 0; i < input_count && status == OSG_OK; i++) {
         names[i] = inputs[i].name;
         status = value_of_array(&values[i], memory->ctx, s, inputs[i].value);
@@ -291,7 +295,8 @@ osg_status session_run(array *results, arena *memory, const session *s, const na
                      values + input_count);
     for (size_t i = 0; i < output_count && status == OSG_OK; i++)
         status = array_of_value(&results[i], memory, s,
-                                values[input_count + name_index(outputs[i], distinct, count)]);
+                                *(void **)map_get(&places, name_key(NULL, outputs[i])));
+    map_free(&places);
     for (size_t i = 0; i < input_count + count; i++)
         CALL(memory->ctx, free_value, values[i]);
     return status;

@@ -2,8 +2,6 @@
 #include "verify/pair.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
 
 enum { HEAVY_SAMPLE = 1 << 21, MOST_ELEMENTS = 1 << 27, LARGEST_FIXED_BATCH = 64 };
 
@@ -49,29 +47,11 @@ static int64_t size_on(const struct size_choice *r, const symbol *s, const trial
     return s->spatial ? r->image_size + more * r->spatial : r->size + more;
 }
 
-/* The size of a dim that is named like "past + length" or "2*n", or -1. */
-static int64_t formula_size(const pair *p, arena *memory, const char *formula)
+static int64_t size_of_symbol(const void *p, const char *name)
 {
-    int64_t sum = 0, product = 1;
+    const symbol *s = pair_symbol(p, name);
 
-    for (const char *at = formula; strpbrk(formula, "+*"); at++) {
-        at += strspn(at, " ");
-        int length = (int)strcspn(at, "+* ");
-        const symbol *s = pair_symbol(p, arena_message(memory, "%.*s", length, at));
-        if (!s && (!length || length > 9 || strspn(at, "0123456789") < (size_t)length))
-            return -1;
-        if (__builtin_mul_overflow(product, s ? s->size : strtol(at, NULL, 10), &product))
-            return -1;
-        at += length + strspn(at + length, " ");
-        if (*at == '*')
-            continue;
-        if (__builtin_add_overflow(sum, product, &sum) || (*at && *at != '+'))
-            return -1;
-        if (!*at)
-            return sum;
-        product = 1;
-    }
-    return -1;
+    return s ? s->size : -1;
 }
 
 static double elements_of(const feed *f)
@@ -99,7 +79,8 @@ static bool set_sizes(pair *p, trial *t, const struct size_choice *r, int64_t fi
         }
     }
     for (symbol *s = p->symbols; s; s = s->next) {
-        int64_t size = s->pinned < 0 && !s->given ? formula_size(p, &t->arena, s->name) : -1;
+        int64_t size =
+            s->pinned < 0 && !s->given ? formula_size(&t->arena, s->name, size_of_symbol, p) : -1;
         s->size = size < 0 ? s->size : size;
         t->label = arena_message(&t->arena, "%s%s%s=%" PRId64, t->label, *t->label ? ", " : "",
                                  s->name, (s->tied_to ? pair_symbol(p, s->name) : s)->size);

@@ -93,7 +93,7 @@ static void each_failed_allocation_is_reported(void **state)
         "preprocess: {type: UINT8, model-layout: NCW, layout: NWC, mean: [1, 2, 3]}",
         "append-argmax",
         "append-nms: {boxes: y, scores: a}",
-        "convert-fp16: {keep: b}",
+        "convert-fp16: {keep: b, measure: false}",
     };
 
     (void)state;
