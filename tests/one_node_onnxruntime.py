@@ -9,6 +9,14 @@ ADD = "g (float[2] x) => (float[2] y) { y = Add(x, x) }"
 TWO = np.float32([0, 1])
 
 
+def up_to(release):
+    return tuple(f"onnxruntime-1.{minor}" for minor in range(17, release + 1))
+
+
+def own_operator(name):
+    return graph(RELU.replace("Relu", f"com.microsoft.{name}"), domains=["com.microsoft"])
+
+
 def gru(layout):
     weights = values(1, 9, 4), values(1, 9, 3)
     return node("GRU", fed(2, 2, 4), *weights, hidden_size=3, layout=layout)
@@ -41,26 +49,29 @@ SIDES = [
     Sides("newer-opset", graph(RELU, 29, ir=9).by_reference(), graph(RELU, 20)),
     Sides("newer-ir-version", graph(RELU, ir=15), graph(RELU, ir=9)),
     Sides("older-opset", Case(build(ADD, 6, ir=4), {"x": TWO}), graph(ADD, 7)),
+    Sides("missing-operator", own_operator("Unheard"), own_operator("Gelu")),
     Sides(
         "missing-operator",
         node("DeformConv", fed(1, 1, 3, 3), values(1, 1, 2, 2), values(1, 8, 2, 2), opset=19),
         node("Conv", fed(1, 1, 3, 3), values(1, 1, 2, 2), opset=19),
+        targets=up_to(24),
     ),
     Sides(
         "unsupported-type",
         node("Add", fed(3, dtype=np.uint8), fed(3, dtype=np.uint8)),
         node("Add", fed(3, dtype=np.float16), fed(3, dtype=np.float16)),
+        targets=up_to(20),
     ),
     Sides("unsupported-type", one_hot(np.int32), one_hot(np.int64)),
     Sides("unsupported-form", gru(1).by_reference(), gru(0)),
-    Sides("unsupported-form", dft(1).by_reference(), dft(0)),
+    Sides("unsupported-form", dft(1).by_reference(), dft(0), up_to(26)),
     Sides("unsupported-form", conv_integer([1, 2]).by_reference(), conv_integer(1)),
     Sides(
         "unsupported-form",
         node("ReduceMax", fed(2, 0, dtype=bool), [1], opset=20).by_reference(),
         node("ReduceMax", fed(2, 1, dtype=bool), [1], opset=20),
     ),
-    Sides("miscomputed", pool(6).by_reference(), pool(7)),
-    Sides("miscomputed", pool(6, opset=17).by_reference(), pool(7, opset=17)),
+    Sides("miscomputed", pool(6).by_reference(), pool(7), up_to(20)),
+    Sides("miscomputed", pool(6, opset=17).by_reference(), pool(7, opset=17), up_to(28)),
     Sides("miscomputed", resize(0.6).by_reference(), resize(0.5)),
 ]

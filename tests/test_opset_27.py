@@ -6,7 +6,7 @@ The tests' onnx and ONNX Runtime have neither, so a window is judged by the mask
 import numpy as np
 import pytest
 from onnx import numpy_helper
-from support import Refused, assert_close, build, dims, normal, rewrite, run
+from support import Refused, assert_close, build, dims, normal, ops, rewrite, run
 from targets import errors
 
 
@@ -74,9 +74,32 @@ def test_a_window_is_folded(left, right, past):
     assert_close([numpy_helper.to_array(y)], by_mask(left, right, past))
 
 
-def test_a_window_is_never_dropped():
+@WINDOWS
+@pytest.mark.parametrize("past", [False, True])
+def test_a_window_is_written_out_for_an_older_opset(left, right, past):
+    model = attention(f"left_window_size = {left}, right_window_size = {right}", past)
+    older = rewrite(model, "set-opset: {version: 24}").model
+    assert ("Attention" in ops(older)) == (left == right == -1)
+    assert_close(run(older, {}), by_mask(left, right, past))
+
+
+def test_a_query_that_sees_no_key_gives_zeros():
+    model = attention("left_window_size = 0, is_causal = 1", False, m=np.arange(5) != 2)
+    (y,) = run(rewrite(model, "set-opset: {version: 17}").model, {})
+    assert_close(y, QKV["v"][:, :, :4] * np.float32([[1], [1], [0], [1]]))
+
+
+def test_older_opsets_have_no_window():
     assert "malformed-node" in errors(attention("left_window_size = 1", False, 24))
-    unbounded = rewrite(attention("left_window_size = -1", False), "set-opset: {version: 24}")
-    assert_close(run(unbounded.model, {}), by_mask(-1, -1, False))
-    with pytest.raises(Refused, match="window"):
-        rewrite(attention("left_window_size = 1", False), "set-opset: {version: 23}")
+
+
+@pytest.mark.parametrize("taps", [1, 4])
+@pytest.mark.parametrize("has_past", [False, True])
+def test_a_causal_convolution_is_written_out(taps, has_past):
+    x, w, b, past = normal(2, 6, 2), normal(6, 1, taps), normal(6), normal(2, 6, taps - 1)
+    text = f"""g (float[2,6,L] x) => (float[?,?,?] y, float[?,?,?] s) {{
+        y, s = CausalConvWithState <activation = "silu"> (x, w, b{", p" * has_past}) }}"""
+    older = rewrite(build(text, 27, ir=13, w=w, b=b, p=past), "set-opset: {version: 17}").model
+    whole = np.concatenate([past * has_past, x], axis=2)
+    y = sum(whole[..., i : i + 2] * w[:, :, i] for i in range(taps)) + b[:, None]
+    assert_close(run(older, {"x": x}), [y / (1 + np.exp(-y)), whole[..., 2:]])

@@ -38,25 +38,32 @@ static bool need_heads(precheck *pre, size_t input)
     return !pre->obstacle;
 }
 
+/* Whether each query sees only the keys near it. */
+static bool has_window(const osg_node *node)
+{
+    return attr_int(node, "left_window_size") >= 0 || attr_int(node, "right_window_size") >= 0;
+}
+
 static void precheck_masks(precheck *pre)
 {
     const osg_node *node = pre->node;
-    bool causal = attr_int(node, "is_causal"), counted = osg_node_input(node, KEY_COUNTS);
+    bool by_position = attr_int(node, "is_causal") || has_window(node);
+    bool counted = osg_node_input(node, KEY_COUNTS);
 
     need_whole_mask(pre);
     if (osg_node_input(node, MASK))
         need_operators(pre, "Cast", input_fact(node, MASK)->type);
-    if (causal || counted || input_fact(node, MASK)->type == OSG_BOOL)
+    if (by_position || counted || input_fact(node, MASK)->type == OSG_BOOL)
         need_operators(pre, "Where", pre->x->type);
-    if (causal)
+    if (by_position)
         need_positions(pre, pre->x, pre->x->rank - 2);
-    if (causal || counted)
+    if (by_position || counted)
         need_positions(pre, input_fact(node, KEY), pre->x->rank - 2);
-    if (causal && osg_node_input(node, PAST_KEY))
+    if (by_position && osg_node_input(node, PAST_KEY))
         need_positions(pre, input_fact(node, PAST_KEY), 2);
-    if (counted && (causal || osg_node_input(node, PAST_KEY)))
-        rule_out(pre, "runtimes differ on nonpad_kv_seqlen with is_causal or a past");
-    if (attr_float(node, "softcap") > 0 && (causal || counted || osg_node_input(node, MASK)))
+    if (counted && (by_position || osg_node_input(node, PAST_KEY)))
+        rule_out(pre, "runtimes differ on nonpad_kv_seqlen with is_causal, a window or a past");
+    if (attr_float(node, "softcap") > 0 && (by_position || counted || osg_node_input(node, MASK)))
         rule_out(pre, "runtimes differ on whether softcap comes before the mask");
 }
 
@@ -117,9 +124,21 @@ static osg_value *with_past(decomposer *d, size_t input, size_t past, size_t pre
     return sources ? emit_gather(rw, all, osg_emit_i64s(rw, sources, wanted), 1) : NULL;
 }
 
-/* Whether each key comes after each query. The past comes before all of them. */
-static osg_value *is_ahead(const decomposer *d)
+/* Clamped, so that adding a position cannot overflow. No sequence is as long. */
+static osg_value *reach(osg_rewriter *rw, int64_t size)
 {
+    return osg_emit_int(rw, OSG_INT64, MIN(size, INT32_MAX / 2));
+}
+
+/* Hides the keys that are further from a query than it sees. The past comes before all queries. */
+static osg_value *hide_distant(const decomposer *d, osg_value *scores, osg_value *hidden)
+{
+    int64_t back = attr_int(d->node, "left_window_size");
+    int64_t ahead = attr_int(d->node, "is_causal") ? 0 : attr_int(d->node, "right_window_size");
+
+    if (back < 0 && ahead < 0)
+        return scores;
+
     osg_rewriter *rw = d->rw;
     osg_value *past = osg_node_input(d->node, PAST_KEY);
     osg_value *rows = add_axes(rw, emit_positions(rw, d->x, d->rank - 2), 1, 1);
@@ -130,23 +149,31 @@ static osg_value *is_ahead(const decomposer *d)
         earlier = emit(rw, "Sub", earlier, emit_dim_at(rw, past, 2));
         columns = osg_emit_concat(rw, (osg_value *[]){earlier, columns}, 2, 0);
     }
-    return emit(rw, "Greater", columns, rows);
+    if (ahead >= 0) {
+        osg_value *last = ahead ? emit(rw, "Add", rows, reach(rw, ahead)) : rows;
+        scores = emit(rw, "Where", emit(rw, "Greater", columns, last), hidden, scores);
+    }
+    if (back >= 0) {
+        osg_value *first = emit(rw, "Sub", rows, reach(rw, back));
+        scores = emit(rw, "Where", emit(rw, "Less", columns, first), hidden, scores);
+    }
+    return scores;
 }
 
-/* As in ONNX Runtime, a masked score stays finite, so a fully masked row gives no NaN. */
+/* As in ONNX Runtime, a masked score stays finite, so a fully masked row gives no NaN. With a
+ * window, the standard asks for zeros in such a row, and `weigh` puts them in place of the NaNs. */
 static osg_value *masked(const decomposer *d, osg_value *scores)
 {
     osg_rewriter *rw = d->rw;
     osg_value *mask = osg_node_input(d->node, MASK), *counts = osg_node_input(d->node, KEY_COUNTS);
-    osg_value *hidden = number(d, -largest_finite(d->type));
+    osg_value *hidden = number(d, has_window(d->node) ? -INFINITY : -largest_finite(d->type));
     osg_dtype mask_type = fact_of(mask)->type;
 
     if (mask_type == OSG_BOOL)
         scores = emit(rw, "Where", mask, scores, hidden);
     else if (mask)
         scores = emit(rw, "Add", scores, cast_between(rw, mask, mask_type, d->type));
-    if (attr_int(d->node, "is_causal"))
-        scores = emit(rw, "Where", is_ahead(d), hidden, scores);
+    scores = hide_distant(d, scores, hidden);
     if (counts) {
         osg_value *columns = emit_positions(rw, osg_node_input(d->node, KEY), d->rank - 2);
         osg_value *is_real = emit(rw, "Less", columns, add_axes(rw, counts, 1, 3));
@@ -165,10 +192,14 @@ static osg_value *weigh(const decomposer *d, osg_value *scores)
         osg_value *cap = number(d, attr_float(d->node, "softcap"));
         scores = emit(rw, "Mul", emit(rw, "Tanh", emit(rw, "Div", scores, cap)), cap);
     }
-    osg_value *weights =
-        emit(rw, "Softmax", cast_between(rw, masked(d, scores), d->type, precision));
+    scores = masked(d, scores);
+    osg_value *weights = emit(rw, "Softmax", cast_between(rw, scores, d->type, precision));
     osg_put_int(rw, osg_node_of(weights), "axis", 3);
-    return cast_between(rw, weights, precision, d->type);
+    weights = cast_between(rw, weights, precision, d->type);
+    if (!has_window(d->node))
+        return weights;
+    osg_value *is_hidden = emit(rw, "Less", scores, number(d, -largest_finite(d->type)));
+    return emit(rw, "Where", is_hidden, number(d, 0), weights);
 }
 
 static osg_value *attention(decomposer *d)

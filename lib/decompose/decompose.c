@@ -11,6 +11,7 @@
 static const decomposition *const families[] = {
     activation_decompositions,
     attention_decompositions,
+    causal_conv_decompositions,
     spelling_decompositions,
     einsum_decompositions,
     fused_decompositions,

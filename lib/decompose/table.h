@@ -33,6 +33,7 @@ typedef struct decomposition {
 /* Each ends with a zeroed entry. The first row that fits a node is its decomposition. */
 extern const decomposition activation_decompositions[];
 extern const decomposition attention_decompositions[];
+extern const decomposition causal_conv_decompositions[];
 extern const decomposition einsum_decompositions[];
 extern const decomposition fused_decompositions[];
 extern const decomposition fused_attention_decompositions[];

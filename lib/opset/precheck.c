@@ -64,12 +64,6 @@ void need_operators(precheck *pre, const char *names, osg_dtype type)
     }
 }
 
-bool has_window(const osg_node *attention)
-{
-    return node_is(attention, "Attention") && (attr_int(attention, "left_window_size") >= 0 ||
-                                               attr_int(attention, "right_window_size") >= 0);
-}
-
 void need_whole_mask(precheck *pre)
 {
     const fact *mask = input_fact(pre->node, 3), *key = input_fact(pre->node, 1);
@@ -77,8 +71,6 @@ void need_whole_mask(precheck *pre)
     bool has_past = osg_node_input(pre->node, 4);
     truth whole = UNKNOWN;
 
-    if (has_window(pre->node))
-        rule_out(pre, "its sliding window needs opset 25");
     if (!osg_node_input(pre->node, 3))
         return;
     if (mask->rank > 0 && key->rank >= 3 && (!has_past || past->rank == 4)) {

@@ -24,9 +24,6 @@ bool need_dim(precheck *pre, const fact *f, int axis);
 /* The opset must have each of these operators, and let its data have the type. */
 void need_operators(precheck *pre, const char *names, osg_dtype type);
 
-/* Whether each query sees only the keys near it. */
-bool has_window(const osg_node *attention);
-
 /* Opset 23 broadcasts a mask of Attention that is narrower than the keys, and 24 pads it. */
 void need_whole_mask(precheck *pre);
 
