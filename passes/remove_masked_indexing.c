@@ -119,6 +119,32 @@ static osg_value *unwrapped(osg_rewriter *rw, osg_value *rows)
     return rows;
 }
 
+/* For a mask of whole rows, PyTorch stretches the mask over each row and flattens the updates.
+ * Gives the rows and the mask as they were before that, or else leaves both. */
+static osg_value *unflattened(lifter *l, osg_value *updates, const osg_value *x)
+{
+    const osg_node *expand = osg_produced_by(l->mask, "Expand"), *flatten = updates->producer;
+
+    if (l->row_rank || !expand || !node_has(flatten, RESHAPES) || fact_of(updates)->rank != 1)
+        return updates;
+    const fact *rows = input_fact(flatten, 0), *data = fact_of(x), *column = input_fact(expand, 0);
+    lifter narrow = {l->rw, expand->inputs[0].value, rows->rank - 1};
+    while (osg_produced_by(narrow.mask, "Unsqueeze") &&
+           fact_of(narrow.mask)->rank + narrow.row_rank > data->rank)
+        narrow.mask = narrow.mask->producer->inputs[0].value;
+    if (narrow.row_rank < 1 || column->rank != data->rank || !lines_up(&narrow, x))
+        return updates;
+    for (int i = 1; i < rows->rank; i++) {
+        int axis = data->rank - rows->rank + i;
+        if (!dim_is(column->dims[axis], 1) || osg_dim_equal(rows->dims[i], data->dims[axis]) != YES)
+            return updates;
+    }
+    if (!lines_up(&narrow, expand->inputs[0].value))
+        return updates;
+    *l = narrow;
+    return flatten->inputs[0].value;
+}
+
 static osg_status assign_by_where(osg_rewriter *rw, osg_node *scatter)
 {
     osg_value *x = scatter->inputs[0].value, *mask = mask_behind(scatter->inputs[1].value);
@@ -132,12 +158,12 @@ static osg_status assign_by_where(osg_rewriter *rw, osg_node *scatter)
         return osg_decline(rw, "it has a reduction, or a type that Where seldom has");
     if (l.row_rank < 0 || !lines_up(&l, x))
         return osg_decline(rw, "its mask is not proven to have the first dims of its data");
-    osg_value *rows = lift(&l, unwrapped(rw, scatter->inputs[2].value), 0);
+    osg_value *rows = lift(&l, unflattened(&l, unwrapped(rw, scatter->inputs[2].value), x), 0);
     if (!rows)
         return osg_decline(
             rw, "its updates are not computed element by element from what the mask picks");
-    osg_value *condition = cast_between(rw, mask, fact_of(mask)->type, OSG_BOOL);
-    condition = add_axes(rw, condition, fact_of(mask)->rank, l.row_rank);
+    osg_value *condition = cast_between(rw, l.mask, fact_of(l.mask)->type, OSG_BOOL);
+    condition = add_axes(rw, condition, fact_of(l.mask)->rank, l.row_rank);
     TRY(osg_replace(rw, scatter, emit(rw, "Where", condition, rows, x)));
     return osg_changed(rw, "wrote a masked assignment as a Where");
 }

@@ -101,15 +101,6 @@ static osg_status spell_out(osg_rewriter *rw, osg_node *node)
     return osg_changed(rw, "wrote out an axis");
 }
 
-static osg_status to_arithmetic(osg_rewriter *rw, osg_node *node)
-{
-    const char *obstacle = decomposition_obstacle(&rw->scratch, node, rw->opset);
-
-    return obstacle
-               ? osg_decline(rw, "%s cannot be written as arithmetic: %s", node->op_type, obstacle)
-               : decompose_node(rw, node);
-}
-
 /* NULL if the weights, less their zero points, do not all fit INT8. */
 static osg_value *centred_weights(osg_rewriter *rw, const osg_node *node)
 {
@@ -160,7 +151,7 @@ static osg_status repair_weights(osg_rewriter *rw, osg_node *node)
         return osg_changed(rw, "moved weights to INT8 around 0");
     }
     if (!(weights = real_weights(rw, node)))
-        return to_arithmetic(rw, node);
+        return decompose_node(rw, node);
     if (is_taken)
         weights =
             in_int8(rw, "DequantizeLinear", in_int8(rw, "QuantizeLinear", weights, node), node);
@@ -179,17 +170,17 @@ static osg_status repair(osg_rewriter *rw, osg_node *node)
         (type != OSG_INT4 || !osg_node_input(node, ZERO) || is_within(rw, node, ZERO, 0, 0)))
         return spell_out(rw, node);
     if (node_is(node, "QuantizeLinear"))
-        return !starts_pairs(rw, node) ? to_arithmetic(rw, node)
+        return !starts_pairs(rw, node) ? decompose_node(rw, node)
                : type == OSG_INT8      ? spell_out(rw, node)
                                        : OSG_OK;
     if (!quantize && is_constant(x))
         return repair_weights(rw, node);
     if (!is_symmetric(rw, node, type) || (!quantize && (x->producer || type != OSG_INT8)))
-        return to_arithmetic(rw, node);
+        return decompose_node(rw, node);
     if (type == OSG_INT8)
         return spell_out(rw, node);
     if (!is_symmetric(rw, quantize, type))
-        return to_arithmetic(rw, node);
+        return decompose_node(rw, node);
     x = in_int8(rw, "QuantizeLinear", quantize->inputs[0].value, quantize);
     TRY(osg_replace(rw, node, in_int8(rw, "DequantizeLinear", x, node)));
     return osg_changed(rw, "moved a pair from UINT8 to INT8");

@@ -156,7 +156,7 @@ static osg_status widen(osg_rewriter *rw, osg_node *node)
         bool is_cast = node_is(node, "Cast");
         if (!is_narrow(node->inputs[i].value) && !(is_cast && is_narrow(node->outputs[0])))
             continue;
-        if (rw->opset < 11)
+        if (rw->opset < (node_is(node, "Equal") ? 11 : 10))
             return osg_decline(rw, "it needs opset 11 or later; run set-opset first");
         return is_cast ? widen_cast(rw, node) : widen_node(rw, node, input_fact(node, i)->type);
     }

@@ -4,7 +4,18 @@ import numpy as np
 import onnx
 import pytest
 from op_cases import model_of
-from support import assert_close, assert_unchanged, build, check, normal, ops, rewrite, run, sample
+from support import (
+    assert_close,
+    assert_unchanged,
+    build,
+    check,
+    command,
+    normal,
+    ops,
+    rewrite,
+    run,
+    sample,
+)
 
 
 def whole(low, high, shape, kind, seed=0):
@@ -113,6 +124,7 @@ QUANTIZED = {
         "ms.QLinearLeakyRelu<alpha=0.2>(q, s, z, t, z)",
         "ms.QLinearGlobalAveragePool<channels_last=1>(q, s, z, t, z)",
         "ms.QLinearAveragePool<kernel_shape=[3, 3]>(q, s, z, t, z)",
+        "ms.QLinearSoftmax<opset=13, axis=1>(q, s, z, `0.00390625`, z)",
         "ms.QLinearConcat<axis=1>(t, z, q, s, z, q, t, z)",
         "ms.QGemm<alpha=0.5>(rows, s, z, m, ws, wz, bias, t, z)",
     ],
@@ -126,6 +138,23 @@ def test_quantized_operators_end_as_floats(node):
     assert not {"QuantizeLinear", "Cast"} & set(ops(result))
 
 
+@pytest.mark.parametrize("zero", ["z", "middle"])
+def test_asymmetric_layers_are_exact_and_symmetric_ones_stay_quantized(zero):
+    text = f"y = QLinearConv(x, s, {zero}, w, ws, wz, t, z, bias)"
+    side = 200 if zero == "z" else 4
+    feeds = [{"x": whole(0, 256, (2, 3, side, side), np.uint8)}]
+    result = decomposed("QLinearConv", text, "uint8[N, 3, H, W] x", feeds=feeds, **QUANTIZED)
+    assert ("DequantizeLinear" in ops(result)) == (zero == "middle")
+
+
+def test_vectors_and_scalars():
+    text = """y1 = Softmax(v) y2 = ArgMax<keepdims=0>(v) y3 = ArgMin<axis=-1>(v) y4 = MatMul(v, x)
+        y5 = ReduceMax(s)"""
+    model = declared(text, "float[4] v, float[N, 4, 3] x, float s")
+    result = check(model, "decompose: {ops: [Softmax, ArgMax, ArgMin, MatMul, ReduceMax]}").model
+    assert ops(result).count("Unsqueeze") == 4 and "ReduceMax" not in ops(result)
+
+
 def test_dynamic_quantization():
     text = """q, y1, zero = DynamicQuantizeLinear(x) y2 = MatMulInteger(q, m, zero)
         y3 = ConvInteger<pads=[1,1,1,1]>(q, w, zero) y4 = ms.DynamicQuantizeMatMul(x, m, ws, wz, ws)
@@ -136,6 +165,28 @@ def test_dynamic_quantization():
     x = normal(2, 3, 4, 4)
     feeds = [{"x": x}, {"x": abs(x)}, {"x": 0 * x}]
     decomposed(names, text, "float[N, 3, 4, 4] x", feeds=feeds, **QUANTIZED)
+
+
+def test_fix_takes_fusions_apart_before_it_writes_out_rounding(tmp_path):
+    text = """g = ms.QuickGelu(x) q, y1, z = DynamicQuantizeLinear(g) h = DequantizeLinear(q, y1, z)
+        k = ms.QuickGelu(h) y2 = ms.DynamicQuantizeMatMul(k, m, ws)"""
+    model = declared(text, "float[2, 4] x", m=QUANTIZED["m"], ws=QUANTIZED["ws"])
+    source, result = tmp_path / "in.onnx", tmp_path / "out.onnx"
+    onnx.save(model, source)
+    done = command("fix", source, "-o", result, "--target", "tensorrt-rtx-1.7")
+    assert done.returncode == 0, done.stderr
+    assert_close(run(onnx.load(result), sample(model)), run(model, sample(model)))
+
+
+def test_a_cut_keeps_nothing_that_its_inputs_come_from(tmp_path):
+    text = """h = MatMul(x, w) gate = Det(h) scaled = Mul(h, gate) wide = MatMul(scaled, big)
+        y = Relu(wide)"""
+    source, result = tmp_path / "in.onnx", tmp_path / "out.onnx"
+    onnx.save(declared(text, "float[4, 4] x", w=normal(4, 4), big=normal(4, 64)), source)
+    command("fix", source, "-o", result, "--target", "tensorrt-10", "--cut")
+    part = onnx.load(result)
+    assert [value.name for value in part.graph.input] == ["scaled"]
+    assert ops(part) == ["MatMul", "Relu"]
 
 
 def test_integer_sums_that_floats_would_round_stay():
@@ -210,8 +261,8 @@ def test_scatters_that_combine(reduction):
     feeds = {"x": normal(2, 4, 3), "i": whole(-2, 2, (7, 2), np.int64), "u": u}
     feeds |= {"j": whole(-4, 4, (2, 6, 2), np.int32), "v": normal(2, 6, 2)}
     feeds |= {"k": whole(-2, 2, (3, 3, 3), np.int64), "r": normal(3, 3)}
-    inputs = """float[N, M, 3] x, int64[U, 2] i, float[U, 3] u, int32[N, 6, 2] j, float[N, 6, 2] v,
-        int64[3, 3, 3] k, float[3, 3] r"""
+    inputs = """float[N, M, 3] x, int64[U, 2] i, float[U, 3] u, int32[N, 6, 2] j,
+        float[N, 6, 2] v, int64[3, 3, 3] k, float[3, 3] r"""
     decomposed("ScatterND ScatterElements", text, inputs, feeds=[feeds])
 
 
@@ -238,7 +289,8 @@ def test_top_in_rounds_keeps_ties_and_infinities(largest):
         '<mode="cubic", antialias=1, exclude_outside=1>(x, "", `[1.0, 1.0, 0.6, 1.7]`)',
         '<mode="cubic">(x, "", `[1.0, 1.0, 2.0, 0.8]`)',
         '<axes=[2, 3], keep_aspect_ratio_policy="not_larger">(x, "", "", `[5, 5]`)',
-        '<mode="linear", coordinate_transformation_mode="half_pixel_symmetric">(x, "", `[1.0, 1.0, 0.6, 2.3]`)',
+        """<mode="linear", coordinate_transformation_mode="half_pixel_symmetric">
+            (x, "", `[1.0, 1.0, 0.6, 2.3]`)""",
         """<mode="linear", coordinate_transformation_mode="tf_crop_and_resize", axes=[2, 3],
             extrapolation_value=9.0>(x, `[0.1, 0.4, 0.8, 1.3]`, "", `[4, 5]`)""",
     ],
@@ -257,7 +309,8 @@ def test_resize_lists_every_axis():
 @pytest.mark.parametrize("more", ["", ", pads=[1, 0, 2, 1], strides=[2, 3], ceil_mode=1"])
 def test_pools(more):
     window = f"kernel_shape=[3, 2], dilations=[2, 3]{more}"
-    text = f"""y1 = MaxPool<{window}>(x) y2 = AveragePool<{window}>(x) y3 = LpPool<p=3, {window}>(x)
+    text = f"""y1 = MaxPool<{window}>(x) y2 = AveragePool<{window}>(x)
+        y3 = LpPool<p=3, {window}>(x)
         y4 = AveragePool<count_include_pad=1, {window.replace("1, 0, 2, 1", "1, 1, 1, 1")}>(x)
         y5 = LpPool<kernel_shape=[2, 2], auto_pad="SAME_LOWER">(x)"""
     decomposed("MaxPool AveragePool LpPool", text, "float[N, 2, 9, 10] x", 19)
@@ -334,7 +387,7 @@ def test_a_while_loop_gets_its_count():
     text = """go = Less(start, limit) y1, y2 = Loop("", go, start) <body = body
         (int64 i, bool c, int64 k) => (bool more, int64 next, int64 item) {
         next = Add(k, `1`) more = Less(next, limit) item = Mul(k, k) }>"""
-    feeds = [{"start": np.array(a), "limit": np.array(b)} for a, b in [(2, 7), (-1, 0)]]
+    feeds = [{"start": np.array(a), "limit": np.array(b)} for a, b in [(2, 7), (-1, 0), (3, 3)]]
     model = declared(text, "int64 start, int64 limit", feeds=feeds)
     assert check(model, "bound-loops", feeds=feeds).model.graph.node[-1].input[0]
 
@@ -352,8 +405,14 @@ def test_masked_assignment_as_pytorch_writes_it():
     assert ops(result) == ["Greater", "Sqrt", "Mul", "Where"]
 
 
-def test_masked_rows():
-    text = f"{MASK} picked = GatherND(r, places) new = Add(picked, b) y = ScatterND(r, places, new)"
+FLATTENED = """column = Unsqueeze(mask, `[2]`) shape = Shape(r) wide = Expand(column, shape)
+    again = NonZero(wide) others = Transpose(again) flat = Reshape(new, `[-1]`)
+    y = ScatterND(r, others, flat)"""
+
+
+@pytest.mark.parametrize("scatter", ["y = ScatterND(r, places, new)", FLATTENED])
+def test_masked_rows(scatter):
+    text = f"{MASK} picked = GatherND(r, places) new = Add(picked, b) {scatter}"
     model = declared(text, "float[N, 9] x, float[N, 9, 4] r", b=normal(4))
     assert "NonZero" not in ops(check(model, "remove-masked-indexing", tolerance=0).model)
 

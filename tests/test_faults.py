@@ -108,8 +108,8 @@ REWRITES = {
         y = ScatterND(x, p, n)"""
     ),
     "bound-loops": graph(
-        """c = Less(s0, s1) y = Loop("", c) <body = b (int64 i, bool go) => (bool more, float[4, 4] o)
-        { n = Add(i, s1) more = Less(n, s1) o = Gather(x, i) }>"""
+        """c = Less(s0, s1) y = Loop("", c) <body = b (int64 i, bool go) =>
+        (bool more, float[4, 4] o) { n = Add(i, s1) more = Less(n, s1) o = Gather(x, i) }>"""
     ),
     "name-dims": graph("y = Neg(x)", shape="unk, 4, 4"),
     "transpose-gemm-weights": graph("y = Gemm(x, w)", 2, shape="N, 4"),

@@ -70,9 +70,8 @@ bool decomposes_by_default(const osg_node *node)
     return has_decomposition(node) && !decomposition_of(node)->on_request;
 }
 
-static precheck precheck_node(arena *a, const osg_node *node, int opset)
+static precheck precheck_node(arena *a, const decomposition *f, const osg_node *node, int opset)
 {
-    const decomposition *f = decomposition_of(node);
     precheck pre = precheck_start(a, node, opset);
 
     if (opset < 7)
@@ -91,21 +90,33 @@ static precheck precheck_node(arena *a, const osg_node *node, int opset)
 
 const char *decomposition_obstacle(arena *a, const osg_node *node, int opset)
 {
-    return precheck_node(a, node, opset).obstacle;
+    return precheck_node(a, decomposition_of(node), node, opset).obstacle;
 }
 
-osg_status decompose_node(osg_rewriter *rw, osg_node *node)
+static osg_status decompose_by(osg_rewriter *rw, const decomposition *f, osg_node *node)
 {
-    precheck pre = precheck_node(&rw->scratch, node, rw->opset);
+    precheck pre = precheck_node(&rw->scratch, f, node, rw->opset);
     osg_value **with = NEW_ARRAY(&rw->scratch, osg_value *, node->output_count);
     decomposer d = {rw, node, osg_node_input(node, 0), pre.x->type, pre.x->rank, with};
 
     TRY(rewriter_status(rw));
+    if (pre.obstacle)
+        return osg_decline(rw, "%s cannot be decomposed: %s", node->op_type, pre.obstacle);
     if (pre.assumption)
         osg_assume(rw, "%s", pre.assumption);
-    with[0] = decomposition_of(node)->build(&d);
+    with[0] = f->build(&d);
     TRY(osg_replace_all(rw, node, with));
     return osg_changed(rw, "decomposed %s", node->op_type);
+}
+
+osg_status decompose_node(osg_rewriter *rw, osg_node *node)
+{
+    return decompose_by(rw, decomposition_of(node), node);
+}
+
+osg_status decompose_resize(osg_rewriter *rw, osg_node *node)
+{
+    return decompose_by(rw, &any_resize, node);
 }
 
 osg_value *number(const decomposer *d, double x)

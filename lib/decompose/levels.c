@@ -99,7 +99,7 @@ static osg_value *clip_to(osg_rewriter *rw, osg_value *x, osg_dtype type)
 osg_value *emit_levels(osg_rewriter *rw, osg_value *x, osg_value *scale, osg_value *zero,
                        osg_dtype type)
 {
-    osg_value *steps = emit(rw, "Round", emit(rw, "Div", x, scale));
+    osg_value *steps = emit(rw, "Round", scale ? emit(rw, "Div", x, scale) : x);
     return clip_to(rw, zero ? emit(rw, "Add", steps, zero) : steps, type);
 }
 

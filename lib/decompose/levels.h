@@ -18,7 +18,7 @@ osg_value *centred(osg_rewriter *rw, osg_value *x, osg_value *zero, int axes_aft
 /* as_floats(x), shaped as `centred` shapes its `zero`. */
 osg_value *spread(osg_rewriter *rw, osg_value *x, int axes_after);
 
-/* Clip(Round(x / scale) + zero) to the range of `type`. `zero` may be NULL. */
+/* Clip(Round(x / scale) + zero) to the range of `type`. `scale` and `zero` may be NULL. */
 osg_value *emit_levels(osg_rewriter *rw, osg_value *x, osg_value *scale, osg_value *zero,
                        osg_dtype type);
 

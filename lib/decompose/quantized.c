@@ -10,7 +10,7 @@
 #define WINDOW_ATTRS "auto_pad dilations group kernel_shape pads strides"
 
 /* A quantised operand is followed by its scale and its zero point. */
-enum { SCALE = 1, ZERO, OPERAND };
+enum { SCALE = 1, ZERO, OPERAND, Y_SCALE = 2 * OPERAND };
 
 static osg_value *input_of(const decomposer *d, size_t index)
 {
@@ -143,46 +143,118 @@ static void precheck_qlinear(precheck *pre)
         rule_out(pre, "its result is neither INT8 nor UINT8");
 }
 
-/* An INT32 bias counts in steps of the product of the two operands' scales. */
-static osg_value *real_bias(const decomposer *d, size_t index)
+/* A layer's operands in FLOAT, and what its result must be multiplied by, or NULL. */
+typedef struct layer {
+    osg_value *operands[3], *step;
+} layer;
+
+static bool is_symmetric(const osg_node *node)
+{
+    double zero;
+    return osg_is_uniform(&zero, osg_node_input(node, ZERO)) &&
+           zero == (input_fact(node, 0)->type == OSG_UINT8 ? 128 : 0);
+}
+
+/* Behind DequantizeLinear, TensorRT can run a symmetric layer in INT8. Any other runs in floats, so
+ * it works on the levels, whose sums are exact. Those are divided by a power of two, which rounds
+ * nothing and keeps them within FLOAT16. An INT32 bias counts in the product of the two scales. */
+static layer layer_of(const decomposer *d, int weight_axis, osg_value *bias)
+{
+    const double headroom = 256;
+    osg_rewriter *rw = d->rw;
+    osg_value *first = spread(rw, input_of(d, SCALE), 0), *unit;
+    osg_value *step = emit(rw, "Mul", first, spread(rw, input_of(d, OPERAND + SCALE), 0));
+    layer l = {0};
+
+    if (is_symmetric(d->node)) {
+        unit = step;
+        l.operands[0] = dequantized(d, 0);
+        l.operands[1] = dequantized_along(d, OPERAND, weight_axis);
+    } else {
+        int axes_after = input_fact(d->node, OPERAND)->rank - 1 - weight_axis;
+        unit = osg_emit_real(rw, OSG_FLOAT, 1 / headroom);
+        l.operands[0] = centred(rw, d->x, input_of(d, ZERO), 0);
+        l.operands[1] =
+            emit(rw, "Mul",
+                 centred(rw, input_of(d, OPERAND), input_of(d, OPERAND + ZERO), axes_after), unit);
+        l.step = emit(rw, "Div", step, unit);
+    }
+    l.operands[2] = bias ? emit(rw, "Mul", as_floats(rw, bias), unit) : NULL;
+    return l;
+}
+
+/* `axes_after` axes of the result follow its channels. */
+static osg_value *requantized(const decomposer *d, const layer *l, osg_value *y, size_t index,
+                              int axes_after)
 {
     osg_rewriter *rw = d->rw;
-    osg_value *first = spread(rw, input_of(d, SCALE), 0);
-    osg_value *step = emit(rw, "Mul", first, spread(rw, input_of(d, OPERAND + SCALE), 0));
+    osg_dtype type = output_fact(d->node, 0)->type;
 
-    return emit(rw, "Mul", as_floats(rw, input_of(d, index)), step);
+    if (!l->step)
+        return quantized(d, y, index);
+    osg_value *factor = emit(rw, "Div", l->step, spread(rw, input_of(d, index), 0));
+    y = emit(rw, "Mul", y,
+             add_axes(rw, factor, 1,
+                      is_one_number(input_fact(d->node, OPERAND + SCALE)) ? 0 : axes_after));
+    osg_value *zero = input_of(d, index + 1) ? spread(rw, input_of(d, index + 1), 0) : NULL;
+    return osg_emit_cast(rw, emit_levels(rw, y, NULL, zero, type), type);
+}
+
+static void precheck_layer(precheck *pre)
+{
+    precheck_qlinear(pre);
+    if (!is_symmetric(pre->node))
+        need_levels(pre);
+    if (!is_one_number(input_fact(pre->node, SCALE)))
+        rule_out(pre, "only its second operand may have several scales");
+    if (input_fact(pre->node, SCALE)->type != OSG_FLOAT)
+        rule_out(pre, "its scales are not FLOAT, and ONNX does not say how their product rounds");
 }
 
 static osg_value *qlinear_conv(decomposer *d)
 {
-    enum { Y_SCALE = 2 * OPERAND, BIAS = Y_SCALE + 2 };
-    osg_value *x = dequantized(d, 0), *y = emit(d->rw, "Conv", x, dequantized(d, OPERAND));
+    enum { BIAS = 2 * OPERAND + 2 };
+    layer l = layer_of(d, 0, input_of(d, BIAS));
+    osg_value *y = osg_emit(d->rw, "Conv", l.operands, input_of(d, BIAS) ? 3 : 2);
 
     copy_attrs(d, y, WINDOW_ATTRS);
-    if (y && input_of(d, BIAS)) {
-        osg_emit_before(d->rw, y->producer);
-        osg_put_input(d->rw, y->producer, 2, real_bias(d, BIAS));
-        osg_emit_before(d->rw, d->rw->node);
-    }
-    return quantized(d, y, Y_SCALE);
+    return requantized(d, &l, y, Y_SCALE, d->rank - 2);
 }
 
 static void precheck_qlinear_matmul(precheck *pre)
 {
-    precheck_qlinear(pre);
-    if (!is_one_number(input_fact(pre->node, SCALE)) ||
-        !is_one_number(input_fact(pre->node, 2 * (size_t)OPERAND)))
-        rule_out(pre, "only its second operand may have several scales");
+    precheck_layer(pre);
+    if (!is_one_number(input_fact(pre->node, Y_SCALE)))
+        rule_out(pre, "its result has several scales");
+}
+
+static osg_value *qlinear_matmul(decomposer *d)
+{
+    layer l = layer_of(d, input_fact(d->node, OPERAND)->rank - 1, NULL);
+    return requantized(d, &l, osg_emit(d->rw, "MatMul", l.operands, 2), Y_SCALE, 0);
+}
+
+static osg_value *gemm(decomposer *d)
+{
+    enum { BIAS = 2 * OPERAND, RESULT_SCALE };
+    osg_rewriter *rw = d->rw;
+    layer l = layer_of(d, !attr_int(d->node, "transB"), input_of(d, BIAS));
+
+    if (!l.operands[2])
+        l.operands[2] = osg_emit_real(rw, OSG_FLOAT, 0);
+    osg_value *y = osg_emit(rw, "Gemm", l.operands, 3);
+    copy_attrs(d, y, "alpha transA transB");
+    osg_put_float(rw, osg_node_of(y), "beta", float_or(d->node, "alpha", 1));
+    if (input_of(d, RESULT_SCALE))
+        return requantized(d, &l, y, RESULT_SCALE, 0);
+    return l.step ? emit(rw, "Mul", y, l.step) : y;
 }
 
 /* QLinearAdd is Add, and so on. */
 static osg_value *binary(decomposer *d)
 {
-    osg_value *a = dequantized(d, 0);
-    osg_value *b = dequantized_along(d, OPERAND, input_fact(d->node, OPERAND)->rank - 1);
-
-    return quantized(d, emit(d->rw, d->node->op_type + strlen("QLinear"), a, b),
-                     2 * (size_t)OPERAND);
+    osg_value *a = dequantized(d, 0), *b = dequantized(d, OPERAND);
+    return quantized(d, emit(d->rw, d->node->op_type + strlen("QLinear"), a, b), Y_SCALE);
 }
 
 static osg_value *unary(decomposer *d)
@@ -239,19 +311,6 @@ static osg_value *concat(decomposer *d)
     for (size_t i = 0; parts && i < count; i++)
         parts[i] = dequantized(d, 2 + i * OPERAND);
     return quantized(d, osg_emit_concat(d->rw, parts, count, attr_int(d->node, "axis")), 0);
-}
-
-static osg_value *gemm(decomposer *d)
-{
-    enum { BIAS = 2 * OPERAND, Y_SCALE };
-    osg_value *operands[3] = {dequantized(d, 0)};
-
-    operands[1] = dequantized_along(d, OPERAND, !attr_int(d->node, "transB"));
-    operands[2] = input_of(d, BIAS) ? real_bias(d, BIAS) : osg_emit_real(d->rw, OSG_FLOAT, 0);
-    osg_value *y = osg_emit(d->rw, "Gemm", operands, 3);
-    copy_attrs(d, y, "alpha transA transB");
-    osg_put_float(d->rw, osg_node_of(y), "beta", float_or(d->node, "alpha", 1));
-    return input_of(d, Y_SCALE) ? quantized(d, y, Y_SCALE) : y;
 }
 
 /* The farthest that a byte at `index` can be from its zero point, which is two inputs later. */
@@ -336,8 +395,8 @@ const decomposition quantized_decompositions[] = {
     {QLINEAR("DynamicQuantizeLinear", dynamic_quantize, need_levels), .exact = true},
     {QLINEAR("MatMulInteger", integer_product, precheck_integer)},
     {QLINEAR("ConvInteger", integer_product, precheck_integer)},
-    {QLINEAR("QLinearConv", qlinear_conv, precheck_qlinear)},
-    {QLINEAR("QLinearMatMul", binary, precheck_qlinear_matmul)},
+    {QLINEAR("QLinearConv", qlinear_conv, precheck_layer)},
+    {QLINEAR("QLinearMatMul", qlinear_matmul, precheck_qlinear_matmul)},
     {QLINEAR("QLinearAdd", binary, precheck_qlinear), MICROSOFT},
     {QLINEAR("QLinearMul", binary, precheck_qlinear), MICROSOFT},
     {QLINEAR("QLinearSigmoid", unary, precheck_qlinear), MICROSOFT},
@@ -347,8 +406,10 @@ const decomposition quantized_decompositions[] = {
     {QLINEAR("QLinearSoftmax", softmax, precheck_softmax), MICROSOFT},
     {QLINEAR("QLinearWhere", where, precheck_qlinear), MICROSOFT},
     {QLINEAR("QLinearConcat", concat, precheck_concat), MICROSOFT},
-    {QLINEAR("QGemm", gemm, precheck_qlinear), MICROSOFT},
-    {QLINEAR("DynamicQuantizeMatMul", dynamic_matmul, precheck_float_product), MICROSOFT},
-    {QLINEAR("MatMulIntegerToFloat", matmul_to_float, precheck_float_product), MICROSOFT},
+    {QLINEAR("QGemm", gemm, precheck_layer), MICROSOFT},
+    {QLINEAR("DynamicQuantizeMatMul", dynamic_matmul, precheck_float_product), MICROSOFT,
+     .exact = true},
+    {QLINEAR("MatMulIntegerToFloat", matmul_to_float, precheck_float_product), MICROSOFT,
+     .exact = true},
     {0},
 };

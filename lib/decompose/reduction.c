@@ -130,7 +130,24 @@ static osg_value *integer_relu(decomposer *d)
     return emit(d->rw, "Max", d->x, number(d, 0));
 }
 
+static bool has_scalar(const osg_node *node)
+{
+    return input_fact(node, 0)->rank == 0;
+}
+
+static osg_value *itself(decomposer *d)
+{
+    return d->x;
+}
+
+#define OF_SCALAR(op) op, "", itself, .when = has_scalar, .exact = true, .on_request = true
+
 const decomposition reduction_decompositions[] = {
+    {OF_SCALAR("ReduceSum")},
+    {OF_SCALAR("ReduceMean")},
+    {OF_SCALAR("ReduceProd")},
+    {OF_SCALAR("ReduceMax")},
+    {OF_SCALAR("ReduceMin")},
     {"ReduceL1", "Abs ReduceSum", reduce, precheck_reduce, .on_request = true},
     {"ReduceL2", "Mul Sqrt ReduceSum", reduce, precheck_reduce, .on_request = true},
     {"ReduceSumSquare", "Mul ReduceSum", reduce, precheck_reduce, .on_request = true},

@@ -1,4 +1,4 @@
-/* The same operator in a plainer form, for importers that reject or ignore an attribute. */
+/* The same operator in a plainer form, for importers that reject a form or ignore an attribute. */
 #include "decompose/table.h"
 #include "ops/element.h"
 
@@ -163,6 +163,30 @@ static osg_value *all_axes(decomposer *d)
     return d->with[0];
 }
 
+static bool has_vector(const osg_node *node)
+{
+    return input_fact(node, 0)->rank == 1;
+}
+
+static osg_value *as_row(decomposer *d)
+{
+    osg_value *row = add_axes(d->rw, d->x, 0, 1);
+
+    osg_put_int(d->rw, copy_without(d, "axis", &row, 1), "axis", 1);
+    return osg_emit_squeeze(d->rw, d->with[0], &(int64_t){0}, 1);
+}
+
+static bool has_vector_and_batch(const osg_node *node)
+{
+    return has_vector(node) && input_fact(node, 1)->rank > 2;
+}
+
+static osg_value *row_product(decomposer *d)
+{
+    osg_value *y = emit(d->rw, "MatMul", add_axes(d->rw, d->x, 0, 1), osg_node_input(d->node, 1));
+    return osg_emit_squeeze(d->rw, y, &(int64_t){input_fact(d->node, 1)->rank - 2}, 1);
+}
+
 #define RESPELL(op, attribute, form, build, precheck)                              \
     op, "", build, precheck, .attributes = attribute, .when = form, .exact = true, \
                              .on_request = true
@@ -175,5 +199,10 @@ const decomposition spelling_decompositions[] = {
     {RESPELL("LSTM", "layout", has_batch_first, time_first, NULL)},
     {"Einsum", "Einsum", small_letters, precheck_capitals, .when = has_capitals, .exact = true},
     {RESPELL("Resize", "axes", only_lists_axes, all_axes, precheck_axes)},
+    {RESPELL("Softmax", NULL, has_vector, as_row, need_same_opset)},
+    {RESPELL("LogSoftmax", NULL, has_vector, as_row, need_same_opset)},
+    {RESPELL("ArgMax", NULL, has_vector, as_row, need_same_opset)},
+    {RESPELL("ArgMin", NULL, has_vector, as_row, need_same_opset)},
+    {RESPELL("MatMul", NULL, has_vector_and_batch, row_product, need_same_opset)},
     {0},
 };

@@ -48,6 +48,9 @@ extern const decomposition spectrum_decompositions[];
 extern const decomposition spelling_decompositions[];
 extern const decomposition window_decompositions[];
 
+/* The row of window.c, whatever the form of the Resize. */
+extern const decomposition any_resize;
+
 /* A scalar of the first input's type. */
 osg_value *number(const decomposer *d, double x);
 

@@ -45,11 +45,33 @@ static osg_value *weight_table(osg_rewriter *rw, const taps *t, osg_dtype type, 
     return emit_fact(rw, &weights);
 }
 
+/* An unread tap shares the place and the weight of one that is read, if its row has one. Then no
+ * Where is needed to keep 0 * inf out of the sum. */
+static void share_weights(const taps *t)
+{
+    for (int64_t row = 0; row < t->length * t->width; row += t->width) {
+        int64_t heaviest = row, sharers = 1;
+        for (int64_t i = row; i < row + t->width; i++) {
+            heaviest = fabs(t->weights[i]) > fabs(t->weights[heaviest]) ? i : heaviest;
+            sharers += t->weights[i] == 0;
+        }
+        t->weights[heaviest] /= (double)sharers;
+        for (int64_t i = row; i < row + t->width; i++) {
+            if (t->weights[i] == 0) {
+                t->places[i] = t->places[heaviest];
+                t->weights[i] = t->weights[heaviest];
+            }
+        }
+    }
+}
+
 static osg_value *sum_taps(osg_rewriter *rw, osg_value *x, osg_dtype type, int rank, int axis,
                            const taps *t)
 {
     bool skips = false, scales = false;
 
+    if (dtype_is_float(type))
+        share_weights(t);
     for (int64_t i = 0; i < t->length * t->width; i++) {
         skips |= t->weights[i] == 0;
         scales |= t->weights[i] != 0 && t->weights[i] != 1;
@@ -186,6 +208,8 @@ static void precheck_resize(precheck *pre)
     const fact *roi = input_fact(node, 1);
     bool picks = attr_is(node, "mode", "nearest");
 
+    if (node->opset < 11)
+        rule_out(pre, "it needs opset 11 or later; run set-opset first");
     if (!need_axes(pre))
         return;
     if (mapping_of(node) < 0 || choice_of(node, "nearest_mode", ROUNDINGS) < 0 ||
@@ -396,6 +420,8 @@ static osg_value *columns_to_image(decomposer *d)
     }
     return y;
 }
+
+const decomposition any_resize = {"Resize", "Where", resize, precheck_resize};
 
 const decomposition window_decompositions[] = {
     {"Resize", "Where", resize, precheck_resize, .when = is_rare_resize, .on_request = true},

@@ -13,13 +13,24 @@ enum { MOST_CURES_RUN = 100 };
 
 #define DYNAMIC_BATCH "dynamic-batch"
 
-/* The order of cures, matched by prefix: first those that remove nodes, then those that replace
- * them, then those that only respell them. */
+/* The order of cures, matched by the last prefix that fits: first those that remove nodes, then
+ * those that replace them, then those that only respell them. Quantising is written out late, since
+ * nothing before a Round may round differently. */
 static const char *const cure_order[] = {
-    "inline-functions",   "remove-dead-code", FOLD,
-    "dissolve-sequences", "remove-no-ops",    "remove-masked-indexing",
-    "static-pads",        "decompose",        "repair-qdq",
-    "widen-types",        "set-opset",        DYNAMIC_BATCH,
+    "inline-functions",
+    "remove-dead-code",
+    FOLD,
+    "dissolve-sequences",
+    "remove-no-ops",
+    "remove-masked-indexing",
+    "static-pads",
+    "decompose",
+    "decompose: {ops: [DynamicQuantize",
+    "decompose: {ops: [QuantizeLinear",
+    "repair-qdq",
+    "widen-types",
+    "set-opset",
+    DYNAMIC_BATCH,
     "flatten-to-reshape",
 };
 
@@ -114,12 +125,13 @@ static osg_status replay(osg_fix *fix)
 
 static size_t rank_of(const char *cure)
 {
-    size_t rank = 0;
+    size_t rank = COUNT(cure_order);
 
     if (!strcmp(cure, FOLD_LARGE))
         return COUNT(cure_order) + 1;
-    while (rank < COUNT(cure_order) && strncmp(cure, cure_order[rank], strlen(cure_order[rank])))
-        rank++;
+    for (size_t i = 0; i < COUNT(cure_order); i++)
+        if (!strncmp(cure, cure_order[i], strlen(cure_order[i])))
+            rank = i;
     return rank;
 }
 

@@ -32,9 +32,7 @@ static osg_status decompose(osg_rewriter *rw, osg_node *node)
     if (!(osg_setting_count(ops) ? has_decomposition(node) : decomposes_by_default(node)) ||
         !osg_setting_selects(ops, node->op_type))
         return OSG_OK;
-    const char *obstacle = decomposition_obstacle(&rw->scratch, node, rw->opset);
-    return obstacle ? osg_decline(rw, "%s cannot be decomposed: %s", node->op_type, obstacle)
-                    : decompose_node(rw, node);
+    return decompose_node(rw, node);
 }
 
 const osg_pass pass_decompose = {
