@@ -16,6 +16,8 @@
     X(pass_name_dims) \
     X(pass_cast_to_kernels) \
     X(pass_transpose_gemm_weights) \
+    X(pass_adapt_to_opencv) \
+    X(pass_unroll_rnns) \
     X(pass_unique_node_names) \
     \
     /* Opsets and old importers */ \

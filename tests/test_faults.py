@@ -44,6 +44,7 @@ CONSTANTS = {
     "v": normal(4, 4, seed=1),
     "b": abs(normal(4)),
     "k": normal(4, 4, 1),
+    "cell": normal(1, 4, 4),
     "tall": normal(20, 4),
     "copy": normal(4, 4),
     "margins": [0, 0, 1, 0, 0, 1],
@@ -95,6 +96,10 @@ REWRITES = {
         shape="N, H, W",
     ),
     "flatten-to-reshape": graph("y = Flatten <axis = 2> (x)", 2, shape="N, M, K"),
+    "adapt-to-opencv": graph(
+        "m = ReduceMean <axes = [0]> (x) d = Sub(m, x) c = Less(d, zero) y = Where(c, half, zero)"
+    ),
+    "unroll-rnns": graph("y = RNN <hidden_size = 4> (x, cell, cell)", 4, shape="3, 1, 4"),
     "cast-to-kernels: {target: onnxruntime-1.17}": graph(
         "c = Less(x, zero) t = Where(c, c, c) y = Cast <to = 1> (t)"
     ),

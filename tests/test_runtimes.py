@@ -263,7 +263,7 @@ def test_a_model_that_is_beyond_opencv_is_not_held_back():
 @pytest.mark.parametrize(
     "body, shape",
     [
-        ("p = Pad(x, causal) y = Conv(p, kernel)", "1,4,5"),
+        ("p = Pad(x, causal) y = Conv <kernel_shape = [1]> (p, kernel)", "1,4,5"),
         ("p = Pad(x, around) y = AveragePool <kernel_shape = [3, 3]> (p)", "1,2,4,4"),
     ],
 )

@@ -13,15 +13,16 @@ static opencv_release oldest_for(const osg_node *node)
 {
     if (!node->op || node->op->domain)
         return OPENCV_4_6;
-    if (node->has_graphs || has_word("Attention GatherND IsNaN NonMaxSuppression NonZero "
-                                     "RMSNormalization RoiAlign RotaryEmbedding TopK Trilu",
-                                     node->op_type))
+    if (node->has_graphs ||
+        has_word("And Attention GatherND IsNaN NonMaxSuppression NonZero Or "
+                 "RMSNormalization RoiAlign RotaryEmbedding TopK Trilu",
+                 node->op_type) ||
+        (node_is(node, "Conv") && !osg_node_attr(node, "kernel_shape")))
         return OPENCV_5;
-    if (has_word("And Einsum GatherElements Gelu LayerNormalization Mod Not Or Range "
+    if (has_word("Einsum GatherElements Gelu LayerNormalization Mod Range "
                  "ScatterElements ScatterND Tile Where",
                  node->op_type) ||
         (node_is(node, "Gather") && !input_fact(node, 1)->data) ||
-        (node_is(node, "Conv") && !osg_node_attr(node, "kernel_shape")) ||
         (node_is(node, "Clip") && node->input_count > 1))
         return OPENCV_4_10;
     return OPENCV_4_6;

@@ -1,5 +1,6 @@
 /* The targets: which tables each has, and at which versions. */
 #include "target/onnxruntime.h"
+#include "target/opencv.h"
 #include "target/tensorrt.h"
 
 #include <string.h>
@@ -73,10 +74,9 @@ static const target_def targets[] = {
     JETPACK("7.0", "10.13", TRT_10_13),
     JETPACK("7.1", "10.13", TRT_10_13),
     JETPACK("7.2", "10.16", TRT_10_16),
-    {{"opencv-4.6", "The DNN module of OpenCV 4.6, as in Debian 12, on the CPU.",
-      "OpenCV's rules come from its importer's source and from trials, and do not cover every "
-      "layer: compare the answers."},
-     {{opencv_rules, 0, "OpenCV 4.6"}}},
+    OPENCV("4.6", "4.6, as in Debian 12", OPENCV_4_6),
+    OPENCV("4.10", "4.10", OPENCV_4_10),
+    OPENCV("5", "5.0, with its default engine", OPENCV_5),
     /* clang-format off */
     ONNXRUNTIME(10), ONNXRUNTIME(11), ONNXRUNTIME(12), ONNXRUNTIME(13), ONNXRUNTIME(14),
     ONNXRUNTIME(15), ONNXRUNTIME(16), ONNXRUNTIME(17), ONNXRUNTIME(18), ONNXRUNTIME(19),

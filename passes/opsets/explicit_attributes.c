@@ -3,10 +3,11 @@
  *     Conv<auto_pad = SAME_UPPER>(x, w)    ->    Conv<kernel_shape = [3, 3], pads = [1, 1, 1, 1]>
  */
 #include "opset/precheck.h"
+#include "target/opencv.h"
 
 /* The attributes whose defaults old importers get wrong. */
 static const char misread[] = "allowzero axis coordinate_transformation_mode epsilon mode "
-                              "sampling_ratio";
+                              "sampling_ratio upper";
 
 static osg_status write_defaults(osg_rewriter *rw, osg_node *node)
 {
@@ -92,6 +93,16 @@ static osg_status count_axes_from_front(osg_rewriter *rw, osg_node *node)
     return osg_changed(rw, "counted axes from the front");
 }
 
+static osg_status count_axis_from_front(osg_rewriter *rw, osg_node *node)
+{
+    int rank = input_fact(node, 0)->rank;
+
+    if (attr_int(node, "axis") >= 0 || rank < 0)
+        return OSG_OK;
+    osg_put_int(rw, node, "axis", attr_int(node, "axis") + rank);
+    return osg_changed(rw, "counted axis from the front");
+}
+
 static osg_status write_kernel_shape(osg_rewriter *rw, osg_node *node, int rank)
 {
     int64_t kernel[OSG_MAX_RANK];
@@ -159,6 +170,11 @@ static osg_status write_window(osg_rewriter *rw, osg_node *node)
     if (rank < 1)
         return OSG_OK;
     TRY(write_kernel_shape(rw, node, rank));
+    if (node_is(node, "AveragePool") && !osg_node_attr(node, "count_include_pad") &&
+        opencv_is_from_pytorch(node)) {
+        osg_put_int(rw, node, "count_include_pad", 0);
+        TRY(osg_changed(rw, "wrote the default of count_include_pad"));
+    }
     return write_pads(rw, node, rank);
 }
 
@@ -172,6 +188,8 @@ static osg_status explicit_attributes(osg_rewriter *rw, osg_node *node)
         return write_squeezed_axes(rw, node);
     if (node_is(node, "Squeeze") || node_is(node, "Unsqueeze"))
         return count_axes_from_front(rw, node);
+    if (node_is(node, "Scatter") || node_is(node, "ScatterElements"))
+        return count_axis_from_front(rw, node);
     return node_is(node, "Transpose") ? write_perm(rw, node) : write_defaults(rw, node);
 }
 
@@ -181,7 +199,7 @@ const osg_pass pass_explicit_attributes = {
     .summary = "Write out default attributes that old importers require or get wrong.",
     .effect = OSG_EXACT,
     .roots = "AveragePool Constant Conv ConvInteger ConvTranspose InstanceNormalization LogSoftmax "
-             "LpPool MaxPool QLinearConv Reshape Resize RoiAlign Softmax Squeeze Transpose "
-             "Unsqueeze Upsample",
+             "LpPool MaxPool QLinearConv Reshape Resize RoiAlign Scatter ScatterElements "
+             "Softmax Squeeze Transpose Trilu Unsqueeze Upsample",
     .rewrite = explicit_attributes,
 };
