@@ -314,7 +314,7 @@ def test_positions_labels_and_tables_stay_exact(body, feed):
 )
 def test_islands_thresholds_and_missing_kernels(body):
     model = network(body, third=F(1 / 3), first=np.int64([[0]]), row=normal(1, 64))
-    assert set(halved(rewrite(model, "convert-fp16").model)) <= {"Floor"}
+    assert halved(rewrite(model, "convert-fp16").model) == []
 
 
 def test_what_nears_overflow_computes_in_float_on_half_weights(tmp_path):

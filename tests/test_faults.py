@@ -228,6 +228,7 @@ EDITS = {
         "n = Mul(x, b) t = Conv(n, k) y = Add(t, x)"
     ),
     "convert-fp16: {measure: false}": graph(LAYER),
+    "convert-fp16": graph(LAYER),
     "convert-fp32": graph("h = Cast <to = 10> (x) r = Relu(h) y = Cast <to = 1> (r)"),
     "store-weights: {external: true}": build(
         "g (float x) => (float[32, 32] y) { y = Add(x, w) }", w=normal(32, 32)

@@ -203,7 +203,7 @@ def test_an_old_opset_is_raised(quantize):
     assert error(result, model) < 0.03
 
 
-@pytest.mark.parametrize("order", ["before"])
+@pytest.mark.parametrize("order", ["before", "after"])
 @pytest.mark.parametrize("weights", ["float", "int8"])
 def test_combines_with_convert_fp16(quantize, order, weights):
     model = residual()

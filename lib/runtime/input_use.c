@@ -131,6 +131,7 @@ static void meet_operator(input_use *r, const osg_node *node, size_t operand, in
         (has_word("Add Sub Div Mod", node->op_type) || (op && op->traits & COMPARISON)))
         note_wide_constant(r, osg_node_input(node, 1 - operand));
     r->divides |= operand == 1 && has_word("Div Mod", node->op_type);
+    r->divides |= operand > 0 && has_word("Col2Im", node->op_type);
     /* Exports turn a mask into booleans, or into (1 - mask) * -infinity. */
     r->mask |= has_word("Cast", node->op_type) && int_attribute(node, "to", 0) == OSG_BOOL;
     r->mask |= operand == 1 && has_word("Sub", node->op_type) && osg_node_input(node, 0) &&

@@ -48,13 +48,14 @@ static bool is_computed_half(const converter *c, const plan *p, const osg_value 
     return value && p->halves[value->id] && !value_is(c, value, FIXED);
 }
 
-/* A comparison or an ArgMax gains nothing from a Cast in front of it. */
+/* A Cast in front of a comparison, an ArgMax or a Floor gains nothing, and moves its thresholds. */
 static bool gains_nothing(const converter *c, const plan *p, const osg_node *node)
 {
     for (size_t i = 0; i < node->input_count; i++)
         if (is_computed_half(c, p, node->inputs[i].value))
             return false;
-    return !gives_any(c, node, WAS_FLOAT);
+    return !gives_any(c, node, WAS_FLOAT) ||
+           (node_has(node, ROUNDS | COMPARES) && !node_has(node, CONVERTS));
 }
 
 static void keep_constants_exact(const converter *c, plan *p, const osg_node *node)

@@ -70,7 +70,7 @@ static bool lacks_kernel(const osg_node *node)
 {
     if (has_word("ScatterND ScatterElements", node->op_type))
         return !attr_is(node, "reduction", "none");
-    return has_word("Upsample Celu Det DFT STFT", node->op_type);
+    return has_word("Upsample Celu Det DFT STFT MeanVarianceNormalization", node->op_type);
 }
 
 /* Nodes */
