@@ -41,6 +41,10 @@ def dft(onesided):
     return node("DFT", fed(1, 5, 2), inverse=1, onesided=onesided)
 
 
+def empty_and_not(op, dtype):
+    return [node(op, fed(2, n, dtype=dtype), [1], opset=20).by_reference() for n in (0, 1)]
+
+
 def one_hot(dtype):
     return node("OneHot", fed(3, dtype=dtype), 6, TWO)
 
@@ -66,11 +70,9 @@ SIDES = [
     Sides("unsupported-form", gru(1).by_reference(), gru(0)),
     Sides("unsupported-form", dft(1).by_reference(), dft(0), up_to(26)),
     Sides("unsupported-form", conv_integer([1, 2]).by_reference(), conv_integer(1)),
-    Sides(
-        "unsupported-form",
-        node("ReduceMax", fed(2, 0, dtype=bool), [1], opset=20).by_reference(),
-        node("ReduceMax", fed(2, 1, dtype=bool), [1], opset=20),
-    ),
+    Sides("unsupported-form", *empty_and_not("ReduceMax", np.float32), up_to(20)),
+    Sides("unsupported-form", *empty_and_not("ReduceMax", bool)),
+    Sides("miscomputed", *empty_and_not("ReduceMin", np.int32), up_to(26)),
     Sides("miscomputed", pool(6).by_reference(), pool(7), up_to(20)),
     Sides("miscomputed", pool(6, opset=17).by_reference(), pool(7, opset=17), up_to(28)),
     Sides("miscomputed", resize(0.6).by_reference(), resize(0.5)),

@@ -81,9 +81,10 @@ static bool is_one_sided_inverse(const osg_node *node)
     return attr_int(node, "inverse") && attr_int(node, "onesided");
 }
 
-static bool reduces_no_booleans(const osg_node *node)
+/* Whether an element of the result is of no elements at all. */
+static bool reduces_nothing(const osg_node *node)
 {
-    return input_fact(node, 0)->type == OSG_BOOL && input_fact(node, 0)->count == 0;
+    return input_fact(node, 0)->count == 0 && output_fact(node, 0)->count != 0;
 }
 
 /* Whether ceil_mode may add a window that reaches past the padding, and the padding is counted. */
@@ -156,9 +157,14 @@ const rule onnxruntime_rules[] = {
     {{"unsupported-form", ERROR, "ConvInteger",
       "has a zero point for each output channel" UNSUPPORTED, TRIALS},
      .when = has_zero_point_per_channel, .cure = DECOMPOSE},
-    {{"unsupported-form", ERROR, "ReduceMax ReduceMin",
-      "reduces an empty BOOL tensor" UNSUPPORTED, TRIALS},
-     .when = reduces_no_booleans},
+    {{"unsupported-form", ERROR, "ReduceMax", "reduces an empty tensor" UNSUPPORTED, TRIALS},
+     .through = 20, .when = reduces_nothing, .output_types = NUMBERS},
+    {{"unsupported-form", ERROR, "ReduceMax ReduceMin", "reduces an empty BOOL tensor" UNSUPPORTED,
+      TRIALS},
+     .when = reduces_nothing, .output_types = ONLY(OSG_BOOL)},
+    {{"miscomputed", ERROR, "ReduceMax ReduceMin",
+      "reduces an empty tensor of integers, for which the runtime gives 0", TRIALS},
+     .through = 26, .when = reduces_nothing, .output_types = INTS},
     {{"miscomputed", ERROR, "AveragePool", OVERHANG, TRIALS},
      .through = 20, .when = counts_overhang, .cure = DECOMPOSE},
     {{"miscomputed", ERROR, "AveragePool", OVERHANG, TRIALS},
