@@ -1,4 +1,4 @@
-"""Both sides of each rule that was run on TensorRT for RTX: what fails to build, and what builds."""
+"""Both sides of each rule that was run on TensorRT for RTX: what fails, and what builds."""
 
 import numpy as np
 from one_node import Fed, Sides, fed, graph, node, values
@@ -72,7 +72,8 @@ def loop(code, flagged, clean):
     """Each side has the Loop's first two inputs, and the nodes that give the next state."""
     text = """g (float[3] x) => (float[S] y, float[T,U] all)
         <int64 m = {3}, bool yes = {1}, int64[1] one = {1}, int64[1] end = {3}> {
-        y, all = Loop(%s, x) <body = b (int64 i, bool c, float[A] h) => (bool d, float[B] n, float[3] o) {
+        y, all = Loop(%s, x) <body = b (int64 i, bool c, float[A] h)
+            => (bool d, float[B] n, float[3] o) {
             d = Identity(c)  o = Neg(x)  %s }> }"""
     sides(code, lambda parts: graph(text % parts, 19), flagged, clean)
 
@@ -114,8 +115,8 @@ written(
         z = If(c) <then_branch = t () => (float[] p) { p = Relu(x) },
                    else_branch = e () => (float[] q) { q = $ }>
         y = Reshape(z, flat) }""",
-    "Unsqueeze(x, flat)",
     "Concat<axis = 0>(x, x)",
+    "Neg(x)",
 )
 PLAIN_LOOP = ("m, yes", "n = Tanh(h)")
 loop("loop-shapes", ('"", yes', "n = Tanh(h)"), PLAIN_LOOP)
@@ -132,7 +133,7 @@ computed("ReduceSum", MATRIX, [1], at=1)
 computed("Unsqueeze", MATRIX, [1], at=1)
 computed("Dropout", MATRIX, 0.5, np.False_, at=2)
 computed("QuantizeLinear", MATRIX, STEP, ZERO, at=2)
-computed("STFT", fed(1, 64, 1), 8, values(16), at=2)
+computed("STFT", fed(1, 64, 1), 8, values(16), at=2, onesided=1)
 written(
     "computed-operand",
     """g (float[1,3,4,4] x) => (float[1,3,8,8] y) <float[2] two = {2, 2}> {
@@ -197,6 +198,30 @@ shaped("unsupported-form", "MatMul", [4], [1, 4], values(2, 4, 3))
 shaped("unsupported-form", "Softmax", [4], [1, 4])
 shaped("unsupported-form", "ReduceSum", [], [1])
 written("unsupported-form", "g (float[$,4] x) => (float[$,4] y) { y = EyeLike(x) }", "N", "3")
+written(
+    "unsupported-form",
+    "g (float[1,$,4,4] x) => (float[1,2,4,4] y) { y = ConvTranspose(x, w) }",
+    "C",
+    "4",
+    feeds={"x": values(1, 4, 4, 4)},
+    w=values(4, 2, 1, 1),
+)
+written(
+    "unsupported-form",
+    "g (float[1,2,4,4] x, float[$,2,1,1] w) => (float[1,$,4,4] y) { y = Conv(x, w) }",
+    "C",
+    "4",
+)
+written(
+    "unsupported-form",
+    "g (float[3,$] x) => (int8[3,$] y) { y = QuantizeLinear(x, scales, zeros) }",
+    "C",
+    "4",
+    feeds={"x": values(3, 4)},
+    scales=abs(values(4)),
+    zeros=np.zeros(4, np.int8),
+)
+attribute("too-large", "MaxPool", fed(1, 1, 400, 250), kernel_shape=([400, 250], [399, 250]))
 form("Einsum", MATRIX, equation=("Ij->jI", "ij->ji"))
 sides("unsupported-form", lambda on: recurrent("LSTM", hidden_size=3, input_forget=on), 1, 0)
 sides(

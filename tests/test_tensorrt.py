@@ -131,7 +131,21 @@ def test_the_boxes_of_append_nms_have_a_fixed_size(tmp_path):
 
 def test_a_loop_that_may_stop_early_has_too_many_rows():
     text = """g(float x) => (float y, float[T] all) <int64 m = {5}, bool yes = {1}> {
-        y, all = Loop(m, yes, x) <body = b (int64 i, bool c, float h) => (bool d, float n, float o) {
+        y, all = Loop(m, yes, x) <body = b (int64 i, bool c, float h)
+            => (bool d, float n, float o) {
             n = Tanh(h)  o = Neg(h)  d = %s }> }"""
     assert errors(build(text % "Less(n, h)"), "tensorrt-10").keys() == {"loop-shapes"}
     assert errors(build(text % "Identity(c)"), "tensorrt-10") == {}
+
+
+def test_a_default_that_the_checker_of_onnx_gets_wrong_is_a_warning():
+    model = build("g(float[2,3,4,4] x) => (float[2,3,4,4] y) { y = MeanVarianceNormalization(x) }")
+    assert [(f["code"], f["severity"]) for f in findings(model)] == [
+        ("implicit-attribute", "warning")
+    ]
+
+
+def test_a_loop_whose_body_lacks_inputs_is_no_crash():
+    text = """g(float x) => (float y) {
+        y = Loop("", "", x) <body = b () => (float n) { n = Neg(x) }> }"""
+    assert errors(build(text), "tensorrt-10")

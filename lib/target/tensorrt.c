@@ -136,6 +136,8 @@ static bool may_cut_scan_short(const osg_node *loop)
 
 static bool is_read(const osg_value *value)
 {
+    if (!value)
+        return false;
     EACH_USE (use, value)
         if (use->node)
             return true;
@@ -166,17 +168,16 @@ static bool carries_changing_shape(const osg_node *loop)
     return false;
 }
 
-/* Counts the dims of that name in the model's inputs. */
-static size_t count_dims_named(const osg_graph *graph, const char *name)
+static bool is_repeated(const osg_graph *graph, const char *name)
 {
     size_t count = 0;
 
-    for (size_t i = 0; i < osg_graph_input_count(graph); i++) {
+    for (size_t i = 0; count < 2 && i < osg_graph_input_count(graph); i++) {
         const ir_type *type = value_type(osg_graph_input(graph, i));
         for (int axis = 0; type && axis < type->rank; axis++)
             count += type->dims[axis].name && !strcmp(type->dims[axis].name, name);
     }
-    return count;
+    return count > 1;
 }
 
 static void scan_placeholders(checker *c, const rule *r)
@@ -187,7 +188,7 @@ static void scan_placeholders(checker *c, const rule *r)
         const ir_type *type = value_type(osg_graph_input(graph, i));
         for (int axis = 0; type && axis < type->rank; axis++) {
             const char *name = type->dims[axis].name;
-            if (!name || !*name || !is_placeholder(name) || count_dims_named(graph, name) < 2)
+            if (!name || !*name || !is_placeholder(name) || !is_repeated(graph, name))
                 continue;
             flag_value(c, r, osg_graph_input(graph, i),
                        arena_printf(&c->scratch, " has a dim \"%s\" that", name));
@@ -357,7 +358,9 @@ const rule tensorrt_rules[] = {
      .when = branches_share_names,
      .cure = FOLD},
     {BRANCHES("shape", branch_shapes_differ), .through = TRT_10_9},
-    {BRANCHES("rank", branch_ranks_differ), .since = TRT_10_13},
+    {BRANCHES("rank", branch_ranks_differ), .since = TRT_10_13, .through = TRT_11},
+    /* RTX parses equal ranks too, and then fails to build for some of the nodes that follow. */
+    {BRANCHES("shape", branch_shapes_differ), .since = RTX_1_7},
     {{"loop-shapes", ERROR, "Loop", "carries a value whose shape changes" UNSUPPORTED,
       TRT_OPERATORS},
      .when = carries_changing_shape,

@@ -3,7 +3,13 @@
 
 #include <string.h>
 
-enum { LARGEST_K = 3840, LARGEST_LRN = 15, LEAST_HEAD = 9, LARGEST_HEAD = 256 };
+enum {
+    LARGEST_K = 3840,
+    POOL_AREA_LIMIT = 100000,
+    LARGEST_LRN = 15,
+    LEAST_HEAD = 9,
+    LARGEST_HEAD = 256
+};
 
 static bool is_skipped_flatten(const osg_node *node)
 {
@@ -38,6 +44,14 @@ static bool has_no_axes(const osg_node *node)
 static bool splits_unevenly(const osg_node *node)
 {
     return !fact_same_shape(output_fact(node, 0), output_fact(node, node->output_count - 1));
+}
+
+static bool is_dynamic_at(const fact *f, int64_t axis)
+{
+    int64_t n;
+
+    axis += axis < 0 ? f->rank : 0;
+    return axis >= 0 && axis < f->rank && !osg_dim_as_int(&n, f->dims[axis]);
 }
 
 static bool is_scalar(const osg_node *node)
@@ -116,10 +130,9 @@ static bool keeps_dynamic_axis(const osg_node *node)
 {
     const osg_value *sizes = osg_node_named_input(node, "sizes");
     const fact *x = input_fact(node, 0);
-    int64_t n;
 
     for (int axis = 0; sizes && is_literal(sizes) && axis < x->rank; axis++)
-        if (place_of_axis(node, axis) < 0 && !osg_dim_as_int(&n, x->dims[axis]))
+        if (place_of_axis(node, axis) < 0 && is_dynamic_at(x, axis))
             return true;
     return false;
 }
@@ -199,6 +212,15 @@ static bool has_window_of_pads(const osg_node *node)
     return false;
 }
 
+static bool has_large_window(const osg_node *node)
+{
+    size_t axes;
+    const int64_t *kernel = listed_ints(&axes, node, "kernel_shape");
+
+    return (axes == 1 || axes == 2) &&
+           (double)kernel[0] * (double)(axes == 2 ? kernel[1] : 1) >= POOL_AREA_LIMIT;
+}
+
 static bool has_other_window(const osg_node *node)
 {
     return attr_int(node, "size") % 2 == 0 || attr_int(node, "size") > LARGEST_LRN;
@@ -218,10 +240,23 @@ static bool has_more_indices_than_data(const osg_node *node)
 
 static bool has_dynamic_index_length(const osg_node *node)
 {
-    const fact *indices = input_fact(node, 1);
-    int64_t n;
+    return is_dynamic_at(input_fact(node, 1), -1);
+}
 
-    return indices->rank > 0 && !osg_dim_as_int(&n, indices->dims[indices->rank - 1]);
+static bool has_dynamic_channels(const osg_node *node)
+{
+    return is_dynamic_at(input_fact(node, 0), 1);
+}
+
+static bool has_dynamic_filter_count(const osg_node *node)
+{
+    return is_dynamic_at(input_fact(node, 1), 0);
+}
+
+static bool scales_dynamic_axis(const osg_node *node)
+{
+    return input_fact(node, 1)->rank == 1 && input_fact(node, 1)->count != 1 &&
+           is_dynamic_at(input_fact(node, 0), attr_int(node, "axis"));
 }
 
 static bool has_unlike_halves(const osg_attr *attr)
@@ -296,6 +331,8 @@ static bool lacks_kernel(const osg_node *node)
 #define FORM(ops, reason, source) {"unsupported-form", ERROR, ops, reason UNSUPPORTED, source}
 #define REJECTED(ops, reason) FORM(ops, reason, TRT_IMPORTER), .cure = DECOMPOSE
 #define UNBUILT(ops, reason) FORM(ops, reason, TRT_BUILDER), .cure = DECOMPOSE
+#define DYNAMIC(ops, reason, test) \
+    FORM(ops, reason, TRT_BUILDER), .when = test, .advice = FIX_SIZES, .asks = INPUT_SIZES
 #define IMPLICIT(ops, name, when) \
     {"implicit-attribute", ERROR, ops, "omits " name ", which the runtime requires" when, \
      TRT_IMPORTER}, .lacks = name, .cure = EXPLICIT
@@ -352,8 +389,15 @@ const rule tensorrt_form_rules[] = {
      .is_not = "none"},
     {REJECTED("Scatter ScatterElements", "has indices with a larger dim than its data"),
      .when = has_more_indices_than_data},
-    {UNBUILT("GatherND", "has indices whose last dim is dynamic"), .when = has_dynamic_index_length,
-     .advice = FIX_SIZES, .asks = INPUT_SIZES},
+    {DYNAMIC("GatherND", "has indices whose last dim is dynamic", has_dynamic_index_length)},
+    {DYNAMIC("ConvTranspose", "has a dynamic number of channels", has_dynamic_channels)},
+    {DYNAMIC("Conv", "has a dynamic number of filters", has_dynamic_filter_count)},
+    {DYNAMIC("QuantizeLinear DequantizeLinear", "has scales along a dynamic dim",
+             scales_dynamic_axis)},
+    {{"too-large", ERROR, "MaxPool AveragePool LpPool",
+      "has a kernel of 100,000 elements or more" UNSUPPORTED, TRT_BUILDER},
+     .when = has_large_window,
+     .cure = DECOMPOSE},
     {REJECTED("MaxPool AveragePool LpPool", "has dilations"), NOT_ALL("dilations", 1)},
     {UNBUILT("AveragePool", "has pads as large as its kernel, and does not count them"),
      .when = has_window_of_pads},

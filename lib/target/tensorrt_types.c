@@ -95,6 +95,11 @@ static bool has_several_scales(const osg_node *node)
     return input_fact(node, 1)->rank > 0 && input_fact(node, 1)->count != 1;
 }
 
+static bool dequantizes_int8_constant(const osg_node *node)
+{
+    return is_literal(osg_node_input(node, 0)) && input_fact(node, 0)->type == OSG_INT8;
+}
+
 static bool has_no_zero_point(const osg_node *node)
 {
     return !osg_node_input(node, 2);
@@ -188,7 +193,8 @@ const rule tensorrt_type_rules[] = {
     {{"unsupported-type", ERROR, NULL, UNLISTED("a type"), TRT_IMPORTER},
      .unlisted = UNLISTED_TYPE,
      .when = reads_other_types,
-     .cure = CAST_OPERANDS},
+     .cure = CAST_OPERANDS,
+     .fallback = DECOMPOSE},
     {TYPE(MAKERS " Constant", "outputs a 16-bit or wide unsigned integer, or another rare type",
           CONVERSION),
      .output_types = NEVER_TYPES, .cure = WIDEN},
@@ -256,6 +262,13 @@ const rule tensorrt_type_rules[] = {
      .output_types = NEVER_TYPES},
     {QUANTIZED("unsupported-type", QDQ, INPUT_THAT "is not FLOAT"), .through = TRT_8_6,
      .operand = "x_scale y_scale", .types = ONLY(OSG_FLOAT16)},
+    {{"unsupported-form", WARNING, "DequantizeLinear",
+      "reads stored INT8 weights, where the runtime is reported to need floats behind a "
+      "QuantizeLinear",
+      "onnxruntime, issues 11535 and 14229"},
+     .through = TRT_8_6,
+     .when = dequantizes_int8_constant,
+     .cure = REPAIR_QDQ ": {float-weights: true}"},
     {TRT_WRONG("QuantizeLinear",
                "outputs UINT8, which the runtime computes as INT8, so it saturates at 127"),
      .output_types = ONLY(OSG_UINT8), .cure = REPAIR_QDQ},

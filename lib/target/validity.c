@@ -40,6 +40,9 @@ static const rule branch_fails = {STANDARD("impossible-shapes", WARNING, ""),
                                   .advice = "It fails whenever its subgraph runs."};
 static const rule unknown = {
     STANDARD("unknown-operator", NOTE, "is an unknown operator, and was not checked")};
+static const rule misinferred = {
+    STANDARD("implicit-attribute", WARNING, "and onnx's full checker gets that default wrong"),
+    .cure = EXPLICIT};
 static const rule misdeclared = {STANDARD("wrong-declaration", ERROR, ""), .cure = "infer-shapes"};
 static const rule undeclared_output = {STANDARD("missing-declaration", ERROR, ""),
                                        .cure = "infer-shapes"};
@@ -162,6 +165,18 @@ static void check_operator(checker *c, osg_node *node, bool in_function)
                                                    node->opset)});
 }
 
+/* Such a node is valid, but tools that run that checker refuse the model. */
+static void check_defaults(checker *c, osg_node *node)
+{
+    const char *name = node_is(node, "STFT")                        ? "onesided"
+                       : node_is(node, "MeanVarianceNormalization") ? "axes"
+                                                                    : NULL;
+
+    if (name && !osg_node_attr(node, name))
+        flag_node(c, &misinferred, node,
+                  (mention){.detail = arena_printf(&c->scratch, " omits %s,", name)});
+}
+
 static void check_nodes(checker *c, osg_graph *graph, bool in_function)
 {
     EACH_INITIALIZER (value, graph)
@@ -169,6 +184,7 @@ static void check_nodes(checker *c, osg_graph *graph, bool in_function)
     EACH_NODE (node, graph) {
         analyse_node(node);
         check_operator(c, node, in_function);
+        check_defaults(c, node);
         EACH_SUBGRAPH (body, node)
             check_nodes(c, body, in_function);
         for (size_t i = 0; i < node->output_count && !node->problem && !in_function; i++)

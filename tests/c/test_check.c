@@ -58,6 +58,27 @@ static void a_finding_leads_to_its_node_and_outlives_it(void **state)
     osg_context_free(ctx);
 }
 
+static void a_declared_plugin_is_no_error(void **state)
+{
+    const osg_target *plain;
+    osg_target *target;
+    osg_context *ctx;
+    osg_findings *findings;
+
+    (void)state;
+    MUST(osg_context_new(&ctx, NULL));
+    MUST(osg_target_find(&plain, ctx, "tensorrt-8.4"));
+    MUST(osg_target_with_plugins(&target, ctx, plain, (const char *[]){"Warp", "NonZero"}, 2));
+    osg_model *model = build(ctx);
+    MUST(osg_check(&findings, model, target));
+    assert_int_equal(osg_findings_count(findings, OSG_SEVERITY_ERROR), 0);
+    assert_false(osg_target_rule_was_run(target, osg_target_rule(target, 0)));
+    osg_findings_free(findings);
+    osg_model_free(model);
+    osg_target_free(target);
+    osg_context_free(ctx);
+}
+
 /* Fails the allocation that takes the count to -1. The sanitizer finds what leaks. */
 static void *allocate_but_one(void *left, size_t size)
 {
@@ -114,6 +135,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_finding_leads_to_its_node_and_outlives_it),
+        cmocka_unit_test(a_declared_plugin_is_no_error),
         cmocka_unit_test(a_fix_reports_each_failed_allocation),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -133,6 +133,19 @@ def test_a_signal_that_arrives_within_the_library_stops_it(number):
     assert "save" not in stages
 
 
+def test_check_and_fix_take_plugins():
+    model = onnx.parser.parse_model(
+        """<ir_version: 8, opset_import: ["": 17, "mine": 1]>
+        g (float[2] x) => (float[2] y) { y = mine.Warp(x) }"""
+    )
+    assert osg.check(model, "tensorrt-10")[0].code == "needs-plugin"
+    for findings in (
+        osg.check(model, "tensorrt-10", plugins=["Warp"]),
+        osg.fix(model, "tensorrt-10", plugins=["Warp"]).findings,
+    ):
+        assert [f.code for f in findings] == ["unknown-operator"]
+
+
 def test_check_says_what_the_command_says():
     assert TARGET in [t.name for t in osg.targets()]
     want = json.loads(command("check", UNET, "--target", TARGET, "--json").stdout)["findings"]
