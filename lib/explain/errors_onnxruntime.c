@@ -8,7 +8,8 @@ const known_error onnxruntime_errors[] = {
      "its own, whatever the nodes need.",
      "Upgrade ONNX Runtime, or let fix lower the IR version and the opset to what this release "
      "takes.",
-     .suggests_fix = true},
+     .suggests_fix = true,
+     .findings = "newer-ir-version"},
     {"newer-opset",
      {"is under development and support for this is limited", "Current official support for domain",
       "only *guarantees* support for models stamped with official"},

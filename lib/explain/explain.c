@@ -124,7 +124,7 @@ static void overrule(remedy *r, arena *a, const log_facts *s, const char *entry,
 
     r->entry = entry;
     if (pass && !(error->pass && !strcmp(pass, or_empty(pass_of(a, error->pass)))))
-        r->words = "rewrites that node where it can, and otherwise says why not.";
+        r->words = "rewrites that where it can, and otherwise says why not.";
     else if (!pass && (error->pass || is_undecided(s)))
         r->words = arena_printf(a, "No pass cures this one. %s",
                                 advice ? advice : "fix --cut keeps the part that can run.");
