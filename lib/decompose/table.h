@@ -1,4 +1,4 @@
-/* The table of decompositions. Each is written with operators that TensorRT 8.2 imports.
+/* The table of decompositions. Each is written with operators that TensorRT imports.
  *
  * `build` may ask for the facts of the node's own inputs and outputs only: during set-opset, the
  * analysis would judge emitted nodes by the old opset. */
