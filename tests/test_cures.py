@@ -317,7 +317,8 @@ def test_pools(more):
 
 
 def test_images():
-    text = """y1 = Col2Im<strides=[2, 1], pads=[1, 0, 1, 0], dilations=[1, 2]>(c, `[5, 4]`, `[3, 2]`)
+    text = """y1 = Col2Im<strides=[2, 1], pads=[1, 0, 1, 0], dilations=[1, 2]>
+            (c, `[5, 4]`, `[3, 2]`)
         y2 = AffineGrid(t, `[2, 1, 3, 4]`) y3 = AffineGrid<align_corners=1>(v, `[2, 1, 2, 3, 4]`)
         y4 = CenterCropPad<axes=[1, 2]>(c, `[7, 9]`)"""
     inputs = "float[N, 12, 6] c, float[2, 2, 3] t, float[2, 3, 4] v"
@@ -348,7 +349,8 @@ def test_capitals_in_einsum():
 
 def test_batch_first_recurrence():
     """ONNX Runtime lacks layout=1, so it gets the same arrays with time first."""
-    text = """g (float[A, B, 3] x, float[C, D, 5] h) => (float[?, ?, ?, 5] y, float[?, ?, 5] last) {{
+    text = """g (float[A, B, 3] x, float[C, D, 5] h)
+        => (float[?, ?, ?, 5] y, float[?, ?, 5] last) {{
         y, last = GRU<hidden_size=5, layout={}>(x, w, r, "", "", h) }}"""
     weights = {"w": normal(1, 15, 3), "r": normal(1, 15, 5)}
     feeds = {"x": normal(4, 2, 3), "h": normal(1, 2, 5)}

@@ -13,6 +13,9 @@ bool has_decomposition(const osg_node *node);
 /* Whether it also needs no asking by name. A ReduceL2 or a QuantizeLinear does. */
 bool decomposes_by_default(const osg_node *node);
 
+/* One of the forms that have a decomposition, and that targets look for. */
+bool einsum_has_capitals(const osg_node *node);
+
 /* Why a node that has a decomposition cannot have it at `opset`, or NULL if it can. */
 const char *decomposition_obstacle(arena *a, const osg_node *node, int opset);
 

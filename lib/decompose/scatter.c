@@ -277,7 +277,7 @@ static osg_value *top_in_rounds(decomposer *d)
         origins = origins ? along(d, emit(rw, "GatherElements", origins, rest)) : rest;
         x = along(d, emit(rw, "GatherElements", x, rest));
     }
-    for (size_t i = 0; i < d->node->output_count; i++)
+    for (size_t i = 0; i < COUNT(found); i++)
         d->with[i] =
             rounds > 1 ? osg_emit_concat(rw, found[i], rounds, axis_of(d->node)) : found[i][0];
     return d->with[0];

@@ -1,4 +1,5 @@
 /* The same operator in a plainer form, for importers that reject a form or ignore an attribute. */
+#include "decompose/decompose.h"
 #include "decompose/table.h"
 #include "ops/element.h"
 
@@ -64,7 +65,7 @@ static osg_value *time_first(decomposer *d)
     return d->with[0];
 }
 
-static bool has_capitals(const osg_node *node)
+bool einsum_has_capitals(const osg_node *node)
 {
     osg_string equation = attr_text(node, "equation");
 
@@ -197,7 +198,8 @@ const decomposition spelling_decompositions[] = {
     {RESPELL("RNN", "layout", has_batch_first, time_first, NULL)},
     {RESPELL("GRU", "layout", has_batch_first, time_first, NULL)},
     {RESPELL("LSTM", "layout", has_batch_first, time_first, NULL)},
-    {"Einsum", "Einsum", small_letters, precheck_capitals, .when = has_capitals, .exact = true},
+    {"Einsum", "Einsum", small_letters, precheck_capitals, .when = einsum_has_capitals,
+     .exact = true},
     {RESPELL("Resize", "axes", only_lists_axes, all_axes, precheck_axes)},
     {RESPELL("Softmax", NULL, has_vector, as_row, need_same_opset)},
     {RESPELL("LogSoftmax", NULL, has_vector, as_row, need_same_opset)},

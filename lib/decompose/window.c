@@ -27,7 +27,7 @@ static osg_value *gather_taps(osg_rewriter *rw, osg_value *x, int axis, const ta
 {
     fact places = new_table(rw, OSG_INT64, 2, (int64_t[]){t->length, t->width});
 
-    for (int64_t i = 0; places.data && i < places.count; i++)
+    for (int64_t i = 0; t->places && places.data && i < places.count; i++)
         set_int(&places, i, t->places[i]);
     return emit_gather(rw, x, emit_fact(rw, &places), axis);
 }
@@ -40,7 +40,7 @@ static osg_value *weight_table(osg_rewriter *rw, const taps *t, osg_dtype type, 
     for (int i = 0; i < axes_after; i++)
         shape[2 + i] = 1;
     fact weights = new_table(rw, type, 2 + axes_after, shape);
-    for (int64_t i = 0; weights.data && i < weights.count; i++)
+    for (int64_t i = 0; t->weights && weights.data && i < weights.count; i++)
         set_real(&weights, i, t->weights[i]);
     return emit_fact(rw, &weights);
 }

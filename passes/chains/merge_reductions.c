@@ -69,6 +69,9 @@ static osg_status merge_pair(osg_rewriter *rw, osg_node *node)
     for (int i = 0, at = 0; i < input_fact(inner, 0)->rank; i++)
         if (keeps || !(first >> i & 1))
             both |= (second >> at++ & 1) << i;
+    int count = __builtin_popcountll(both);
+    if ((count > 2 || count == input_fact(inner, 0)->rank) && opencv_may_run(rw, OPENCV_5))
+        return osg_decline(rw, "OpenCV would miscompute a reduction of so many axes");
     TRY(osg_replace(rw, node, emit_reduction(rw, inner, both, keeps)));
     return osg_changed(rw, "merged two %s nodes", node->op_type);
 }
@@ -96,6 +99,7 @@ const osg_pass pass_merge_reductions = {
     .summary = "Turn a Squeeze or Unsqueeze after a reduction into keepdims, and merge two "
                "ReduceMax or ReduceMin in a row.",
     .effect = OSG_EXACT,
+    .options = ONLY_PORTABLE_OPTION,
     .roots = "OSG_TRAIT_SETS_SHAPE ReduceMax ReduceMin",
     .rewrite = merge_reductions,
 };

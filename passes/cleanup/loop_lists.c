@@ -60,7 +60,7 @@ static osg_value *add_scan_output(osg_rewriter *rw, const loop_list *l)
     for (int i = 0; i < f->rank; i++)
         dims[i] = declared_form(f->dims[i]);
     emit_at(rw, l->body, NULL);
-    osg_value *item = emit(rw, "Identity", l->insert->inputs[1].value);
+    osg_value *item = emit(rw, "Identity", osg_node_input(l->insert, 1));
     osg_emit_before(rw, rw->node);
     if (!item || osg_graph_add_output(l->body, item) != OSG_OK ||
         osg_value_declare(item, f->type, f->rank, dims) != OSG_OK)

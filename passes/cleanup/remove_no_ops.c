@@ -7,6 +7,7 @@
 #include "fill.h"
 #include "fuse/pattern.h"
 #include "rewrite/pairs.h"
+#include "target/opencv.h"
 
 static osg_value *first_if(const osg_node *node, bool condition)
 {
@@ -189,6 +190,8 @@ static osg_status remove_no_op(osg_rewriter *rw, osg_node *node)
         return node_is(node, "Where") ? swap_choices(rw, node) : OSG_OK;
     if (keeps_pair_apart(node, equal))
         return osg_decline(rw, "without it, ONNX Runtime would merge its neighbours wrongly");
+    if (opencv_needs_identity(node) && opencv_may_run(rw, OPENCV_4_6))
+        return osg_decline(rw, "without it, OpenCV 4.6 would merge its neighbours wrongly");
     if (is_portable(rw) && completes_fusion(node))
         return osg_decline(rw, "without it, ONNX Runtime would not fuse the norm");
     TRY(osg_replace(rw, node, equal));

@@ -40,6 +40,8 @@ static const batch_rule rules[] = {
      .why = "it may resize every axis, so none is free for the batch"},
     {"CenterCropPad", any_axis, repair_size, .inputs = INPUT(0),
      .why = "it crops or pads every axis, so none is free for the batch"},
+    {"CausalConvWithState", first_axis, .inputs = INPUT(0) | INPUT(3), .why = shared_weights},
+    {"LinearAttention", first_axis, .inputs = ALL_INPUTS},
     {"AffineGrid", first_axis, repair_size, .inputs = INPUT(0)},
     {"Gather", free_in_gather, .add_axis = add_axis_gather, .along = decode_gather,
      .why = "its data and indices both differ by sample, which needs opset 11 or later"},

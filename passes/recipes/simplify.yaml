@@ -32,7 +32,7 @@ passes:
       - simplify-gathers: {portable: "${portable}"}
       - merge-duplicates
       # Arithmetic
-      - merge-reductions
+      - merge-reductions: {portable: "${portable}"}
       - merge-sums
       - merge-clips
       - fuse-norms: {portable: "${portable}"}
