@@ -365,7 +365,8 @@ def test_subgraphs_are_measured_and_a_branch_that_never_ran_stays(tmp_path):
 
 def test_quantised_layers_get_no_casts():
     model = network(
-        """q = QuantizeLinear(x, s, z) d = DequantizeLinear(q, s, z) v = DequantizeLinear(bytes, s, z)
+        """q = QuantizeLinear(x, s, z) d = DequantizeLinear(q, s, z)
+        v = DequantizeLinear(bytes, s, z)
         a = MatMul(d, v) r = Relu(a) y = MatMul(r, w)""",
         s=F(0.05),
         z=np.int8(0),

@@ -62,8 +62,10 @@ bool each_sample(pair *p, bool (*compare)(pair *p))
 {
     osg_verifier *v = p->v;
     given_input *first = arena_copy(&v->arena, v->inputs.at, v->inputs.count * sizeof *first);
-    bool agree = first || pair_out_of_memory(p);
+    bool agree = true;
 
+    if (!first)
+        return pair_out_of_memory(p);
     for (size_t i = 0; agree && i < v->samples.count; i++) {
         arena memory = {.ctx = v->ctx};
 
