@@ -5,8 +5,9 @@ import subprocess
 import sys
 from xml.etree import ElementTree
 
+import numpy as np
 import onnx
-from support import ENVIRONMENT, ROOT, TOOL, build
+from support import ENVIRONMENT, ROOT, TOOL, build, normal
 
 
 def benchmark(*args):
@@ -54,3 +55,15 @@ def test_a_missing_model_is_named(tmp_path):
     done = benchmark(tmp_path / "absent.onnx")
     assert done.returncode == 1
     assert "absent.onnx does not load" in done.stderr
+
+
+def test_the_precision_passes_are_timed_beside_quantize_static(tmp_path):
+    model = build("g (float[8, 4] x) => (float[8, 4] y) { y = MatMul(x, w) }", w=normal(4, 4))
+    onnx.save(model, tmp_path / "model.onnx")
+    (tmp_path / "samples").mkdir()
+    np.savez(tmp_path / "samples" / "0.npz", x=normal(8, 4))
+    script = ROOT / "tools" / "benchmark_precision.py"
+    argv = [sys.executable, script, "--tool", TOOL, "--runs", "1", tmp_path]
+    done = subprocess.run(argv, capture_output=True, text=True, env=ENVIRONMENT)
+    timed = [line.split("|")[2].strip() for line in done.stdout.splitlines() if "MiB" in line]
+    assert timed == ["quantize_static", "quantize-int8", "convert-fp16"], done.stderr
