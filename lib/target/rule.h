@@ -23,6 +23,7 @@ typedef uint16_t rank_set; /* the last bit stands for all higher ranks too */
 
 /* What is known to work. An operator's rows add up, so a release lists only what it gains. If none
  * of them gives types, or ranks, all work. A list ends with a row that has no operators. */
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): rows give the fields in this order
 typedef struct support {
     const char *operators;
     type_set types;    /* of the first input, or of the output if the operator has no inputs */
@@ -53,8 +54,7 @@ struct rule {
     osg_rule shown;
     int since, through; /* the table's versions that have it; 0 for no bound */
 
-    bool only_read; /* it was not tried, though its table `was_run` */
-
+    user_choice asks;       /* `computed` implies INPUT_VALUES */
     unlisted_part unlisted; /* the table's `supported` lacks this of the node */
     const char *other_than; /* with NULL for `operators`: it is about all operators but these */
     const char *operand;    /* an input that the node has, by name, or "*" for any; and of it: */
@@ -71,6 +71,7 @@ struct rule {
     type_set output_types; /* its first output has one of these */
     int from_opset;
 
+    bool only_read;        /* it was not tried, though its table `was_run` */
     bool across_operators; /* one finding groups the nodes of all operators */
     bool of_batch; /* fix --cut may keep what it flags, since dynamic-batch cures that afterwards */
     int64_kind int64s; /* this and the next two tell a shared scan what to look for */
@@ -81,7 +82,6 @@ struct rule {
     const char *cure; /* a recipe entry, with $OP for the node's operator or $VALUE for the value */
     const char *fallback; /* a second entry for a node, tried after that */
     const char *advice;
-    user_choice asks; /* `computed` implies INPUT_VALUES */
 };
 
 /* A table ends with a rule that has no code. */

@@ -1,4 +1,5 @@
 /* The forms of its operators that TensorRT rejects or miscomputes. */
+#include "decompose/decompose.h"
 #include "target/tensorrt.h"
 
 #include <string.h>
@@ -146,16 +147,6 @@ static bool has_ellipsis(const osg_node *node)
 {
     osg_string equation = attr_text(node, "equation");
     return equation.size && memchr(equation.bytes, '.', equation.size);
-}
-
-static bool has_capitals(const osg_node *node)
-{
-    osg_string equation = attr_text(node, "equation");
-
-    for (size_t i = 0; i < equation.size; i++)
-        if (equation.bytes[i] >= 'A' && equation.bytes[i] <= 'Z')
-            return true;
-    return false;
 }
 
 static bool has_diagonal(const osg_node *node)
@@ -412,7 +403,7 @@ const rule tensorrt_form_rules[] = {
     {REJECTED("EyeLike", "has an input of dynamic shape"), .when = has_dynamic_shape,
      .advice = FIX_SIZES, .asks = INPUT_SIZES},
     {REJECTED("Constant", "is sparse"), .only_read = true, .attr = "sparse_value"},
-    {REJECTED("Einsum", "has capital letters"), .when = has_capitals},
+    {REJECTED("Einsum", "has capital letters"), .when = einsum_has_capitals},
     {FORM("Einsum", "has an ellipsis", TRT_OPERATORS), .through = TRT_8_6, .when = has_ellipsis,
      .cure = DECOMPOSE},
     {FORM("Einsum", "takes a diagonal", TRT_OPERATORS), .through = TRT_10_9, .when = has_diagonal,
