@@ -12,6 +12,7 @@ import select
 import subprocess
 import sys
 import venv
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -52,6 +53,9 @@ def why_absent(target):
 
 
 def install(target):
+    if reason := why_absent(target):
+        print(f"Skipping: {reason}", file=sys.stderr)
+        return
     folder, pins = FOLDER / target, WHEELS[target].pins
     record = folder / "requirements.txt"
     if record.exists() and tuple(record.read_text().split()) == pins:
@@ -106,8 +110,6 @@ class Runtime:
 runtime = functools.cache(Runtime)
 
 if __name__ == "__main__":
-    for name in WHEELS:
-        if reason := why_absent(name):
-            print(f"Skipping: {reason}", file=sys.stderr)
-        else:
-            install(name)
+    # Most of the time goes to downloading, so they are installed side by side.
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(install, WHEELS))

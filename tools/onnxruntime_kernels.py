@@ -98,7 +98,8 @@ def is_function(schema: Any) -> bool:
 
 def operands(schema: Any, kernels: list[Any], opset: int) -> Iterator[tuple[int, Any, Any]]:
     """The position, the allowed types and those that run, of the first operand of each type."""
-    version, seen = schema.since_version, set()
+    version = schema.since_version
+    seen: set[str] = set()
     spans = [(k, *k.version_range) for k in kernels]
     fitting = [k for k, low, high in spans if low == version or low < version <= high < 2**31 - 1]
     for at, formal in [*enumerate(schema.inputs), *enumerate(schema.outputs, OUTPUTS)]:
@@ -119,7 +120,8 @@ def survey() -> Iterator[Any]:
     """Runs with one release on the path."""
     from onnxruntime.capi import onnxruntime_pybind11_state as state
 
-    kernels, versions = collections.defaultdict(list), collections.defaultdict(dict)  # type: ignore[var-annotated]
+    kernels: dict[Any, list[Any]] = collections.defaultdict(list)
+    versions: dict[Any, dict[int, Any]] = collections.defaultdict(dict)
     for kernel in state.get_all_opkernel_def():
         if kernel.provider == "CPUExecutionProvider":
             kernels[kernel.domain, kernel.op_name].append(kernel)
