@@ -11,6 +11,7 @@ import platform
 import select
 import subprocess
 import sys
+import sysconfig
 import venv
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -20,25 +21,26 @@ import numpy as np
 
 HERE = Path(__file__).parent
 FOLDER = Path(os.environ.get("ONNXSURGEON_TEST_RUNTIMES", HERE.parent / "build-test/runtimes"))
-OLD_NUMPY, NUMPY = "numpy==1.26.4", "numpy==2.4.6"
+OLD_NUMPY = "numpy==1.26.4"
 PATIENCE = 120
 
 
 @dataclass
 class Wheels:
-    pins: tuple
+    pins: str
+    needs_old_numpy: bool = False
     processors: tuple = ("x86_64", "aarch64")
 
 
 WHEELS = {
     "tensorrt-rtx-1.7": Wheels(
-        (NUMPY, "tensorrt-rtx-cu13-libs==1.7.1.116", "tensorrt-rtx-cu13-bindings==1.7.1.116"),
+        "tensorrt-rtx-cu13-libs==1.7.1.116 tensorrt-rtx-cu13-bindings==1.7.1.116",
         processors=("x86_64",),
     ),
-    "opencv-4.6": Wheels((OLD_NUMPY, "opencv-python-headless==4.6.0.66")),
-    "opencv-4.10": Wheels((NUMPY, "opencv-python-headless==4.10.0.84")),
-    "opencv-5": Wheels((NUMPY, "opencv-python-headless==5.0.0.93")),
-    "onnxruntime-1.17": Wheels((OLD_NUMPY, "onnxruntime==1.17.3")),
+    "opencv-4.6": Wheels("opencv-python-headless==4.6.0.66", needs_old_numpy=True),
+    "opencv-4.10": Wheels("opencv-python-headless==4.10.0.84"),
+    "opencv-5": Wheels("opencv-python-headless==5.0.0.93"),
+    "onnxruntime-1.17": Wheels("onnxruntime==1.17.3", needs_old_numpy=True),
 }
 
 
@@ -47,24 +49,39 @@ def why_absent(target):
     wheels = WHEELS[target]
     if platform.machine() not in wheels.processors:
         return f"{target} has no wheel for {platform.machine()}"
-    if OLD_NUMPY in wheels.pins and sys.version_info >= (3, 13):
+    if wheels.needs_old_numpy and sys.version_info >= (3, 13):
         return f"{target} needs {OLD_NUMPY}, which has no wheel for this Python"
     return None
 
 
-def install(target):
-    if reason := why_absent(target):
+def packages(name):
+    return Path(sysconfig.get_path("purelib", "venv", {"base": FOLDER / name}))
+
+
+def install(name, pins):
+    record = FOLDER / name / "requirements.txt"
+    if record.exists() and record.read_text() == pins:
+        return
+    venv.create(FOLDER / name, symlinks=True)
+    pip = [sys.executable, "-m", "pip", "--python", FOLDER / name / "bin/python", "install"]
+    flags = ["--quiet", "--disable-pip-version-check", "--no-compile", "--only-binary=:all:"]
+    subprocess.run([*pip, *flags, "--no-deps", *pins.split()], check=True)
+    record.write_text(pins)
+
+
+def install_all():
+    """numpy is slow to install, so the runtimes share the tests' own, or one older release."""
+    for reason in filter(None, map(why_absent, WHEELS)):
         print(f"Skipping: {reason}", file=sys.stderr)
-        return
-    folder, pins = FOLDER / target, WHEELS[target].pins
-    record = folder / "requirements.txt"
-    if record.exists() and tuple(record.read_text().split()) == pins:
-        return
-    venv.create(folder, symlinks=True)
-    pip = [sys.executable, "-m", "pip", "--python", folder / "bin/python", "install", "--quiet"]
-    flags = ["--disable-pip-version-check", "--no-compile", "--no-deps", "--only-binary=:all:"]
-    subprocess.run([*pip, *flags, *pins], check=True)
-    record.write_text("\n".join(pins) + "\n")
+    wanted = {name: wheels for name, wheels in WHEELS.items() if not why_absent(name)}
+    pins = {name: wheels.pins for name, wheels in wanted.items()}
+    if any(wheels.needs_old_numpy for wheels in wanted.values()):
+        pins["old-numpy"] = OLD_NUMPY
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(install, pins, pins.values()))
+    for name, wheels in wanted.items():
+        shared = packages("old-numpy") if wheels.needs_old_numpy else Path(np.__file__).parents[1]
+        (packages(name) / "numpy.pth").write_text(f"{shared}\n")
 
 
 class Rejected(Exception):
@@ -110,6 +127,4 @@ class Runtime:
 runtime = functools.cache(Runtime)
 
 if __name__ == "__main__":
-    # Most of the time goes to downloading, so they are installed side by side.
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(install, WHEELS))
+    install_all()

@@ -16,7 +16,11 @@ import pytest
 from graphs import generate
 from support import Refused, assert_close, command, dims, listing, rewrite
 
-OPTIONS = {"set-metadata": "{tested: often}", "store-weights": "{external: false}"}
+OPTIONS = {
+    "cast-to-kernels": "{target: onnxruntime-1.17}",
+    "set-metadata": "{tested: often}",
+    "store-weights": "{external: false}",
+}
 
 
 @functools.cache

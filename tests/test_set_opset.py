@@ -81,6 +81,8 @@ DOWN = [
     (23, 11, "g = Gelu(x) y = Attention<is_causal=1>(g, x, x)"),
 ]
 UP = [
+    (18, 17, 'y = Resize<antialias=1, mode="linear">(x, "", `[1., 1., .5, .5]`)'),
+    (13, 12, "y = QuantizeLinear(x, `[1., 2., 3., 4.]`)"),
     (7, 13, "y1 = Softmax(x) y2 = LogSoftmax<axis=3>(x)"),
     (
         7,
@@ -170,14 +172,11 @@ def test_the_ir_version_stays_as_high_as_the_types_need():
     [
         (18, 17, "y = ReduceMax(x, k)", "fold-constants"),
         (14, 13, "y = Reshape<allowzero=1>(x, k)", "may hold a 0"),
-        (14, 13, "y = Relu(k)", "cannot be INT64"),
         (19, 18, 'y = Pad<mode="wrap">(x, `[0, 0, 1, 1, 0, 0, 1, 1]`)', "wrap"),
-        (18, 17, 'y = Resize<antialias=1, mode="linear">(x, "", `[1., 1., .5, .5]`)', "antialias"),
         (13, 10, 'y = Resize<mode="linear">(x, "", `[1., 1., 2., 2.]`)', "coordinates"),
         (10, 11, "y = Resize(x, `[1., 1., 2., .5]`)", "both grow and shrink"),
         (16, 15, "y = RoiAlign(x, `[[1., 1., 4., 3.]]`, `[0]`)", "half_pixel"),
         (13, 11, "y = Dropout(x, `0.5`, `True`)", "training_mode"),
-        (13, 12, "y = QuantizeLinear(x, `[1., 2., 3., 4.]`)", "a scale for each channel"),
         (13, 9, "y = Slice(x, `[0]`, `[6]`, `[2]`, `[2]`)", "steps"),
         (22, 21, "y = MaxPool<kernel_shape=[1, 1], strides=[3, 3], ceil_mode=1>(x)", "last window"),
         (13, 10, "y = Clip(x, `2.0`, `1.0`)", "above its max"),
