@@ -4,6 +4,7 @@ Each has a virtual environment, since they need different releases of numpy, and
 they crash. ONNXSURGEON_TEST_RUNTIMES names another folder for the environments.
 """
 
+import atexit
 import functools
 import os
 import pickle
@@ -92,6 +93,13 @@ class Runtime:
     def __init__(self, target):
         self.target = target
         self.process = None
+        atexit.register(self.stop)
+
+    def stop(self):
+        if self.process:
+            self.process.kill()
+            self.process.communicate()
+        self.process = None
 
     def start(self):
         python = FOLDER / self.target / "bin/python"
@@ -105,9 +113,7 @@ class Runtime:
     def answer(self):
         if select.select([self.process.stdout], [], [], PATIENCE)[0] and self.process.stdout.peek():
             return pickle.load(self.process.stdout)
-        self.process.kill()
-        self.process.communicate()
-        self.process = None
+        self.stop()
         return "the runtime crashed or hung"
 
     def run(self, model, feeds):
