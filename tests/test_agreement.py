@@ -14,10 +14,11 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+from one_node import Case
 from one_node_random import draw
 from onnx import helper
 from runtimes import WHEELS, Rejected, runtime, why_absent
-from support import command, ops, run
+from support import command, ops
 from targets import errors
 
 SEEDS = range(120)
@@ -60,7 +61,7 @@ def objection(target, case, cured=None):
     except Rejected as error:
         return str(error)
     if got is None and cured:
-        got = run(cured, feeds)
+        got = Case(cured, feeds).answers
     return got and difference(got, case.answers)
 
 
