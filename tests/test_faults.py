@@ -107,6 +107,16 @@ REWRITES = {
     "widen-types": graph(
         "c = Less(x, zero) u = Cast <to = 2> (c) t = Add(u, u) y = Cast <to = 1> (t)"
     ),
+    "decompose: {ops: [DynamicQuantizeLinear, LpPool, ScatterElements]}": graph(
+        """q, s, z = DynamicQuantizeLinear(x) i = Cast <to = 7> (q)
+        t = ScatterElements <reduction = "add"> (x, i, x)
+        y = LpPool <kernel_shape = [2], pads = [1, 0]> (t)"""
+    ),
+    "dissolve-sequences: {}": graph(
+        """e = SequenceEmpty() l = Loop(s1, "", e) <body = b (int64 i, bool go, seq(float) old) =>
+        (bool more, seq(float) new) { more = Identity(go) new = SequenceInsert(old, x) }>
+        y = ConcatFromSequence <axis = 1> (l)"""
+    ),
     "repair-qdq": graph("q = QuantizeLinear(x, half) y = DequantizeLinear(q, half)"),
     "remove-masked-indexing": graph(
         """m = Less(x, zero) f = NonZero(m) p = Transpose(f) g = GatherND(x, p) n = Neg(g)
