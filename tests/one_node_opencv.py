@@ -279,6 +279,12 @@ SIDES = [
             node("Where", [True], *[fed(2, dtype=bool)] * 2),
             node("Where", [True], VECTOR, VECTOR),
         ),
+        (NEW, node("Equal", *[fed(2, dtype=bool)] * 2), node("Equal", WHOLE, WHOLE)),
+        (
+            MIDDLE,
+            recurrent("LSTM", None, Fed(STATE), STATE),
+            recurrent("LSTM", None, Fed(STATE), Fed(STATE)),
+        ),
         (NEW, node("IsNaN", fed()), node("IsNaN", VECTOR)),
         (
             OLD,
@@ -419,6 +425,12 @@ SIDES = [
         (ALL, node("Dropout", MATRIX, 0.5, Fed(np.True_)), node("Dropout", MATRIX, 0.5)),
         (NEW, node("Dropout", MATRIX, 0.5, outputs=2), node("Dropout", MATRIX, 0.5)),
         (NEW, node("GatherND", CUBE, [[-1]]), node("GatherND", CUBE, [[1]])),
+        (NEW, pool(x=fed(2, 2, 4, 6), outputs=2), pool(outputs=2)),
+        (
+            LATER,
+            node("MatMul", fed(2, 5, 1, 3), values(1, 5, 3, 2)),
+            node("MatMul", fed(2, 5, 1, 3), values(2, 5, 3, 2)),
+        ),
         (NEW, node("Trilu", fed(5, 3)), node("Trilu", MATRIX)),
         (
             LATER,
@@ -489,7 +501,7 @@ SIDES = [
         (
             NEW,
             node("GridSample", IMAGE, fed(1, 3, 3, 2), mode="cubic", opset=20),
-            node("GridSample", IMAGE, fed(1, 3, 3, 2), mode="bicubic"),
+            node("GridSample", IMAGE, fed(1, 3, 3, 2)),
         ),
         (FOUR, recurrent("GRU", None, STATE), GRU),
         (NEW, GRU, BOTH),

@@ -6,6 +6,7 @@
  */
 #include "target/opencv.h"
 
+#include "decompose/decompose.h"
 #include "opset/precheck.h"
 #include "target/checker.h"
 
@@ -142,6 +143,31 @@ static bool unpools_foreign_indices(const osg_node *node)
     return has_several_planes(node) && !osg_produced_by(osg_node_input(node, 1), "MaxPool");
 }
 
+static bool indexes_several_images(const osg_node *node)
+{
+    const fact *x = input_fact(node, 0);
+    return node->output_count > 1 && (x->rank != 4 || fixed_dim(x, 0) != 1);
+}
+
+static bool repeats_constant_batch(const osg_node *node)
+{
+    const fact *b = input_fact(node, 1), *y = output_fact(node, 0);
+
+    if (!is_literal(osg_node_input(node, 1)) || b->rank < 3 ||
+        b->count == b->shape[b->rank - 2] * b->shape[b->rank - 1])
+        return false;
+    for (int i = 0; b->rank == y->rank && i + 2 < b->rank; i++)
+        if (b->dims[i] != y->dims[i])
+            return true;
+    return b->rank != y->rank;
+}
+
+static bool computes_one_state(const osg_node *node)
+{
+    const osg_value *h = osg_node_input(node, 5), *c = osg_node_input(node, 6);
+    return (h && !is_literal(h)) != (c && !is_literal(c));
+}
+
 static bool has_other_gru(const osg_node *node)
 {
     for (size_t i = 1; i < 6; i++)
@@ -228,16 +254,6 @@ static bool reduces_single_elements(const osg_node *node)
 
     listed_ints(&count, node, "axes");
     return count && x->count > 0 && x->count == y->count;
-}
-
-static bool has_capitals(const osg_node *node)
-{
-    osg_string equation = attr_text(node, "equation");
-
-    for (size_t i = 0; i < equation.size; i++)
-        if (equation.bytes[i] >= 'A' && equation.bytes[i] <= 'Z')
-            return true;
-    return false;
 }
 
 static bool may_be_tall(const osg_node *node)
@@ -580,6 +596,7 @@ const rule opencv_rules[] = {
      .when = opencv_broadcasts_several, .cure = ADAPT("variadics")},
     {REJECTED("Pow", "raises integers to one exponent"), V5, .output_types = INTS,
      .when = has_one_exponent},
+    {REJECTED("Equal", INPUT_THAT "is BOOL"), V5, .operand = "A", .types = ONLY(OSG_BOOL)},
     {REJECTED("Where", "chooses between BOOLs"), V5, .output_types = ONLY(OSG_BOOL)},
     {REJECTED("IsNaN IsInf", "takes a scalar"), V5, .when = takes_scalar},
     {WRONG(BROADCASTERS, "broadcasts, or has a constant, in a way that the runtime gets wrong"),
@@ -600,7 +617,7 @@ const rule opencv_rules[] = {
     {WRONG(BROADCASTERS " " NEWER_BROADCASTERS " Concat Gather",
            "has a UINT8 constant, which the runtime lowers by 128"),
      V4, .when = opencv_misreads_bytes, .cure = ADAPT("integers")},
-    {WRONG("Div Erf Shrink", "gives integers, which the runtime does not truncate"), V4,
+    {WRONG("Div Erf Gemm Shrink", "gives integers, which the runtime does not truncate"), V4,
      .output_types = INTS},
     {WRONG("ReduceMean ReduceL2 ReduceLogSum ReduceLogSumExp",
            "gives integers, which the runtime does not truncate"),
@@ -621,6 +638,8 @@ const rule opencv_rules[] = {
     /* Matrices and norms */
     {REJECTED("MatMul", "has neither a constant 2-D B nor computed inputs with equal batch dims"),
      V4_6, .when = opencv_lacks_matmul, .cure = ADAPT("products")},
+    {WRONG("MatMul", "repeats a constant batch of matrices, which the runtime gets wrong"),
+     .since = OPENCV_4_10, .when = repeats_constant_batch},
     {REJECTED("MatMul", "multiplies a vector"), V5, .when = multiplies_vector,
      .cure = ADAPT("vectors")},
     {REJECTED("Gemm", "is more than constant weights and a bias for each column"), V4_6,
@@ -635,8 +654,8 @@ const rule opencv_rules[] = {
     {WRONG("ReduceL1 ReduceL2 ReduceLogSum ReduceSumSquare",
            "reduces only dims of 1, so the runtime skips it"),
      V4_10, .when = reduces_single_elements, .cure = DECOMPOSE},
-    {REJECTED("Einsum", "has capitals in its equation"), .since = OPENCV_4_10, .when = has_capitals,
-     .cure = DECOMPOSE},
+    {REJECTED("Einsum", "has capitals in its equation"), .since = OPENCV_4_10,
+     .when = einsum_has_capitals, .cure = DECOMPOSE},
     {REJECTED("Einsum", "has a vector or a scalar"), V4_10, .when = has_small_operand,
      .cure = DECOMPOSE},
     {WRONG("InstanceNormalization", "has a batch above 1, which the runtime gets wrong"), V4_6,
@@ -685,6 +704,8 @@ const rule opencv_rules[] = {
      .when = opencv_miscounts_overhang, .cure = ADAPT("overhangs")},
     {WRONG("MaxPool", "gives indices, which the runtime counts within each plane"), V4,
      .when = exposes_indices},
+    {WRONG("MaxPool", "gives indices, which the runtime has right for one image only"), V5,
+     .when = indexes_several_images},
     {WRONG("MaxUnpool", "has indices that the runtime counts within each plane"), V4,
      .when = unpools_foreign_indices},
     {WRONG("MaxUnpool", "has indices that the runtime counts within each plane"), V5,
@@ -693,8 +714,8 @@ const rule opencv_rules[] = {
     {MISRESIZES(opencv_4_6_misresizes, "resizes-4.6"), V4_6},
     {MISRESIZES(opencv_4_10_misresizes, "resizes-4.10"), V4_10},
     {MISRESIZES(opencv_5_misresizes, "resizes-5"), V5},
-    {WRONG("GridSample", "has mode=cubic, which the runtime knows only as bicubic"), V5,
-     .attr = "mode", .is = "cubic", .cure = "set-opset: {version: 19}"},
+    {WRONG("GridSample", "is cubic, which the runtime gets wrong"), V5, .attr = "mode",
+     .is = "cubic bicubic"},
     {REJECTED("DFT", "has an axis as its input, or is a one-sided inverse"), V5,
      .when = has_other_transform, .cure = DECOMPOSE},
 
@@ -711,6 +732,8 @@ const rule opencv_rules[] = {
      .cure = UNROLL, .asks = INPUT_SIZES},
     {REJECTED("LSTM", "has sequence_lens or initial_h, and no initial_c"), V5,
      .when = lacks_last_state, .cure = UNROLL, .asks = INPUT_SIZES},
+    {REJECTED("LSTM", "has just one of its states computed"), V4_10, .when = computes_one_state,
+     .cure = UNROLL},
     {WRONG("GRU LSTM", "has sequence_lens" IGNORED), .when = has_short_sequences},
 
     {{NULL}},

@@ -37,7 +37,9 @@ bool opencv_misreads_vector(const osg_node *node)
         const fact *f = input_fact(node, i);
         bool is_factor = node_is(node, "MatMul") && f->rank == 1;
         has_vector |= is_factor || (f->rank == 1 && !is_constant_input(node, i));
-        is_uniform &= f->count == 1 || is_full(node, i);
+        /* Only an input's vector is a column in its shape too, and so can meet one number. */
+        is_uniform &= is_full(node, i) || (f->count == 1 && node->input_count == 2 &&
+                                           !osg_node_input(node, !i)->producer);
     }
     return has_vector && !is_uniform && !opencv_reads_only_constants(node);
 }

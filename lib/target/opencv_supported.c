@@ -59,7 +59,9 @@ const support opencv_supported[] = {
      "InstanceNormalization LayerNormalization LogSoftmax LpNormalization LRN LSTM MatMul MaxPool "
      "MaxUnpool Resize RMSNormalization RoiAlign RotaryEmbedding Softmax SpaceToDepth Upsample",
      SINGLE, V5},
-    {"GatherElements GatherND Scatter ScatterElements ScatterND", COMMON, V5},
+    {"Clip GatherND", FLOATS | BYTE_INTS | ONLY(OSG_INT32), V5},
+    {"GatherND", ONLY(OSG_INT64), V5},
+    {"GatherElements Scatter ScatterElements ScatterND", COMMON, V5},
     {"ArgMax ArgMin", SINGLE | INDEX_INTS | BYTE_INTS, V5},
     {OPENCV_REDUCTIONS, COMMON | FLOATS, V5},
     {"CumSum", FLOATS | INDEX_INTS, V5},

@@ -7,7 +7,7 @@
 
 /* The attributes whose defaults old importers get wrong. */
 static const char misread[] = "allowzero axis coordinate_transformation_mode epsilon mode "
-                              "sampling_ratio upper";
+                              "onesided sampling_ratio upper";
 
 static osg_status write_defaults(osg_rewriter *rw, osg_node *node)
 {
@@ -178,10 +178,32 @@ static osg_status write_window(osg_rewriter *rw, osg_node *node)
     return write_pads(rw, node, rank);
 }
 
+static osg_status write_hidden_size(osg_rewriter *rw, osg_node *node)
+{
+    int64_t size = fixed_dim(input_fact(node, 2), 2);
+
+    if (osg_node_attr(node, "hidden_size") || size < 0)
+        return OSG_OK;
+    osg_put_int(rw, node, "hidden_size", size);
+    return osg_changed(rw, "wrote hidden_size");
+}
+
+static osg_status write_normalized_axes(osg_rewriter *rw, osg_node *node)
+{
+    if (osg_node_attr(node, "axes"))
+        return OSG_OK;
+    osg_put_ints(rw, node, "axes", (int64_t[]){0, 2, 3}, 3);
+    return osg_changed(rw, "wrote the default of axes");
+}
+
 static osg_status explicit_attributes(osg_rewriter *rw, osg_node *node)
 {
     if (attr_def(node, "auto_pad"))
         return write_window(rw, node);
+    if (node_has(node, RECURRENT))
+        return write_hidden_size(rw, node);
+    if (node_is(node, "MeanVarianceNormalization"))
+        return write_normalized_axes(rw, node);
     if (node_is(node, "Constant"))
         return write_tensor(rw, node);
     if (node_is(node, "Squeeze") && !osg_operand_ints(rw, node, "axes").given)
@@ -200,6 +222,7 @@ const osg_pass pass_explicit_attributes = {
     .effect = OSG_EXACT,
     .roots = "AveragePool Constant Conv ConvInteger ConvTranspose InstanceNormalization LogSoftmax "
              "LpPool MaxPool QLinearConv Reshape Resize RoiAlign Scatter ScatterElements "
-             "Softmax Squeeze Transpose Trilu Unsqueeze Upsample",
+             "Softmax Squeeze Transpose Trilu Unsqueeze Upsample GRU LSTM RNN "
+             "MeanVarianceNormalization STFT",
     .rewrite = explicit_attributes,
 };
