@@ -264,6 +264,7 @@ SIDES = [
             node("Split", CUBE, split=[4], axis=2, opset=11),
             node("Split", CUBE, split=[1, 3], axis=2, outputs=2, opset=11),
         ),
+        (FOUR, node("Flatten", MATRIX, axis=2), node("Flatten", MATRIX, axis=1)),
         (OLD, node("Gather", CUBE, [0, 1]), node("Gather", CUBE, 1)),
         (OLD, node("Expand", fed(2, 3, 1), [2, 3, 4]), node("Expand", fed(2, 1, 4), [2, 3, 4])),
         (MIDDLE, node("Expand", fed(2, 1), [3, 2, 1]), node("Expand", fed(2, 1), [3, 2, 2])),

@@ -47,6 +47,7 @@ bool opencv_lacks_split(const osg_node *node);
 bool opencv_lacks_uneven_split(const osg_node *node);
 bool opencv_lacks_gather(const osg_node *node);
 bool opencv_lacks_unsqueeze(const osg_node *node);
+bool opencv_lacks_flatten(const osg_node *node);
 bool opencv_lacks_expand(const osg_node *node);
 bool opencv_expands_column(const osg_node *node);
 bool opencv_mistiles(const osg_node *node);

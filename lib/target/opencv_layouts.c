@@ -62,6 +62,11 @@ bool opencv_lacks_unsqueeze(const osg_node *node)
     return count > 1;
 }
 
+bool opencv_lacks_flatten(const osg_node *node)
+{
+    return attr_int(node, "axis") == input_fact(node, 0)->rank;
+}
+
 /* 4.6 joins copies along one of the first two axes. */
 bool opencv_lacks_expand(const osg_node *node)
 {

@@ -203,6 +203,7 @@ static osg_status rewrite_border(osg_rewriter *rw, osg_node *node)
 const form layout_forms[] = {
     {"squeezes", "Squeeze", has_axes_input, as_reshape, SIZES_KNOWN},
     {"squeezes", "Unsqueeze", opencv_lacks_unsqueeze, as_reshape, SIZES_KNOWN},
+    {"squeezes", "Flatten", opencv_lacks_flatten, as_reshape, SIZES_KNOWN},
     {"repeats", "Expand Tile", lacks_repeats, rewrite_repeats, SIZES_KNOWN},
     {"vectors", "Expand Tile", opencv_misreads_vector, rewrite_repeats, SIZES_KNOWN},
     {"copies", "Expand", opencv_expands_column, rewrite_repeats, SIZES_KNOWN},
