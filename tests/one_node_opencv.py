@@ -99,6 +99,8 @@ UNPOOL = (
     "p, i = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(x) "
     "y = MaxUnpool<kernel_shape = [2, 2], strides = [2, 2]>(p, i)"
 )
+GELU = """a = Mul(c, x) b = Mul(x, a) k = Mul(x, b) s = Add(x, k)
+    d = Mul(c, s) t = Tanh(d) e = Add(c, t) """
 MASK = "m = Greater(x, half) "
 PAIR = "q = QuantizeLinear(x, s, z) y = DequantizeLinear(q, s, z)"
 STEP, HALF = np.float32(0.25), np.float32(0.5)
@@ -265,6 +267,11 @@ SIDES = [
             node("Split", CUBE, split=[1, 3], axis=2, outputs=2, opset=11),
         ),
         (FOUR, node("Flatten", MATRIX, axis=2), node("Flatten", MATRIX, axis=1)),
+        (
+            LATER,
+            chain(GELU + "h = Mul(c, e) y = Mul(x, h)", c=HALF),
+            chain(GELU + "y = Mul(x, e)", c=HALF),
+        ),
         (OLD, node("Gather", CUBE, [0, 1]), node("Gather", CUBE, 1)),
         (OLD, node("Expand", fed(2, 3, 1), [2, 3, 4]), node("Expand", fed(2, 1, 4), [2, 3, 4])),
         (MIDDLE, node("Expand", fed(2, 1), [3, 2, 1]), node("Expand", fed(2, 1), [3, 2, 2])),

@@ -632,6 +632,8 @@ const rule opencv_rules[] = {
      .when = opencv_misfuses_bias, .cure = ADAPT("biases")},
     {WRONG(OPENCV_ABSORBERS, "is merged with the next node by the runtime, to a wrong result"),
      V4_6, .when = opencv_misfuses, .cure = ADAPT("fusions")},
+    {REJECTED("Tanh", "is part of a Gelu whose last factor is computed"), .since = OPENCV_4_10,
+     .when = opencv_mistakes_gelu, .cure = ADAPT("gelus")},
     {REJECTED("Pow", "has more than one exponent"), V4_6, .when = has_several_exponents},
     {REJECTED("Clip", "has min above max"), .when = has_crossed_bounds, .cure = ADAPT("clips")},
     {WRONG("Dropout", "has a mask that is used, which the runtime does not fill"),

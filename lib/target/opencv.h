@@ -38,6 +38,7 @@ bool opencv_misplaces_slopes(const osg_node *node);
 bool opencv_skips_cast(const osg_node *node);
 bool opencv_misfuses(const osg_node *node);
 bool opencv_needs_identity(const osg_node *node); /* it is one that prevents that */
+bool opencv_mistakes_gelu(const osg_node *node);
 bool opencv_misfuses_bias(const osg_node *node);
 
 /* opencv_layouts.c */

@@ -286,3 +286,27 @@ bool opencv_misfuses_bias(const osg_node *node)
     return is_constant_input(node, 1) && node_is(next, "Add") && scaled_input(next) &&
            input_fact(next, !is_constant_input(next, 0))->rank > 2;
 }
+
+static const osg_node *operand_from(const osg_node *node, const char *op_type)
+{
+    for (size_t i = 0; node && i < node->input_count; i++)
+        if (osg_produced_by(node->inputs[i].value, op_type))
+            return node->inputs[i].value->producer;
+    return NULL;
+}
+
+static const osg_node *user_of(const osg_node *node, const char *op_type)
+{
+    const osg_node *next = node ? osg_sole_user(osg_node_output(node, 0)) : NULL;
+    return node_is(next, op_type) ? next : NULL;
+}
+
+/* From 4.10 the importer knows Gelu's approximation by its operators alone. It then reads the last
+ * factor as a constant, and dies if that is computed, as JAX writes it. */
+bool opencv_mistakes_gelu(const osg_node *node)
+{
+    const osg_node *sum = operand_from(operand_from(node, "Mul"), "Add");
+    const osg_node *last = user_of(user_of(user_of(node, "Add"), "Mul"), "Mul");
+
+    return operand_from(operand_from(sum, "Mul"), "Mul") && last && !scaled_input(last);
+}

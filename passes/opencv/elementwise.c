@@ -202,6 +202,7 @@ const form elementwise_forms[] = {
     {"clips", "Clip", has_bounds, rewrite_clip, FLOATS_ONLY},
     {"slopes", "PRelu", opencv_misplaces_slopes, rewrite_slopes, FLOATS_ONLY},
     {"fusions", OPENCV_ABSORBERS, opencv_misfuses, part_from_next},
+    {"gelus", "Tanh", opencv_mistakes_gelu, part_from_next},
     {"biases", "MatMul", opencv_misfuses_bias, part_from_next},
     {"choices", "Where", NULL, rewrite_choice},
     {0},
