@@ -52,6 +52,7 @@ CURED = {
     "attention": (FOUR, ATTENTION),
     "clip that cannot go to opset 10": (OLD, RELU6_AND_RESIZE),
     "infinities against a constant": (OLD, node("Min", EXTREMES, [1.0, 2.0, 3.0, 4.0])),
+    "large Tanh": (ALL, node("Tanh", Fed(values(4, 8) * 1000))),
     "uneven scale": (ALL, resize(2.5, x=fed(1, 2, 3, 5))),
     "GRU that resets first": (ALL, recurrent("GRU", None, STATE)),
     "RNN": (ALL, recurrent("RNN", outputs=2)),

@@ -27,6 +27,8 @@ extern const support opencv_supported[];
     "HardSigmoid HardSwish LeakyRelu Log Mish Neg Reciprocal Relu Round Selu Shrink Sigmoid " \
     "Sign Sin Sinh Softplus Softsign Sqrt Swish Tan Tanh ThresholdedRelu"
 
+enum { OPENCV_TANH_LIMIT = 20 }; /* Tanh is 1 in FLOAT well before it */
+
 /* opencv_elementwise.c */
 bool opencv_reads_only_constants(const osg_node *node);
 bool opencv_misreads_vector(const osg_node *node);
@@ -39,6 +41,7 @@ bool opencv_skips_cast(const osg_node *node);
 bool opencv_misfuses(const osg_node *node);
 bool opencv_needs_identity(const osg_node *node); /* it is one that prevents that */
 bool opencv_mistakes_gelu(const osg_node *node);
+bool opencv_overflows_tanh(const osg_node *node);
 bool opencv_misfuses_bias(const osg_node *node);
 
 /* opencv_layouts.c */

@@ -310,3 +310,12 @@ bool opencv_mistakes_gelu(const osg_node *node)
 
     return operand_from(operand_from(sum, "Mul"), "Mul") && last && !scaled_input(last);
 }
+
+/* 5 computes Tanh from an exponential, which overflows from about 44. */
+bool opencv_overflows_tanh(const osg_node *node)
+{
+    const osg_node *cap = osg_produced_by(osg_node_input(node, 0), "Min");
+    double limit;
+
+    return !(cap && osg_is_uniform(&limit, osg_node_input(cap, 1)) && limit <= OPENCV_TANH_LIMIT);
+}

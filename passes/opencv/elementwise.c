@@ -166,6 +166,13 @@ static osg_status part_from_next(osg_rewriter *rw, osg_node *node)
     return osg_replace(rw, node, emit(rw, "Identity", emit_again(rw, node, in, node->input_count)));
 }
 
+static osg_status cap_tanh(osg_rewriter *rw, osg_node *node)
+{
+    osg_value *capped = emit(rw, "Min", osg_node_input(node, 0), real(rw, OPENCV_TANH_LIMIT));
+
+    return osg_replace(rw, node, emit(rw, "Tanh", capped));
+}
+
 static bool holds_only_numbers(osg_rewriter *rw, const osg_value *value)
 {
     const fact *f = read_constant(rw, value);
@@ -203,6 +210,7 @@ const form elementwise_forms[] = {
     {"slopes", "PRelu", opencv_misplaces_slopes, rewrite_slopes, FLOATS_ONLY},
     {"fusions", OPENCV_ABSORBERS, opencv_misfuses, part_from_next},
     {"gelus", "Tanh", opencv_mistakes_gelu, part_from_next},
+    {"tanhs", "Tanh", opencv_overflows_tanh, cap_tanh, FLOATS_ONLY},
     {"biases", "MatMul", opencv_misfuses_bias, part_from_next},
     {"choices", "Where", NULL, rewrite_choice},
     {0},
