@@ -109,8 +109,9 @@ def suppress(boxes, scores, most, iou, threshold):
     return out
 
 
+@pytest.mark.parametrize("loop", ["false", "true"])
 @pytest.mark.parametrize("opset, most, raw", [(11, 5, False), (18, 70, False), (17, 8, True)])
-def test_standard_nms(opset, most, raw):
+def test_standard_nms(opset, most, raw, loop):
     rng = np.random.default_rng(1)
     centres, sizes = rng.uniform(0, 4, (3, 20, 2)), rng.uniform(2, 4, (3, 20, 2))
     corners = np.concatenate([centres - sizes / 2, centres + sizes / 2], -1).astype("f")
@@ -119,9 +120,9 @@ def test_standard_nms(opset, most, raw):
     scores = 1 / (1 + np.exp(-logits))
     options = "box-format: center, sigmoid: true, " if raw else ""
     model = once(
-        detector(opset=opset),
+        detector(scores="B,20,3" if loop == "true" else "B,N,3", opset=opset),
         f"append-nms: {{{options}boxes: boxes, scores: scores, max-boxes: {most}, "
-        "iou-threshold: 0.3, score-threshold: 0.4}",
+        f"iou-threshold: 0.3, score-threshold: 0.4, loop: {loop}}}",
     )
     feeds = (
         {"b": np.concatenate([centres, sizes], -1).astype("f"), "s": logits}

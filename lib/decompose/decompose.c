@@ -14,6 +14,7 @@ static const decomposition *const families[] = {
     causal_conv_decompositions,
     spelling_decompositions,
     einsum_decompositions,
+    roi_align_decompositions,
     fused_decompositions,
     fused_attention_decompositions,
     image_decompositions,

@@ -35,6 +35,7 @@ extern const decomposition activation_decompositions[];
 extern const decomposition attention_decompositions[];
 extern const decomposition causal_conv_decompositions[];
 extern const decomposition einsum_decompositions[];
+extern const decomposition roi_align_decompositions[];
 extern const decomposition fused_decompositions[];
 extern const decomposition fused_attention_decompositions[];
 extern const decomposition image_decompositions[];

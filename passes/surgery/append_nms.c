@@ -6,7 +6,7 @@
  * These are the outputs of TensorRT's EfficientNMS_TRT: each image's best M, padded with zeros. The
  * standard form gives the same four, so one parser reads both. */
 #include "append.h"
-#include "rewrite/emit.h"
+#include "decompose/suppression.h"
 
 #include <float.h>
 #include <math.h>
@@ -25,9 +25,9 @@ typedef struct detector {
     osg_value *boxes, *scores, *results[RESULTS];
     osg_dtype type;
     osg_dim batch;
-    int64_t most;
+    int64_t most, box_count, classes;
     float iou, threshold;
-    bool is_plugin, is_centred, has_logits, may_be_empty;
+    bool is_plugin, is_loop, is_centred, has_logits, may_be_empty;
 } detector;
 
 static osg_status check_sources(detector *d)
@@ -57,6 +57,13 @@ static osg_status check_sources(detector *d)
             rw,
             "NMS in standard operators needs opset %d, and the model has %d. Run set-opset first",
             FIRST_OPSET, rw->opset);
+    if (d->is_loop && (!osg_dim_as_int(&d->box_count, scores->dims[1]) ||
+                       !osg_dim_as_int(&d->classes, scores->dims[2]) || !d->box_count ||
+                       !d->classes || d->box_count * d->classes > INT32_MAX))
+        return osg_refuse(rw,
+                          "`loop` needs fixed numbers of boxes and classes, but \"%s\" is %s. Run "
+                          "set-input-shapes first",
+                          d->scores->name, fact_shape_text(&rw->scratch, scores));
     d->may_be_empty = dim_bounds(boxes->dims[1]).low < 1;
     d->batch = declared_form(boxes->dims[0]);
     return OSG_OK;
@@ -136,24 +143,76 @@ static osg_value *emit_ownership(osg_rewriter *rw, osg_value *boxes, osg_value *
                 emit_gather(rw, rows, osg_emit_int(rw, OSG_INT64, IMAGE_COLUMN), 1));
 }
 
-/* `best` is [B, M]: the scores, or `none` past an image's last box. `chosen` has their rows. */
-static void emit_results(detector *d, osg_value *boxes, osg_value *best, osg_value *chosen,
-                         osg_value *none)
+/* Each image's best M boxes. All but `boxes`, [B, M, 4], are [B, M], and hold anything where
+ * `is_box` is false. */
+typedef struct best_boxes {
+    osg_value *is_box, *boxes, *scores, *classes;
+} best_boxes;
+
+static best_boxes select_by_operator(const detector *d, osg_value *boxes, osg_value *by_class)
 {
     osg_rewriter *rw = d->rw;
-    osg_value *is_box = emit(rw, "Greater", best, none), *zero = osg_emit_real(rw, OSG_FLOAT, 0);
-    osg_value *ones = osg_emit_cast(rw, is_box, OSG_INT32);
+    osg_value *rows = emit_selection(d, boxes, by_class);
+    osg_value *owns = emit_ownership(rw, boxes, rows),
+              *none = osg_emit_real(rw, OSG_FLOAT, -FLT_MAX);
+    osg_value *found = emit(rw, "GatherND", emit_spare_box(d, by_class, 2), rows);
+    osg_value *ranked = emit(rw, "Where", owns, found, none);
+    osg_node *top =
+        osg_emit_node(rw, "TopK", (osg_value *[]){ranked, osg_emit_i64s(rw, &d->most, 1)}, 2, 2);
+
+    if (!top)
+        return (best_boxes){0};
+    osg_value *chosen = emit_gather(rw, rows, top->outputs[1], 0);
+    osg_value *positions =
+        emit_gather(rw, chosen, osg_emit_i64s(rw, (int64_t[]){IMAGE_COLUMN, BOX_COLUMN}, 2), 2);
+    best_boxes best = {emit(rw, "Greater", top->outputs[0], none), .scores = top->outputs[0]};
+    best.boxes = emit(rw, "GatherND", emit_spare_box(d, boxes, 1), positions);
+    best.classes = osg_emit_cast(
+        rw, emit_gather(rw, chosen, osg_emit_int(rw, OSG_INT64, CLASS_COLUMN), 2), OSG_INT32);
+    return best;
+}
+
+static osg_value *emit_elements(osg_rewriter *rw, osg_value *x, osg_value *indices)
+{
+    osg_value *y = emit(rw, "GatherElements", x, indices);
+
+    osg_put_int(rw, osg_node_of(y), "axis", 1);
+    return y;
+}
+
+static best_boxes select_by_loop(const detector *d, osg_value *boxes, osg_value *by_class)
+{
+    osg_rewriter *rw = d->rw;
+    suppression s = {boxes, by_class, .box_count = d->box_count, .rounds = d->most,
+                     .joint_classes = d->classes};
+
+    s.iou_threshold = osg_emit_real(rw, OSG_FLOAT, d->iou);
+    s.score_threshold = osg_emit_real(rw, OSG_FLOAT, d->threshold);
+    selection picked = emit_suppression(rw, &s);
+    osg_value *box = osg_emit_squeeze(rw, picked.boxes, &(int64_t){1}, 1);
+    best_boxes best = {osg_emit_squeeze(rw, picked.found, &(int64_t){1}, 1)};
+    best.classes = osg_emit_squeeze(rw, picked.classes, &(int64_t){1}, 1);
+    osg_value *first = emit(rw, "Mul", best.classes, osg_emit_int(rw, OSG_INT32, d->box_count));
+    osg_value *flat = osg_emit_reshape(rw, by_class, (int64_t[]){0, d->classes * d->box_count}, 2);
+    best.scores = emit_elements(rw, flat, emit(rw, "Add", first, box));
+    osg_value *column = osg_emit_unsqueeze(rw, box, &(int64_t){2}, 1);
+    osg_value *corners = emit(rw, "Tile", column, osg_emit_i64s(rw, (int64_t[]){1, 1, CORNERS}, 3));
+    best.boxes = emit_elements(rw, boxes, corners);
+    return best;
+}
+
+static void emit_results(detector *d, best_boxes best)
+{
+    osg_rewriter *rw = d->rw;
+    osg_value *zero = osg_emit_real(rw, OSG_FLOAT, 0);
+    osg_value *ones = osg_emit_cast(rw, best.is_box, OSG_INT32);
 
     d->results[COUNTS] = emit(rw, "ReduceSum", ones);
     osg_put_ints(rw, osg_node_of(d->results[COUNTS]), "axes", &(int64_t){1}, 1);
-    osg_value *positions =
-        emit_gather(rw, chosen, osg_emit_i64s(rw, (int64_t[]){IMAGE_COLUMN, BOX_COLUMN}, 2), 2);
-    osg_value *found = emit(rw, "GatherND", emit_spare_box(d, boxes, 1), positions);
     d->results[BOXES] =
-        emit(rw, "Where", osg_emit_unsqueeze(rw, is_box, &(int64_t){2}, 1), found, zero);
-    d->results[SCORES] = emit(rw, "Where", is_box, best, zero);
-    osg_value *classes = emit_gather(rw, chosen, osg_emit_int(rw, OSG_INT64, CLASS_COLUMN), 2);
-    d->results[CLASSES] = emit(rw, "Mul", osg_emit_cast(rw, classes, OSG_INT32), ones);
+        emit(rw, "Where", osg_emit_unsqueeze(rw, best.is_box, &(int64_t){2}, 1), best.boxes, zero);
+    d->results[SCORES] = emit(rw, "Where", best.is_box, best.scores, zero);
+    d->results[CLASSES] = emit(rw, "Mul", best.classes, ones);
     for (size_t i = BOXES; d->type != OSG_FLOAT && i <= SCORES; i++)
         d->results[i] = osg_emit_cast(rw, d->results[i], d->type);
 }
@@ -169,15 +228,7 @@ static osg_status emit_standard(detector *d)
     if (d->has_logits)
         scores = emit(rw, "Sigmoid", scores);
     osg_value *by_class = emit_transpose(rw, scores, (int64_t[]){0, 2, 1}, 3);
-    osg_value *rows = emit_selection(d, boxes, by_class);
-    osg_value *owns = emit_ownership(rw, boxes, rows),
-              *none = osg_emit_real(rw, OSG_FLOAT, -FLT_MAX);
-    osg_value *found = emit(rw, "GatherND", emit_spare_box(d, by_class, 2), rows);
-    osg_value *ranked = emit(rw, "Where", owns, found, none);
-    osg_node *top =
-        osg_emit_node(rw, "TopK", (osg_value *[]){ranked, osg_emit_i64s(rw, &d->most, 1)}, 2, 2);
-    TRY(rewriter_status(rw));
-    emit_results(d, boxes, top->outputs[0], emit_gather(rw, rows, top->outputs[1], 0), none);
+    emit_results(d, (d->is_loop ? select_by_loop : select_by_operator)(d, boxes, by_class));
     return rewriter_status(rw);
 }
 
@@ -214,6 +265,7 @@ static osg_status append_nms(osg_rewriter *rw)
         .iou = (float)osg_setting_number(osg_rewriter_option(rw, "iou-threshold")),
         .threshold = (float)osg_setting_number(osg_rewriter_option(rw, "score-threshold")),
         .is_plugin = osg_setting_bool(osg_rewriter_option(rw, "plugin")),
+        .is_loop = osg_setting_bool(osg_rewriter_option(rw, "loop")),
         .is_centred = has_word("center", osg_setting_text(osg_rewriter_option(rw, "box-format"))),
         .has_logits = osg_setting_bool(osg_rewriter_option(rw, "sigmoid")),
     };
@@ -230,7 +282,10 @@ static osg_status append_nms(osg_rewriter *rw)
     TRY(declare_results(&d, names));
     TRY(append_outputs(rw, &(value_list){(osg_value *[]){d.boxes, d.scores}, 2},
                        &(value_list){d.results, RESULTS}));
-    return osg_changed(rw, "appended %s", d.is_plugin ? "EfficientNMS_TRT" : "NonMaxSuppression");
+    return osg_changed(rw, "appended %s",
+                       d.is_plugin ? "EfficientNMS_TRT"
+                       : d.is_loop ? "suppression as a Loop"
+                                   : "NonMaxSuppression");
 }
 
 static osg_status check(osg_context *ctx, const osg_setting *options)
@@ -243,6 +298,10 @@ static osg_status check(osg_context *ctx, const osg_setting *options)
     if (names->count != RESULTS)
         return setting_fail(ctx, names,
                             "\"outputs\" takes four names: count, boxes, scores and classes");
+    if (osg_setting_bool(setting_get(options, "loop")) &&
+        osg_setting_bool(setting_get(options, "plugin")))
+        return setting_fail(ctx, setting_get(options, "loop"),
+                            "give \"loop\" or \"plugin\", not both");
     if (osg_setting_int(most) < 1 || osg_setting_int(most) > MOST_BOXES)
         return setting_fail(ctx, most, "\"max-boxes\" takes 1 to %d", MOST_BOXES);
     if (osg_setting_number(iou) < 0 || osg_setting_number(iou) > 1)
@@ -267,6 +326,8 @@ const osg_pass pass_append_nms = {
              "The four new outputs' names."},
             {"plugin", OSG_OPTION_BOOL, "false",
              "Use TensorRT's EfficientNMS_TRT, which also takes boxes [B, N, C, 4]."},
+            {"loop", OSG_OPTION_BOOL, "false",
+             "Suppress in a Loop with fixed shapes, for a TensorRT without NonMaxSuppression."},
             {"max-boxes", OSG_OPTION_INT, "100", "How many boxes each image gets at most."},
             {"iou-threshold", OSG_OPTION_NUMBER, "0.5",
              "Drop a box whose IoU with a better box of its class is above this."},
