@@ -143,6 +143,7 @@ CASES = [
     case("Gather", x(3, 5, 3), ids(2, 3, low=-5, high=5), axis=1),
     case("Gather", x(3, 5, 3), ids(3, low=-5, high=5, type=INT32), axis=1, opset=11),
     case("Gather", x(5), ids(high=5), opset=11),
+    case("Gather", x(5, 16), ids(2, 3, low=-5, high=5, type=INT32), opset=11),
     case("GatherElements", x(4, 3), ids(4, 5, high=3), axis=1),
     case("GatherElements", x(4, 3), np.array([[2, 0]]), axis=1),
     case("GatherND", x(3, 3, 4), np.array([[2, -1], [0, 1], [1, 1]])),

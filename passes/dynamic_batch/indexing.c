@@ -1,6 +1,9 @@
 /* An extra batch axis for Gather, GatherND and ScatterND, whose data or indices may be batched. */
 #include "rules.h"
 
+/* From so many elements on, copying a row beats indexing each of them. */
+enum { WIDE_ROW = 16 };
+
 /* Indexing as a choice of rows: the data is [stacks, rows, width], and `picks` rows are chosen in
  * each stack. GatherElements and ScatterElements do that for each sample, from opset 11. */
 typedef struct rows {
@@ -87,6 +90,33 @@ static bool index_by_coordinates(promoter *p, osg_node *node)
     return true;
 }
 
+/* Gathers whole rows from those of all samples together, which is many times faster than
+ * GatherElements with an index for each element. */
+static void gather_from_all_rows(promoter *p, osg_node *node, rows r)
+{
+    osg_rewriter *rw = p->rw;
+    fact stacked = promoted(p, input_was(p, node, 0), IN_FRONT);
+    fact listed = {.rank = 2, .dims = (dim[]){osg_dim_mul(p->to, r.rows), r.width}};
+    osg_value *data = reshape_to(p, in_front_of(p, node->inputs[0].value, 0), &stacked, &listed);
+    osg_value *numbers = in_front_of(p, node->inputs[1].value, 0);
+    osg_value *zero = osg_emit_int(rw, OSG_INT64, 0), *count = dim_list(p, &r.rows, 1);
+    int64_t axes[OSG_MAX_RANK];
+
+    if (input_was(p, node, 1)->type != OSG_INT64)
+        numbers = osg_emit_cast(rw, numbers, OSG_INT64);
+    if (input_was(p, node, 1)->range.low < 0)
+        numbers = emit(rw, "Where", emit(rw, "Less", numbers, zero),
+                       emit(rw, "Add", numbers, count), numbers);
+    osg_value *batch = osg_emit_squeeze(rw, dim_list(p, &p->to, 1), &(int64_t){0}, 1);
+    osg_value *samples = emit(rw, "Range", zero, batch, osg_emit_int(rw, OSG_INT64, 1));
+    for (int i = 0; i < rank_of(p, node, 1); i++)
+        axes[i] = i + 1;
+    osg_value *starts =
+        osg_emit_unsqueeze(rw, emit(rw, "Mul", samples, count), axes, rank_of(p, node, 1));
+    osg_value *y = emit_gather(rw, data, emit(rw, "Add", numbers, starts), 0);
+    replace_output(p, node, y, IN_FRONT);
+}
+
 static bool gather_rows(promoter *p, osg_node *node, int axis)
 {
     const fact *indices = input_was(p, node, 1);
@@ -94,7 +124,11 @@ static bool gather_rows(promoter *p, osg_node *node, int axis)
 
     if (p->rw->opset < 11)
         return false;
-    index_rows(p, node, r, as_rows(p, node, 1, p->one, r.picks, p->one), NULL);
+    if (!axis && rank_of(p, node, 0) == 2 && indices->rank > 0 &&
+        osg_dim_low(r.width) >= WIDE_ROW && osg_dim_low(r.rows) > 0)
+        gather_from_all_rows(p, node, r);
+    else
+        index_rows(p, node, r, as_rows(p, node, 1, p->one, r.picks, p->one), NULL);
     return true;
 }
 
