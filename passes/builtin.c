@@ -28,6 +28,7 @@
     \
     /* Shapes and types */ \
     X(pass_dynamic_batch) \
+    X(pass_static_shapes) \
     X(pass_narrow_int64) \
     X(pass_set_input_shapes) \
     X(pass_infer_shapes) \

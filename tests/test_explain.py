@@ -85,7 +85,7 @@ def test_a_skipped_flatten_is_found_behind_the_reshape_that_fails():
     answer = explain(FLATTEN, DATA / "faster-rcnn.onnx")
     assert (answer["code"], answer["pass"]) == ("flatten-skipped", "flatten-to-reshape")
     assert answer["node"] == 'Flatten "/rpn/Flatten_2"'
-    assert answer["command"].endswith("--target tensorrt-8.2 --cut")
+    assert answer["command"].endswith("--target tensorrt-8.2")
     assert kinds(answer) == ["harmless", "consequence"]
 
 

@@ -1,11 +1,13 @@
 """Each family's built-in recipe, on a small export of the family's own architecture."""
 
 import json
+import re
 
 import numpy as np
 import onnx
 import pytest
-from support import ROOT, Refused, assert_close, command, dims, nodes, rewrite, run, sample
+from padding import assert_padded
+from support import ROOT, Refused, assert_close, command, dims, rewrite, run, sample
 
 DETECTORS = ["retinanet", "faster-rcnn", "mask-rcnn"]
 
@@ -68,23 +70,28 @@ def test_transformer(tmp_path):
     assert not errors(result, "tensorrt-8.6", tmp_path)
 
 
+def without_pasting(model):
+    """Mask R-CNN, ended where the refusal says."""
+    with pytest.raises(Refused, match="no rule for Loop") as refusal:
+        apply("mask-rcnn", model)
+    return rewrite(model, re.search("`(extract: .*)`", str(refusal.value))[1]).model
+
+
 @pytest.mark.parametrize("family", DETECTORS)
 def test_detector(family, tmp_path):
     model = load(family)
-    result = apply(family, model, "{int32: false}")
-    for seed in range(2):
-        feeds = sample(model, seed)
-        expected = run(model, feeds)
+    if family == "mask-rcnn":
+        model = without_pasting(model)
+        assert dims(model.graph.output[3])[1:] == [1, 8, 8]
+    result = apply(family, model)
+    images = [sample(model, seed)["images"] for seed in range(3)]
+    got = run(result, {"images": np.concatenate(images)})
+    for k, image in enumerate(images):
+        expected = run(model, {"images": image})
         assert len(expected[0]), "nothing is detected"
-        assert_close(run(result, feeds), expected, 1e-4)
-
-    constants = {tensor.name for tensor in result.graph.initializer}
-    assert all(n.input[1] in constants for n in nodes(result.graph) if n.op_type == "Pad")
-    cured = {"shape-tensor-rank", "flatten-skipped"}
-    assert errors(model, "tensorrt-8.4", tmp_path) & cured
-    # Mask R-CNN pastes each mask with shapes that it computes from the box.
-    left = {"shape-tensor-rank"} if family == "mask-rcnn" else set()
-    assert errors(result, "tensorrt-8.4", tmp_path) & cured <= left
+        assert_padded([output[k] for output in got], expected, 1e-4)
+    assert errors(model, "deepstream-6.1.1", tmp_path)
+    assert not errors(result, "deepstream-6.1.1", tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -207,6 +207,25 @@ EDITS = {
     "dynamic-batch": graph(
         f"t = {SWAP} (x) u = Reshape(t, flat) r = Unsqueeze(u, i0) y = Neg(r)", 2, shape="1, 4, 4"
     ),
+    "static-shapes": build(
+        """g (float[4, 4] x) => (float[?, 4] y) {
+            scores = ReduceMax <axes = [1], keepdims = 0> (x) sure = Greater(scores, half)
+            found = NonZero(sure) rows = Squeeze(found, first) boxes = Gather(x, rows)
+            kept = Compress(scores, sure) count = Size(kept) none = Equal(count, zero)
+            picks = If (none) <
+                then_branch = a () => (int64[?] p) { p = Identity(rows) },
+                else_branch = b () => (int64[?] q) {
+                    all = Unsqueeze(boxes, first) each = Reshape(kept, nested)
+                    best = NonMaxSuppression(all, each, two) q = Gather <axis = 1> (best, two)
+                }>
+            y = Gather(boxes, picks)
+        }""",
+        half=np.float32(0.5),
+        first=[0],
+        zero=0,
+        two=2,
+        nested=[1, 1, -1],
+    ),
     "dynamic-batch: {name: B}": graph(f"t = {SWAP} (x) y = Neg(t)"),
     "set-input-shapes: {x: [2, 4, 4]}": graph(LAYER),
     "set-input-shapes: {x: [K, 4, 4]}": graph(LAYER, shape="2, 4, 4"),
@@ -234,6 +253,7 @@ EDITS = {
     ),
     "append-argmax": graph(LAYER),
     "append-nms: {boxes: x, scores: y}": graph(LAYER),
+    "append-nms: {boxes: x, scores: y, loop: true}": graph(LAYER),
     f"quantize-int8: {{samples: {SAMPLES.name}}}": graph(
         "n = Mul(x, b) t = Conv(n, k) y = Add(t, x)"
     ),

@@ -135,7 +135,7 @@ def test_blockers_are_all_listed_and_nothing_is_written(tmp_path):
         "fix", tmp_path / "in.onnx", "-o", tmp_path / "out.onnx", "--target", "tensorrt-8.4"
     )
     assert done.returncode == 1 and (tmp_path / "out.onnx").read_text() == "old"
-    assert "NonZero" in done.stderr and "has mode=cubic" in done.stderr and "--cut" in done.stderr
+    assert "has mode=cubic" in done.stderr and "--cut" in done.stderr
 
 
 def test_a_cure_that_refuses_says_why():

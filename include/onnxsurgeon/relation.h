@@ -29,6 +29,8 @@ typedef enum osg_operation {
     OSG_RELATE_NMS_BOXES,
     OSG_RELATE_NMS_SCORES,
     OSG_RELATE_NMS_CLASSES,
+    OSG_RELATE_PAD,   /* `numbers` is the shape, to which each axis is cut or filled with zeros */
+    OSG_RELATE_COUNT, /* the dim of `axis` in a list of one, but no more than the one number */
 } osg_operation;
 
 /* `name` is `operation` applied to `source`, and then converted to the edge's element type. */

@@ -25,9 +25,10 @@ const known_error tensorrt_errors[] = {
       "[8] No importer registered for op", "UNSUPPORTED_NODE: No importer registered"},
      "This TensorRT has no importer for the operator, and no plugin of that name is loaded.",
      .pass = "decompose",
-     .cure = "writes the operators that have an equivalent, such as Gelu or LayerNormalization, "
-             "with simpler ones. For others, such as NonZero, fix --cut keeps the part that can "
-             "run. A custom operator needs its library: trtexec --plugins.",
+     .cure =
+         "writes the operators that have an equivalent, such as Gelu or LayerNormalization, "
+         "with simpler ones. fix pads a model with NonZero, and with --cut keeps the part that can "
+         "run. A custom operator needs its library: trtexec --plugins.",
      .seen_on = "tensorrt-8.2",
      .findings = MISSING},
     {"computed-operand",
@@ -39,7 +40,7 @@ const known_error tensorrt_errors[] = {
      "or a Cast of a constant fails.",
      .pass = "fold-constants",
      .cure = "stores the value if it does not depend on input data. If it does, as the K of a "
-             "detector's TopK may, fix --cut keeps the part that can run.",
+             "detector's TopK may, fix pads the model, and with --cut keeps the part that can run.",
      .seen_on = "tensorrt-8.2",
      .findings = "computed-operand"},
     {"implicit-attribute",

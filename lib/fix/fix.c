@@ -22,8 +22,9 @@ static const char *const cure_order[] = {
     FOLD,
     "dissolve-sequences",
     "remove-no-ops",
-    "remove-masked-indexing",
+    UNMASK,
     "static-pads",
+    STATIC_SHAPES,
     "decompose",
     "decompose: {ops: [DynamicQuantize",
     "decompose: {ops: [QuantizeLinear",
@@ -58,7 +59,7 @@ struct osg_fix {
     osg_report *report;
     osg_findings *findings; /* of that model */
     map attempts;           /* why each cure did nothing for that model */
-    bool withholds_batch;
+    bool withholds_batch, withholds_padding;
 
     osg_cut cut;
     osg_findings *blockers;
@@ -146,6 +147,12 @@ static const char *attempt_of(const osg_fix *fix, const char *cure)
     return cure ? map_get(&fix->attempts, name_key(NULL, cure)) : NULL;
 }
 
+static bool is_withheld(const osg_fix *fix, const char *cure)
+{
+    return (fix->withholds_batch && !strcmp(cure, DYNAMIC_BATCH)) ||
+           (fix->withholds_padding && !strcmp(cure, STATIC_SHAPES));
+}
+
 static const char *next_cure(const osg_fix *fix)
 {
     const char *best = NULL;
@@ -154,7 +161,7 @@ static const char *next_cure(const osg_fix *fix)
         const finding *f = fix->findings->all.at[i];
         for (size_t j = 0; f->shown.severity != NOTE && j < MOST_CURES && f->cures[j]; j++) {
             const char *cure = f->cures[j];
-            if (attempt_of(fix, cure) || (fix->withholds_batch && !strcmp(cure, DYNAMIC_BATCH)))
+            if (attempt_of(fix, cure) || is_withheld(fix, cure))
                 continue;
             if (!best || runs_before(cure, best))
                 best = cure;
@@ -318,6 +325,8 @@ static osg_status search(osg_fix *fix, unsigned flags)
         return has_errors(fix) ? OSG_OK : fail(fix->arena.ctx, status, "%s", message);
     }
     TRY(status);
+    /* Who asks for a cut decodes by themselves, and wants the tensors from before any filter. */
+    fix->withholds_padding = flags & OSG_FIX_CUT;
     TRY(run_cures(fix));
     if (has_errors(fix) && flags & OSG_FIX_CUT)
         TRY(try_cuts(fix));

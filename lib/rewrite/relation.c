@@ -8,14 +8,14 @@ enum { NMS_NUMBERS = 5 };
 static const char *flaw_of(const osg_relation *r, const osg_relation *previous)
 {
     if (!r || !r->name || (unsigned)r->edge > OSG_NEW_OUTPUT ||
-        (unsigned)r->operation > OSG_RELATE_NMS_CLASSES)
+        (unsigned)r->operation > OSG_RELATE_COUNT)
         return "a name, an edge and an operation";
     if (!r->source && !(previous && previous->edge == r->edge && !strcmp(previous->name, r->name)))
         return "a source, unless it follows one of the same name";
     bool computes = r->operation >= OSG_RELATE_MULTIPLY && r->operation <= OSG_RELATE_DIVIDE;
-    if (r->count ? !r->numbers : computes)
+    if (r->count ? !r->numbers : computes || r->operation == OSG_RELATE_COUNT)
         return "numbers";
-    if (r->operation >= OSG_RELATE_NMS_COUNT &&
+    if (r->operation >= OSG_RELATE_NMS_COUNT && r->operation <= OSG_RELATE_NMS_CLASSES &&
         (r->edge != OSG_NEW_OUTPUT || !r->source || !r->second || r->count != NMS_NUMBERS))
         return "an output, boxes, scores and five numbers for non-maximum suppression";
     return NULL;

@@ -161,7 +161,9 @@ void flag_value(checker *c, const rule *r, osg_value *value, const char *detail)
 
 static const char *own_cure(checker *c, const char *cure, const osg_node *node)
 {
-    if (!cure || (!strcmp(cure, DECOMPOSE) && !has_decomposition(node)))
+    if (!cure || (!strcmp(cure, DECOMPOSE) && !has_decomposition(node)) ||
+        (!strcmp(cure, UNMASK) && !node_is(node, "NonZero")) ||
+        (!strcmp(cure, STATIC_SHAPES) && !is_marked(c, node, DATA_SIZED)))
         return NULL;
     return replace_word(&c->scratch, cure, "$OP", node->op_type);
 }

@@ -265,6 +265,7 @@ const rule nvinfer_rules[] = {
     {{"data-sized-output", ERROR, NULL,
       "has a shape that depends on the data, but the runtime needs buffers of fixed size", CONTEXT},
      .scan = scan_data_sized_outputs,
+     .cure = STATIC_SHAPES,
      .advice = "Cut the model with fix --cut, and decode in a custom parser."},
     {{"unbatched-output", ERROR, NULL,
       "does not have the batch as its dim 0, which the runtime requires", CONTEXT},

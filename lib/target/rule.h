@@ -114,6 +114,8 @@ extern const rule opencv_rules[];
 #define FOLD "fold-constants"
 #define FOLD_LARGE "fold-constants: {max-growth: 1 GiB}"
 #define DECOMPOSE "decompose: {ops: [$OP]}" /* holds only where there is a decomposition */
+#define UNMASK "remove-masked-indexing"     /* holds only for NonZero */
+#define STATIC_SHAPES "static-shapes"       /* holds only where dims depend on the data */
 #define CAST_OPERANDS "cast-operands: {ops: [$OP]}"
 #define FIX_SIZES "If it depends only on the inputs' shapes, fix those with set-input-shapes."
 #define UNSUPPORTED ", which the runtime does not support"

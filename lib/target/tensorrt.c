@@ -233,23 +233,26 @@ static bool broadcasts_by_axis(const osg_node *node)
      .scan = scan_opset, .from_opset = (most) + 1, .cure = "set-opset: {version: " #most "}"}
 #define BRANCHES(what, test) \
     {"branch-shapes", ERROR, "If", "has branches whose outputs differ in " what UNSUPPORTED, \
-     TRT_HEADER}, .when = test, .cure = FOLD, .advice = FIX_SIZES, .asks = INPUT_SIZES
+     TRT_HEADER}, .when = test, .cure = FOLD, .fallback = STATIC_SHAPES, .advice = FIX_SIZES, \
+    .asks = INPUT_SIZES
 /* clang-format on */
 
 #define LISTS SEQUENCE_OPERATORS " SequenceMap Optional OptionalGetElement OptionalHasElement"
+#define FILTERS "NonZero Compress NonMaxSuppression"
 #define DECLARE_PLUGIN "If you have a plugin for it, declare that with --has-plugin. "
 
 const rule tensorrt_rules[] = {
     /* Operators */
     {{"missing-operator", ERROR, NULL, NO_IMPORTER, REGISTRY},
      .unlisted = UNLISTED_OPERATOR,
-     .other_than = LISTS " NonZero",
+     .other_than = LISTS " " FILTERS,
      .when = is_standard,
      .cure = DECOMPOSE,
      .advice = DECLARE_PLUGIN TRT_CUT},
-    {{"missing-operator", ERROR, "NonZero", NO_IMPORTER, REGISTRY},
+    {{"missing-operator", ERROR, FILTERS, NO_IMPORTER, REGISTRY},
      .unlisted = UNLISTED_OPERATOR,
-     .cure = "remove-masked-indexing",
+     .cure = UNMASK,
+     .fallback = STATIC_SHAPES,
      .advice = DECLARE_PLUGIN TRT_CUT},
     {{"missing-operator", ERROR, LISTS, NO_IMPORTER, REGISTRY},
      .cure = "dissolve-sequences",
@@ -339,7 +342,7 @@ const rule tensorrt_rules[] = {
     {FIXED_AT_BUILD("QuantizeLinear DequantizeLinear", "x_zero_point y_zero_point"),
      .cure = REPAIR_QDQ},
     {CONSTANT("STFT", "frame_step window frame_length", TRT_OPERATORS), .since = TRT_10_9},
-    {CONSTANT("TopK", "K", TRT_IMPORTER), .through = TRT_8_5},
+    {CONSTANT("TopK", "K", TRT_IMPORTER), .through = TRT_8_5, .cure = STATIC_SHAPES},
     {CONSTANT("Resize Upsample", "scales", TRT_IMPORTER), .through = TRT_8_2, .when = has_scales},
     {CONSTANT("Resize", "scales", TRT_IMPORTER), .since = TRT_10, .attr = "axes",
      .when = has_scales, .cure = DECOMPOSE},

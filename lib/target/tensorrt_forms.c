@@ -486,7 +486,7 @@ const rule tensorrt_form_rules[] = {
     {TRT_WRONG(
          "NonMaxSuppression",
          "gets a fixed number of rows in the runtime, which repeats the last box to fill them"),
-     .through = TRT_8_4, .advice = TRT_CUT},
+     .through = TRT_8_4, .cure = STATIC_SHAPES, .advice = TRT_CUT},
     {TRT_WRONG("Trilu",
                "omits upper, which the runtime takes as 0, so it keeps the lower triangle"),
      .since = TRT_8_5, .lacks = "upper", .cure = EXPLICIT},

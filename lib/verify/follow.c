@@ -20,7 +20,7 @@ static const char *finish(array *x, arena *memory, const osg_relation *r, const 
     osg_dtype dtype = osg_value_dtype(edge);
 
     do {
-        problem = r->operation < OSG_RELATE_NMS_COUNT ? apply_relation(x, memory, r) : NULL;
+        problem = relates_nms(r) ? NULL : apply_relation(x, memory, r);
         r++;
     } while (!problem && r->name && !r->source);
     bool converts = x->data && x->dtype && dtype && array_element_size(dtype) &&
@@ -69,7 +69,7 @@ static const char *expect_output(array *out, arena *memory, const pair *p, const
 {
     const char *problem = NULL;
 
-    if (r->operation >= OSG_RELATE_NMS_COUNT)
+    if (relates_nms(r))
         problem = expect_nms(
             out, memory, r, fetched_as(p, of_a, r->source), fetched_as(p, of_a, r->second),
             sibling(p, of_b, r, OSG_RELATE_NMS_BOXES), sibling(p, of_b, r, OSG_RELATE_NMS_CLASSES));

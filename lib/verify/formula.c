@@ -125,6 +125,48 @@ static const char *along_axis(array *y, arena *memory, const array *x, const osg
     return NULL;
 }
 
+static const char *pad(array *y, arena *memory, const array *x, const osg_relation *r)
+{
+    if (r->count != (size_t)x->rank)
+        return misfit;
+    for (int axis = 0; axis < x->rank; axis++) {
+        if (!is_count(r->numbers[axis], INT32_MAX))
+            return misfit;
+        y->dims[axis] = (int64_t)r->numbers[axis];
+    }
+    if (!array_allocate(y, memory))
+        return no_memory;
+    for (size_t i = 0; i < y->count; i++) {
+        size_t from = 0, rest = i;
+        bool is_real_row = true;
+        for (int axis = x->rank; axis-- > 0; rest /= (size_t)y->dims[axis]) {
+            is_real_row &= rest % (size_t)y->dims[axis] < (size_t)x->dims[axis];
+            from += rest % (size_t)y->dims[axis] * array_stride(x, axis);
+        }
+        array_set(y, i, is_real_row ? array_get(x, from) : 0);
+    }
+    return NULL;
+}
+
+static const char *count_rows(array *y, arena *memory, const array *x, const osg_relation *r)
+{
+    int axis = r->axis < 0 ? r->axis + x->rank : r->axis;
+
+    if (axis < 0 || axis >= x->rank)
+        return misfit;
+    y->rank = 1;
+    y->dims[0] = 1;
+    if (!array_allocate(y, memory))
+        return no_memory;
+    array_set(y, 0, fmin((double)x->dims[axis], r->numbers[0]));
+    return NULL;
+}
+
+bool relates_nms(const osg_relation *r)
+{
+    return r->operation >= OSG_RELATE_NMS_COUNT && r->operation <= OSG_RELATE_NMS_CLASSES;
+}
+
 const char *apply_relation(array *x, arena *memory, const osg_relation *r)
 {
     array from;
@@ -138,5 +180,7 @@ const char *apply_relation(array *x, arena *memory, const osg_relation *r)
     *x = from;
     return r->operation == OSG_RELATE_TRANSPOSE ? transpose(x, memory, &from, r)
            : r->operation == OSG_RELATE_RESHAPE ? reshape(x, &from, r)
+           : r->operation == OSG_RELATE_PAD     ? pad(x, memory, &from, r)
+           : r->operation == OSG_RELATE_COUNT   ? count_rows(x, memory, &from, r)
                                                 : along_axis(x, memory, &from, r);
 }

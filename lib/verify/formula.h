@@ -14,4 +14,7 @@ const char *apply_relation(array *x, arena *memory, const osg_relation *r);
 const char *expect_nms(array *out, arena *memory, const osg_relation *r, const array *boxes,
                        const array *scores, const array *their_boxes, const array *their_classes);
 
+/* Whether it is one of the four that need expect_nms instead. */
+bool relates_nms(const osg_relation *r);
+
 #endif

@@ -252,8 +252,10 @@ static bool weigh_output(pair *p, size_t output)
 {
     const output_tally *e = &p->out->outputs[output];
     const osg_relation *stated = relation_of(p, OSG_NEW_OUTPUT, e->name);
-    bool undetected = stated && stated->operation == OSG_RELATE_NMS_COUNT && !e->any_variety &&
-                      e->first_value == 0;
+    bool undetected =
+        stated &&
+        (stated->operation == OSG_RELATE_NMS_COUNT || stated->operation == OSG_RELATE_COUNT) &&
+        !e->any_variety && e->first_value == 0;
 
     if ((!e->any_finite || undetected) && !e->too_noisy && !is_blank_by_design(p, output))
         return pair_stop(

@@ -1,4 +1,5 @@
 /* Decides which outputs get the batch, and moves it to the axis where the user expects it. */
+#include "../static_shapes/padded_rows.h"
 #include "model_batch.h"
 
 /* What a value is computed from. */
@@ -105,6 +106,27 @@ static osg_status refuse_output(promoter *p, const osg_value *value, batch_axis 
                       text_string(&t));
 }
 
+/* The lists that static-shapes pads, and their counts, belong to one sample and have no axis for
+ * the batch. A leading dim of 1 is such an axis, unless the lists are that short. */
+static bool gets_new_axis(const model_batch *mb, promoter *p, const osg_value *value)
+{
+    const char *bounds = osg_model_metadata(mb->rw->model, PADDED_ROWS);
+    const fact *f = was(p, value);
+
+    return bounds && !p->strict && mb->exported == 1 && !axis_setting(mb, value) && f->count >= 0 &&
+           (f->rank < 2 || f->shape[0] != 1 || has_word(bounds, "1"));
+}
+
+static osg_status relate_new_axis(osg_rewriter *rw, const char *name, const fact *f)
+{
+    double shape[OSG_MAX_RANK + 1] = {1};
+
+    for (int axis = 0; axis < f->rank; axis++)
+        shape[axis + 1] = (double)f->shape[axis];
+    return osg_relate(rw, &(osg_relation){OSG_NEW_OUTPUT, name, OSG_RELATE_RESHAPE, name,
+                                          .numbers = shape, .count = f->rank + 1});
+}
+
 osg_status finish_output(const model_batch *mb, promoter *p, size_t index)
 {
     osg_graph *graph = mb->rw->model->graph;
@@ -134,9 +156,13 @@ osg_status finish_output(const model_batch *mb, promoter *p, size_t index)
     /* A model that takes a cache with the batch on another axis gives one back. */
     if (p->checking && mb->has_other_axis && has_own_axis(now) && !axis_setting(mb, value))
         to = now;
-    if (!to.batched || !(has_own_axis(to) || axis_setting(mb, value)) ||
-        (p->strict && !is_at(p, value, to)))
+    if (gets_new_axis(mb, p, value)) {
+        to = IN_FRONT;
+        TRY(relate_new_axis(mb->rw, value->name, f));
+    } else if (!to.batched || !(has_own_axis(to) || axis_setting(mb, value)) ||
+               (p->strict && !is_at(p, value, to))) {
         return refuse_output(p, value, now);
+    }
     emit_at(mb->rw, graph, NULL);
     osg_value *moved = move_batch(p, value, f, to);
     if (moved != value && moved && note_of(p, moved)->was)

@@ -112,6 +112,8 @@ class Operation(IntEnum):
     NMS_BOXES = 10
     NMS_SCORES = 11
     NMS_CLASSES = 12
+    PAD = 13
+    COUNT = 14
 
 
 class NoteKind(IntEnum):
