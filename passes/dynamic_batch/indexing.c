@@ -90,31 +90,46 @@ static bool index_by_coordinates(promoter *p, osg_node *node)
     return true;
 }
 
-/* Gathers whole rows from those of all samples together, which is many times faster than
- * GatherElements with an index for each element. */
-static void gather_from_all_rows(promoter *p, osg_node *node, rows r)
+/* Each sample's number, in the shape of its indices with a last axis of 1. */
+static osg_value *sample_numbers(promoter *p, const fact *indices)
 {
     osg_rewriter *rw = p->rw;
-    fact stacked = promoted(p, input_was(p, node, 0), IN_FRONT);
-    fact listed = {.rank = 2, .dims = (dim[]){osg_dim_mul(p->to, r.rows), r.width}};
-    osg_value *data = reshape_to(p, in_front_of(p, node->inputs[0].value, 0), &stacked, &listed);
-    osg_value *numbers = in_front_of(p, node->inputs[1].value, 0);
-    osg_value *zero = osg_emit_int(rw, OSG_INT64, 0), *count = dim_list(p, &r.rows, 1);
-    int64_t axes[OSG_MAX_RANK];
+    dim *dims = NEW_ARRAY(&rw->arena, dim, indices->rank + 2);
+    map_key key = {rw->graph, dims, (indices->rank + 2) * sizeof(dim)};
+    int64_t axes[OSG_MAX_RANK + 1];
 
-    if (input_was(p, node, 1)->type != OSG_INT64)
-        numbers = osg_emit_cast(rw, numbers, OSG_INT64);
-    if (input_was(p, node, 1)->range.low < 0)
-        numbers = emit(rw, "Where", emit(rw, "Less", numbers, zero),
-                       emit(rw, "Add", numbers, count), numbers);
-    osg_value *batch = osg_emit_squeeze(rw, dim_list(p, &p->to, 1), &(int64_t){0}, 1);
-    osg_value *samples = emit(rw, "Range", zero, batch, osg_emit_int(rw, OSG_INT64, 1));
-    for (int i = 0; i < rank_of(p, node, 1); i++)
+    if (!dims)
+        return NULL;
+    dims[0] = p->to;
+    for (int i = 0; i <= indices->rank; i++) {
+        dims[i + 1] = i < indices->rank ? indices->dims[i] : p->one;
         axes[i] = i + 1;
-    osg_value *starts =
-        osg_emit_unsqueeze(rw, emit(rw, "Mul", samples, count), axes, rank_of(p, node, 1));
-    osg_value *y = emit_gather(rw, data, emit(rw, "Add", numbers, starts), 0);
-    replace_output(p, node, y, IN_FRONT);
+    }
+    osg_value *numbers = map_get(&p->lists, key);
+    if (numbers && !numbers->removed)
+        return numbers;
+    osg_value *batch = osg_emit_squeeze(rw, dim_list(p, dims, 1), &(int64_t){0}, 1);
+    osg_value *zero = osg_emit_int(rw, OSG_INT64, 0), *one = osg_emit_int(rw, OSG_INT64, 1);
+    numbers = osg_emit_unsqueeze(rw, emit(rw, "Range", zero, batch, one), axes, indices->rank + 1);
+    numbers = emit(rw, "Expand", numbers, dim_list(p, dims, indices->rank + 2));
+    return map_put(&p->lists, key, numbers) ? numbers : NULL;
+}
+
+/* GatherND copies whole rows, which is many times faster than an index for each element. */
+static void gather_by_sample(promoter *p, osg_node *node)
+{
+    osg_rewriter *rw = p->rw;
+    const fact *was_indices = input_was(p, node, 1);
+    osg_value *data = in_front_of(p, node->inputs[0].value, 0);
+    osg_value *indices = in_front_of(p, node->inputs[1].value, 0);
+    int64_t last = was_indices->rank + 1;
+
+    if (was_indices->type != OSG_INT64)
+        indices = osg_emit_cast(rw, indices, OSG_INT64);
+    indices = osg_emit_unsqueeze(rw, indices, &last, 1);
+    indices =
+        osg_emit_concat(rw, (osg_value *[]){sample_numbers(p, was_indices), indices}, 2, last);
+    replace_output(p, node, emit(rw, "GatherND", data, indices), IN_FRONT);
 }
 
 static bool gather_rows(promoter *p, osg_node *node, int axis)
@@ -124,9 +139,8 @@ static bool gather_rows(promoter *p, osg_node *node, int axis)
 
     if (p->rw->opset < 11)
         return false;
-    if (!axis && rank_of(p, node, 0) == 2 && indices->rank > 0 &&
-        osg_dim_low(r.width) >= WIDE_ROW && osg_dim_low(r.rows) > 0)
-        gather_from_all_rows(p, node, r);
+    if (!axis && osg_dim_low(r.width) >= WIDE_ROW)
+        gather_by_sample(p, node);
     else
         index_rows(p, node, r, as_rows(p, node, 1, p->one, r.picks, p->one), NULL);
     return true;
