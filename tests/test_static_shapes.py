@@ -89,6 +89,17 @@ def test_a_count_that_is_read_needs_all_boxes():
     check_padded(filtered(body, "int64[?] y, int64 n"), FEEDS)
 
 
+def test_a_slice_of_fixed_size_reads_all_its_rows():
+    body = """n = Shape(keys) k = Max(n, i3) v, best = TopK(first, k) y = Slice(best, i0, i3)"""
+    check_padded(filtered(body, "int64[3] y"), FEEDS)
+
+
+def test_a_list_that_is_cut_short_does_not_shorten_its_equals():
+    body = """n = Shape(keys) high, a = TopK(keys, n) sums = Add(high, keys) y = Slice(sums, i0, i3)
+        z, b = TopK <largest = 0> (keys, n)"""
+    check_padded(filtered(body, "float[?] y, float[?] z"), FEEDS)
+
+
 def test_a_long_list_is_packed_without_top_k():
     result = check_padded(filtered("y = Neg(rows)", size=5000), [{"x": normal(5000, 4)}])
     assert "TopK" not in ops(result)
@@ -125,6 +136,11 @@ def test_a_size_without_a_bound_takes_the_cap():
         ("y = ArgMax <select_last_index = 1> (rows)", "int64[1, 4]"),
         ("y = Softmax <axis = 0> (rows)", "float[?, 4]"),
         ("y = Gemm <transA = 1> (rows, rows)", "float[4, 4]"),
+        ("p = Gemm <transB = 1> (rows, rows) y = Trilu(p, one)", "float[?, ?]"),
+        (
+            "s = Reshape(rows, tiles) r = Tanh(s) y = GridSample(s, r)",
+            "float[?, 1, 1, 2]",
+        ),
         ("y = Gemm(rows, w, rows)", "float[?, 4]"),
         ("y = Gather(rows, flat)", "float[1, 4]"),
         ("v, y = TopK(keys, i1)", "int64[1]"),
@@ -203,7 +219,7 @@ def test_a_branch_that_is_not_taken_cannot_fail():
     "body, words",
     [
         ("y = Unique <axis = 0> (rows)", 'no rule for Unique.*extract: {outputs: \\["rows"\\]}'),
-        ("y = Trilu(rows)", "no rule for Trilu"),
+        ('y = Einsum <equation = "ij->ji"> (rows)', "no rule for Einsum"),
         ("y = LpNormalization <axis = 0> (rows)", "would mix padding"),
     ],
 )

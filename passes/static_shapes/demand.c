@@ -23,7 +23,8 @@ static int varying_axis(const osg_value *value)
 int64_t demand_of(const padder *p, const osg_value *value)
 {
     const int64_t *demand = map_get(&p->demands, pointer_key(value));
-    return demand ? *demand : 0;
+
+    return fact_of(value)->count >= 0 ? ALL_ROWS : demand ? *demand : 0;
 }
 
 static void ask(padder *p, const osg_value *value, int64_t count)

@@ -152,3 +152,24 @@ osg_status pad_roi_align(padder *p)
     p->out[0].axes[0] = p->in[1].axes[0];
     return OSG_OK;
 }
+
+osg_status pad_grid_sample(padder *p)
+{
+    if (pads_within(&p->in[0], 1, OSG_MAX_RANK) || pads_within(&p->in[1], 1, OSG_MAX_RANK))
+        return cannot_pad(p, "only the number of its images may depend on the data");
+    align(p, &p->in[0], 0, &p->in[1], 0);
+    fill(p, &p->in[1], 0);
+    TRY(copy_node(p));
+    p->out[0].axes[0] = p->in[0].axes[0];
+    return OSG_OK;
+}
+
+/* Packed, the real rows and columns have the diagonal where the original has it. */
+osg_status pad_trilu(padder *p)
+{
+    padded *x = &p->in[0];
+
+    pack(p, x, x->rank - 2, ALL_ROWS);
+    pack(p, x, x->rank - 1, ALL_ROWS);
+    return pad_first_input(p);
+}

@@ -68,7 +68,7 @@ static osg_status pad_model(osg_rewriter *rw)
 {
     const osg_setting *cap = osg_rewriter_option(rw, "max-rows");
     padder p = {rw, osg_setting_int(cap) ? osg_setting_int(cap) : ALL_ROWS,
-                .first_new_node = rw->model->node_ids};
+                .spare = {1, .packed = true}, .first_new_node = rw->model->node_ids};
     map *maps[] = {&p.stand_ins, &p.demands, &p.fixed, &p.measured, &p.packings, &p.joins};
 
     for (size_t i = 0; i < COUNT(maps); i++)

@@ -39,7 +39,8 @@ static rows *new_rows(padder *p, rows like)
 {
     rows *r = NEW(&p->rw->arena, rows);
 
-    r = r ? r : &p->spare;
+    if (!r)
+        return &p->spare;
     *r = like;
     return r;
 }

@@ -33,6 +33,8 @@ static const struct {
     {"Gemm", pad_gemm},
     {"RoiAlign", pad_roi_align},
     {"Resize", pad_resize},
+    {"GridSample", pad_grid_sample},
+    {"Trilu", pad_trilu},
     {"CastLike Dropout", pad_first_input},
     {"QuantizeLinear DequantizeLinear", pad_quantize},
     {"LayerNormalization RMSNormalization LpNormalization Hardmax", pad_normalization},

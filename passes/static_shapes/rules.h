@@ -15,7 +15,7 @@ osg_status pad_other_axes(padder *p, int first, int end);
 
 /* layers.c */
 padding_rule pad_elementwise, pad_first_input, pad_layer, pad_normalization, pad_quantize,
-    pad_resize, pad_matmul, pad_gemm, pad_roi_align;
+    pad_resize, pad_matmul, pad_gemm, pad_roi_align, pad_grid_sample, pad_trilu;
 
 /* reductions.c */
 padding_rule pad_reduce, pad_arg_reduce, pad_softmax, pad_cum_sum, pad_top_k;

@@ -42,7 +42,7 @@ static osg_value *measure(padder *p, int axis)
     rows *r = p->in[0].axes[axis];
     dim d = osg_dim_of(p->node->inputs[0].value, axis);
 
-    if (r->padded && d)
+    if (r->padded && d && !p->run)
         map_put(&p->measured, pointer_key(d), r);
     return count_of(p, r);
 }

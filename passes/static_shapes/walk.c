@@ -133,7 +133,8 @@ static osg_status apply_rule(padder *p, padding_rule *rule, int64_t most)
     return rewriter_status(p->rw);
 }
 
-/* Brings a result in line with what the analysis knows of its dims. */
+/* Brings a result in line with what the analysis knows of its dims. Equal dims share their rows,
+ * but not those whose count is only right if a branch runs, or as far as it is read. */
 static void settle(padder *p, padded *y, const osg_value *original)
 {
     for (int axis = 0; axis < y->rank; axis++) {
@@ -146,7 +147,7 @@ static void settle(padder *p, padded *y, const osg_value *original)
             arrange(p, y, axis, fixed_rows(p, size), false);
         else if (r->packed && same && same->bound == r->bound)
             y->axes[axis] = same;
-        else if (r->packed)
+        else if (r->packed && !p->run && demand_of(p, original) >= r->bound)
             map_put(&p->packings, pointer_key(d), r);
     }
 }

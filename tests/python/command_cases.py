@@ -179,7 +179,7 @@ def test_fix_gives_the_commands_bytes_and_a_recipe_that_does_too(tmp_path):
 
 def test_a_fix_that_leaves_errors_refuses_or_cuts():
     model = build(
-        "g (float[1, 4] x) => (int64[2, M] y) { a = MatMul(x, w) y = NonZero(a) }", w=normal(4, 4)
+        "g (float[N, 4] x) => (int64[2, M] y) { a = MatMul(x, w) y = NonZero(a) }", w=normal(4, 4)
     )
     with pytest.raises(osg.RefusedError, match="NonZero") as caught:
         osg.fix(model, TARGET)
