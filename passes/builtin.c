@@ -51,6 +51,8 @@
     X(pass_preprocess) \
     X(pass_append_argmax) \
     X(pass_append_nms) \
+    X(pass_append_softmax) \
+    X(pass_deepstream_outputs) \
     X(pass_convert_fp16) \
     X(pass_convert_fp32) \
     X(pass_quantize_int8) \

@@ -254,6 +254,14 @@ EDITS = {
     "append-argmax": graph(LAYER),
     "append-nms: {boxes: x, scores: y}": graph(LAYER),
     "append-nms: {boxes: x, scores: y, loop: true}": graph(LAYER),
+    "append-nms: {head-layout: yolov5, sigmoid: true}": graph("y = Neg(x)", 3, shape="1, 4, 7"),
+    "append-softmax": graph(LAYER),
+    "deepstream-outputs: {box-order: yxyx}": build(
+        """g (float[1, 3, 2, 2] x, float[1, 5, 4] p, float[1, 5] q)
+        => (float[1, 5, 4] b, float[1, 5] s, int64[1, 5] l, int64[1, 1] n) {
+            b = Neg(p) s = Neg(q) l = Cast<to = 7>(q) n = ArgMax<axis = 1>(q)
+        }"""
+    ),
     f"quantize-int8: {{samples: {SAMPLES.name}}}": graph(
         "n = Mul(x, b) t = Conv(n, k) y = Add(t, x)"
     ),
@@ -317,6 +325,13 @@ def test_check_and_fix(tmp_path):
         "rewrite,check,fix",
         *sorted(tmp_path.glob("*.onnx")),
     )
+
+
+def test_config(tmp_path):
+    model = graph("p = GlobalAveragePool(x) y = Neg(p)", 4, shape="N, 3, 2, 2")
+    model.metadata_props.add(key="names", value="{0: 'a', 1: 'b', 2: 'c'}")
+    write_case(tmp_path / "0", model, [])
+    sweep(0, "config", tmp_path / "0.onnx")
 
 
 def test_inspect_diff_and_the_schema(tmp_path):

@@ -5,6 +5,7 @@
 #include "attribute.h"
 #include "check.h"
 #include "common.h"
+#include "config.h"
 #include "context.h"
 #include "diff.h"
 #include "dim.h"

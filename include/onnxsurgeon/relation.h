@@ -24,7 +24,9 @@ typedef enum osg_operation {
     OSG_RELATE_SOFTMAX, /* along `axis` */
     OSG_RELATE_ARGMAX,  /* along `axis`, which stays if there is a number other than 0 */
     /* The four outputs of append-nms, from the boxes in `source` and the scores in `second`. The
-     * numbers are max-boxes, iou-threshold, score-threshold, and 1 or 0 for center and sigmoid. */
+     * numbers are max-boxes, iou-threshold, score-threshold, and 1 or 0 for center and sigmoid.
+     * With a sixth, both name a head that has a box and then its scores along `axis`, and that
+     * number is 1 if an objectness lies between them. */
     OSG_RELATE_NMS_COUNT,
     OSG_RELATE_NMS_BOXES,
     OSG_RELATE_NMS_SCORES,

@@ -4,6 +4,7 @@
 #include <onnxsurgeon/utf8.h>
 
 #include <inttypes.h>
+#include <string.h>
 
 bool is_quotable(const char *name)
 {
@@ -35,4 +36,19 @@ void add_quoted(text *t, const char *name)
         name += MAX(length, 1);
     }
     text_add(t, "\"");
+}
+
+void add_shell_word(text *t, const char *word)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+                                "0123456789_-+.,/:@";
+
+    if (*word && !word[strspn(word, plain)]) {
+        text_add(t, "%s", word);
+        return;
+    }
+    text_add(t, "'");
+    for (; *word; word++)
+        text_add(t, "%s%c", *word == '\'' ? "'\\'" : "", *word);
+    text_add(t, "'");
 }

@@ -43,6 +43,9 @@ bool has_word(const char *words, const char *word);
 void add_quoted(text *t, const char *name);
 bool is_quotable(const char *name);
 
+/* One word for a POSIX shell, in quotes if it needs them. */
+void add_shell_word(text *t, const char *word);
+
 /* An absent string reads as "". */
 const char *or_empty(const char *string);
 

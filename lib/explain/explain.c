@@ -44,25 +44,11 @@ static const rule *rule_for(const osg_target *target, const known_error *error, 
     return NULL;
 }
 
-static void add_shell_word(text *t, const char *word)
+/* A path must not be taken for an option. */
+static void add_argument(text *t, const char *word)
 {
-    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-                                "0123456789_-+.,/:@";
-    /* A path must not be taken for an option. */
-    const char *lead = *word == '-' ? "./" : "";
-
-    if (*word && !word[strspn(word, plain)]) {
-        text_add(t, " %s%s", lead, word);
-        return;
-    }
-    text_add(t, " '%s", lead);
-    for (; *word; word++) {
-        if (*word == '\'')
-            text_add(t, "'\\''");
-        else
-            text_add(t, "%c", *word);
-    }
-    text_add(t, "'");
+    text_add(t, " %s", *word == '-' ? "./" : "");
+    add_shell_word(t, word);
 }
 
 static void add_files(text *t, const char *verb, const char *path, bool writes)
@@ -70,7 +56,7 @@ static void add_files(text *t, const char *verb, const char *path, bool writes)
     size_t stem = strlen(path);
 
     text_add(t, "onnxsurgeon %s", verb);
-    add_shell_word(t, path);
+    add_argument(t, path);
     if (!writes)
         return;
     if (stem > strlen(".onnx") && !strcmp(path + stem - strlen(".onnx"), ".onnx"))
@@ -78,7 +64,7 @@ static void add_files(text *t, const char *verb, const char *path, bool writes)
 
     const char *fixed = arena_printf(t->arena, "%.*s-fixed.onnx", (int)stem, path);
     text_add(t, " -o");
-    add_shell_word(t, fixed ? fixed : "");
+    add_argument(t, fixed ? fixed : "");
 }
 
 /* What to do. With `fixes`, fix for the target does it, rather than run with the entry alone. */
@@ -98,7 +84,7 @@ static const char *command_for(arena *a, const known_error *error, remedy *r, co
     } else if (r->entry) {
         add_files(&t, "run", path, true);
         text_add(&t, " --pass");
-        add_shell_word(&t, r->entry);
+        add_argument(&t, r->entry);
         return t.chars.at;
     } else if (error->suggests_check || error->suggests_fix || error->pass) {
         add_files(&t, "check", path, false);

@@ -6,7 +6,7 @@
  *
  * On each side the part ends where the fewest tensors cross. So a detector's ten head outputs
  * become the two that they are concatenated into, not the many slices that are taken from those
- * next. */
+ * next. Where boxes are decoded before the first blocker, as in a YOLO, that is core too. */
 #include "fix/cut.h"
 
 #include "fix/flow.h"
@@ -28,6 +28,8 @@ typedef struct node_note {
     bool varies;                  /* with the model's inputs */
     bool outside;                 /* it feeds an input of the part, so the user's code runs it */
     bool kept, feeds_input;
+    bool has_layer_data; /* its floats come from a layer's, and not only from their shapes */
+    unsigned suppressed; /* a bit for each input of a NonMaxSuppression that its floats go into */
 } node_note;
 
 typedef struct value_note {
@@ -152,6 +154,50 @@ static void add_value(cutter *c, value_list *list, bool *is_listed, osg_value *v
     *is_listed = *is_listed || vec_push(&c->scratch, list, value);
 }
 
+enum { INTO_BOXES = 1, INTO_SCORES = 2 };
+
+static node_note *float_source(const cutter *c, const osg_node *node, size_t input)
+{
+    const osg_value *x = osg_node_input(node, input);
+    return x && x->producer && dtype_is_float(fact_of(x)->type) ? note_of(c, x->producer) : NULL;
+}
+
+static bool decodes(const cutter *c, const osg_node *node, unsigned into)
+{
+    const node_note *note = note_of(c, node);
+
+    return note->suppressed & into && note->has_layer_data && is_in_stage(c, node) &&
+           !note->before_core && node_has(node, ELEMENTWISE) && !node_is(node, "Cast") &&
+           !node_is(node, "Identity");
+}
+
+/* Adds to the core the arithmetic between its last layers and a suppression. Scores alone do not
+ * count, nor do the proposals of a detector that has layers in a later stage. */
+static void mark_decoding(cutter *c)
+{
+    osg_graph *graph = c->model->graph;
+    bool has_boxes = false;
+
+    EACH_NODE (node, graph) {
+        node_note *note = note_of(c, node), *from;
+        note->has_layer_data = node_has(node, WEIGHTED);
+        if (note->has_layer_data && note->stage > c->stage)
+            return;
+        for (size_t i = 0; i < node->input_count; i++)
+            note->has_layer_data |= (from = float_source(c, node, i)) && from->has_layer_data;
+    }
+    for (osg_node *node = graph->last; node; node = node->previous) {
+        bool suppresses = node_is(node, "NonMaxSuppression");
+        node_note *from;
+        for (size_t i = 0; !node_has(node, WEIGHTED) && i < node->input_count; i++)
+            if ((from = float_source(c, node, i)))
+                from->suppressed |= suppresses && i < 2 ? 1U << i : note_of(c, node)->suppressed;
+        has_boxes |= decodes(c, node, INTO_BOXES);
+    }
+    EACH_NODE (node, graph)
+        note_of(c, node)->before_core |= has_boxes && decodes(c, node, INTO_BOXES | INTO_SCORES);
+}
+
 /* In a stage without layers, all that computes with floats is the core. An output of the model
  * that nothing blocks stays one, with all that leads to it. */
 static void mark_core(cutter *c)
@@ -167,6 +213,8 @@ static void mark_core(cutter *c)
             is_in_stage(c, node) && (has_layers ? node_has(node, WEIGHTED) : is_data(node));
         note->after_core = note->before_core || !node_each_read(node, is_not_after_core, c);
     }
+    if (!(c->reach & TIGHT_OUTPUTS))
+        mark_decoding(c);
     for (size_t i = 0; i < graph->outputs.count && !(c->reach & TIGHT_OUTPUTS); i++) {
         osg_value *output = osg_graph_output(graph, i);
         if (is_not_after_core(output, c) || !is_in_stage(c, output->producer) ||

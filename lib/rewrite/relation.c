@@ -16,7 +16,8 @@ static const char *flaw_of(const osg_relation *r, const osg_relation *previous)
     if (r->count ? !r->numbers : computes || r->operation == OSG_RELATE_COUNT)
         return "numbers";
     if (r->operation >= OSG_RELATE_NMS_COUNT && r->operation <= OSG_RELATE_NMS_CLASSES &&
-        (r->edge != OSG_NEW_OUTPUT || !r->source || !r->second || r->count != NMS_NUMBERS))
+        (r->edge != OSG_NEW_OUTPUT || !r->source || !r->second || r->count < NMS_NUMBERS ||
+         r->count > NMS_NUMBERS + 1))
         return "an output, boxes, scores and five numbers for non-maximum suppression";
     return NULL;
 }

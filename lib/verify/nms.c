@@ -5,7 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { MOST, IOU, THRESHOLD, IS_CENTRED, HAS_LOGITS }; /* the relation's numbers */
+enum { MOST, IOU, THRESHOLD, IS_CENTRED, HAS_LOGITS, HAS_OBJECTNESS }; /* the relation's numbers */
 enum { CORNERS = 4 };
 
 typedef struct candidate {
@@ -32,10 +32,30 @@ static int by_rank(const void *left, const void *right)
     return (a->index > b->index) - (a->index < b->index);
 }
 
-static void read_box(float *box, const selection *s, size_t index)
+/* 0 if boxes and scores are tensors of their own. */
+static int head_axis(const osg_relation *r)
+{
+    return r->count > HAS_OBJECTNESS ? r->axis : 0;
+}
+
+/* One of a box's numbers, which lie along the last axis unless the relation says 1. */
+static double number_of(const selection *s, const array *x, size_t image, size_t box, size_t column)
+{
+    size_t along = head_axis(s->r) == 1 ? column * (size_t)x->dims[2] + box
+                                        : box * (size_t)x->dims[2] + column;
+    return array_get(x, image * array_stride(x, 0) + along);
+}
+
+static float score_of(const selection *s, size_t image, size_t box, size_t column)
+{
+    double score = number_of(s, s->scores, image, box, column);
+    return (float)(s->r->numbers[HAS_LOGITS] != 0 ? 1 / (1 + exp(-score)) : score);
+}
+
+static void read_box(float *box, const selection *s, size_t image, size_t index)
 {
     for (size_t i = 0; i < CORNERS; i++)
-        box[i] = (float)array_get(s->boxes, index * CORNERS + i);
+        box[i] = (float)number_of(s, s->boxes, image, index, i);
     for (size_t i = 0; s->r->numbers[IS_CENTRED] != 0 && i < 2; i++) {
         float centre = box[i], half = box[i + 2] / 2;
         box[i] = centre - half;
@@ -45,16 +65,20 @@ static void read_box(float *box, const selection *s, size_t index)
 
 static void list_candidates(selection *s, size_t image)
 {
-    size_t boxes = (size_t)s->scores->dims[1], classes = (size_t)s->scores->dims[2];
+    int axis = head_axis(s->r) == 1 ? 1 : 2;
+    bool has_objectness = head_axis(s->r) && s->r->numbers[HAS_OBJECTNESS] != 0;
+    size_t first = head_axis(s->r) ? CORNERS + has_objectness : 0;
+    size_t boxes = (size_t)s->scores->dims[3 - axis],
+           classes = (size_t)s->scores->dims[axis] - first;
 
     s->count = s->kept_count = 0;
     for (size_t i = 0; i < boxes * classes; i++) {
-        double score = array_get(s->scores, image * boxes * classes + i);
-        candidate c = {(float)(s->r->numbers[HAS_LOGITS] != 0 ? 1 / (1 + exp(-score)) : score),
-                       .class = i % classes, .index = i / classes};
+        candidate c = {.class = i % classes, .index = i / classes};
+        c.score = score_of(s, image, c.index, first + c.class) *
+                  (has_objectness ? score_of(s, image, c.index, CORNERS) : 1);
         if (!(c.score > s->r->numbers[THRESHOLD]))
             continue;
-        read_box(c.box, s, image * boxes + c.index);
+        read_box(c.box, s, image, c.index);
         s->candidates[s->count++] = c;
     }
     qsort(s->candidates, s->count, sizeof *s->candidates, by_rank);
@@ -136,13 +160,22 @@ static void write_rows(array *out, const selection *s, size_t image)
     }
 }
 
+static bool has_boxes(const osg_relation *r, const array *boxes, const array *scores)
+{
+    if (r->count <= HAS_OBJECTNESS)
+        return boxes->dims[2] == CORNERS;
+    return (r->axis == 1 || r->axis == 2) && array_same_shape(boxes, scores, -1) &&
+           boxes->dims[r->axis] > CORNERS;
+}
+
 const char *expect_nms(array *out, arena *memory, const osg_relation *r, const array *boxes,
                        const array *scores, const array *their_boxes, const array *their_classes)
 {
     if (!is_real(boxes->dtype) || !is_real(scores->dtype) || boxes->rank != 3 ||
-        !array_same_shape(boxes, scores, 2) || boxes->dims[2] != CORNERS ||
+        !array_same_shape(boxes, scores, 2) || !has_boxes(r, boxes, scores) ||
         !(r->numbers[MOST] >= 1 && r->numbers[MOST] <= INT32_MAX))
-        return "it takes boxes [B, N, 4], scores [B, N, C] and a positive number of boxes";
+        return "it takes boxes [B, N, 4], scores [B, N, C] or a head, and a positive number of "
+               "boxes";
 
     selection s = {r, boxes, scores, their_boxes, their_classes, .most = (size_t)r->numbers[MOST]};
     arena work = {.ctx = memory->ctx};

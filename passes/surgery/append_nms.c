@@ -7,6 +7,7 @@
  * standard form gives the same four, so one parser reads both. */
 #include "append.h"
 #include "decompose/suppression.h"
+#include "fused_head.h"
 
 #include <float.h>
 #include <math.h>
@@ -22,6 +23,7 @@ static const char plugin_domain[] = "trt.plugins";
 
 typedef struct detector {
     osg_rewriter *rw;
+    fused_head head; /* its value is NULL if the model has boxes and scores apart */
     osg_value *boxes, *scores, *results[RESULTS];
     osg_dtype type;
     osg_dim batch;
@@ -247,12 +249,33 @@ static osg_status declare_results(const detector *d, const osg_setting *names)
 
 static osg_status relate_results(const detector *d, const osg_setting *names)
 {
-    double numbers[] = {(double)d->most, d->iou, d->threshold, d->is_centred, d->has_logits};
+    const osg_value *head = d->head.value;
+    double numbers[] = {(double)d->most, d->iou,        d->threshold,
+                        d->is_centred,   d->has_logits, d->head.has_objectness};
 
     for (int i = 0; i < RESULTS; i++)
-        TRY(osg_relate(d->rw, &(osg_relation){OSG_NEW_OUTPUT, names->items[i]->text,
-                                              OSG_RELATE_NMS_COUNT + i, d->boxes->name,
-                                              d->scores->name, 0, numbers, COUNT(numbers)}));
+        TRY(osg_relate(
+            d->rw, &(osg_relation){OSG_NEW_OUTPUT, names->items[i]->text, OSG_RELATE_NMS_COUNT + i,
+                                   (head ? head : d->boxes)->name, (head ? head : d->scores)->name,
+                                   d->head.axis, numbers, COUNT(numbers) - !head}));
+    return OSG_OK;
+}
+
+static osg_status find_sources(detector *d, const osg_setting *names)
+{
+    osg_rewriter *rw = d->rw;
+
+    if (osg_rewriter_option(rw, "boxes")) {
+        TRY(find_sole(&d->boxes, rw, "boxes", ANY_TENSOR));
+        TRY(find_sole(&d->scores, rw, "scores", ANY_TENSOR));
+        return relate_results(d, names);
+    }
+    TRY(find_head(&d->head, rw));
+    d->is_centred |= !setting_get(osg_rewriter_option(rw, NULL), "box-format");
+    TRY(relate_results(d, names));
+    rw->node_name = "nms";
+    TRY(split_head(&d->boxes, &d->scores, rw, &d->head, d->has_logits));
+    d->has_logits = false;
     return OSG_OK;
 }
 
@@ -272,13 +295,13 @@ static osg_status append_nms(osg_rewriter *rw)
 
     for (size_t i = 0; i < RESULTS; i++)
         TRY(require_free_name(rw, names->items[i]->text, NAME_TAKEN));
-    TRY(find_sole(&d.boxes, rw, "boxes", ANY_TENSOR));
-    TRY(find_sole(&d.scores, rw, "scores", ANY_TENSOR));
+    TRY(find_sources(&d, names));
     TRY(check_sources(&d));
-    TRY(relate_results(&d, names));
     rw->node_name = "nms";
     TRY(d.is_plugin ? emit_plugin(&d) : emit_standard(&d));
     rw->node_name = NULL;
+    if (d.head.value)
+        d.boxes = d.scores = d.head.value;
     TRY(declare_results(&d, names));
     TRY(append_outputs(rw, &(value_list){(osg_value *[]){d.boxes, d.scores}, 2},
                        &(value_list){d.results, RESULTS}));
@@ -308,6 +331,11 @@ static osg_status check(osg_context *ctx, const osg_setting *options)
         return setting_mismatch(ctx, iou, "iou-threshold", "a number from 0 to 1");
     if (fabs(osg_setting_number(score)) >= FLT_MAX)
         return setting_mismatch(ctx, score, "score-threshold", "a number that fits FLOAT");
+    if (!setting_get(options, "boxes") != !setting_get(options, "scores") ||
+        (setting_get(options, "boxes") &&
+         (setting_get(options, "head") || setting_get(options, "head-layout"))))
+        return setting_fail(ctx, options,
+                            "append-nms takes \"boxes\" and \"scores\", or a \"head\"");
     return check_distinct(ctx, options, "outputs");
 }
 
@@ -318,9 +346,14 @@ const osg_pass pass_append_nms = {
     .effect = OSG_INTERFACE,
     .options =
         (const osg_option[]){
-            {"boxes", OSG_OPTION_TEXT, NULL, "The tensor of decoded boxes, [B, N, 4].",
-             .required = true},
-            {"scores", OSG_OPTION_TEXT, NULL, "The tensor of scores, [B, N, C].", .required = true},
+            {"boxes", OSG_OPTION_TEXT, NULL, "The tensor of decoded boxes, [B, N, 4]."},
+            {"scores", OSG_OPTION_TEXT, NULL, "The tensor of scores, [B, N, C]."},
+            {"head", OSG_OPTION_TEXT, NULL,
+             "In place of those, a YOLO's tensor of both; by default the model's only output."},
+            {"head-layout", OSG_OPTION_TEXT, NULL,
+             "yolov8 is [B, 4+C, N], and yolov5 [B, N, 5+C] with an objectness. Needed unless the "
+             "model's labels tell.",
+             .choices = HEAD_LAYOUTS},
             {"outputs", OSG_OPTION_TENSORS,
              "[num_detections, detection_boxes, detection_scores, detection_classes]",
              "The four new outputs' names."},
@@ -333,7 +366,8 @@ const osg_pass pass_append_nms = {
              "Drop a box whose IoU with a better box of its class is above this."},
             {"score-threshold", OSG_OPTION_NUMBER, "0.25", "Drop a box whose score is below this."},
             {"box-format", OSG_OPTION_TEXT, "corners",
-             "How a box is written: as two corners, or as centre and size.",
+             "How a box is written: as two corners, or as centre and size, which is the default "
+             "for a head.",
              .choices = "corners center"},
             {"sigmoid", OSG_OPTION_BOOL, "false", "The scores are logits: apply Sigmoid first."},
             KEEP_OUTPUTS_OPTION,

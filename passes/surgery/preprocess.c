@@ -4,8 +4,7 @@
  *                           type    layout   reverse-channels  scale  mean   std
  *
  * The Cast comes first, since that is all that TensorRT can do with a UINT8 input. */
-#include "preprocess.h"
-
+#include "config/marks.h"
 #include "declare.h"
 #include "literal.h"
 #include "ops/element.h"
@@ -356,6 +355,9 @@ const osg_pass pass_preprocess = {
             {"model-layout", OSG_OPTION_TEXT, "NCHW",
              "The order of axes that the model takes; C is the channels."},
             {"reverse-channels", OSG_OPTION_BOOL, "false", "Turn BGR into RGB, or the reverse."},
+            {"color", OSG_OPTION_TEXT, NULL,
+             "The order of colours that the caller will give. It is only recorded, for config.",
+             .choices = "rgb bgr gray"},
             {"scale", OSG_OPTION_NUMBERS, NULL,
              "Multiply by this: one number, or one for each of the model's channels."},
             {"mean", OSG_OPTION_NUMBERS, NULL,

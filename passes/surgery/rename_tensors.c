@@ -2,8 +2,8 @@
  *
  *   input.1 -> Conv -> 495     with {input.1: image, 495: logits}     image -> Conv -> logits
  */
+#include "config/marks.h"
 #include "find.h"
-#include "preprocess.h"
 
 #include <string.h>
 

@@ -233,6 +233,29 @@ static osg_status fix(const osg_target *target)
     return status;
 }
 
+/* For each kind of runtime, without writing. */
+static osg_status config(const osg_target *target)
+{
+    const char *runtimes[] = {"deepstream", "tensorrt", "triton"};
+    osg_config_options options[] = {{OSG_CONFIG_VERSION, .color = "rgb", .scale = 0.5},
+                                    {OSG_CONFIG_VERSION},
+                                    {OSG_CONFIG_VERSION, .batch_size = 2}};
+    osg_model *model = NULL;
+
+    (void)target;
+    osg_status status = osg_model_load(&model, ctx, path);
+    for (size_t i = 0; status == OSG_OK && i < sizeof runtimes / sizeof *runtimes; i++) {
+        osg_config *made = NULL;
+        status = osg_config_new(&made, model, path, runtimes[i], &options[i]);
+        for (size_t k = 0; made && k < made->file_count; k++)
+            absorb(made->files[k].text);
+        absorb(made ? made->command : NULL);
+        osg_config_free(made);
+    }
+    osg_model_free(model);
+    return status;
+}
+
 static void absorb_operands(osg_operands operands)
 {
     for (size_t i = 0; i < operands.count; i++) {
@@ -382,6 +405,8 @@ static void sweep_case(const char *jobs)
         sweep(diff, NULL);
     if (strstr(jobs, "schema"))
         sweep(schema, NULL);
+    if (strstr(jobs, "config"))
+        sweep(config, NULL);
     for (size_t i = 0; i < COUNT(targets); i++) {
         const osg_target *target = NULL;
         if (osg_target_find(&target, ctx, targets[i]))

@@ -230,3 +230,23 @@ def test_the_manuals_examples(tmp_path, monkeypatch):
     exec("\n".join(examples), {})
     assert dims(onnx.load("fixed.onnx").graph.input[0])[0] == "N"
     assert ops(onnx.load("edited.onnx"))[-1] == "Sigmoid"
+
+
+def test_config_writes_what_the_command_does(tmp_path):
+    path = tmp_path / "m.onnx"
+    osg.run(ROOT / "testdata" / "shufflenet.onnx", "recipe: deepstream", output=path)
+    made = osg.config(
+        path, TARGET, labels=list("abcde"), scale=0.5, mean=[1, 2, 3], std=2, color="bgr"
+    )
+    assert made.kind == "classifier" and made.files[tmp_path / "m_labels.txt"] == "a;b;c;d;e\n"
+    assert all(file.read_text() == text for file, text in made.files.items())
+    (tmp_path / "names").write_text("\n".join("abcde"))
+    flags = "--scale", "0.5", "--mean", "1,2,3", "--std", "2", "--color", "bgr"
+    done = command("config", path, "--for", TARGET, "--labels", tmp_path / "names", *flags)
+    assert done.returncode == 0, done.stderr
+    with pytest.raises(osg.RefusedError, match="other contents"):
+        osg.config(path, TARGET, scale=1, color="rgb", threshold=0.5)
+    assert (
+        "--maxShapes=pixels:4x3x48x70"
+        in osg.config(path, "tensorrt", dims={"N": (1, 2, 4)}).command
+    )

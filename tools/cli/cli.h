@@ -52,7 +52,7 @@ typedef struct command {
 } command;
 
 extern const command run_command, passes_command, recipes_command;
-extern const command check_command, fix_command, targets_command;
+extern const command check_command, fix_command, targets_command, config_command;
 extern const command explain_command, verify_command, inspect_command, diff_command;
 
 /* arguments.c. The getters give NULL for what was not given. */

@@ -5,9 +5,9 @@
 #include <string.h>
 
 static const command *const commands[] = {
-    &run_command,    &check_command,   &fix_command,  &explain_command,
-    &verify_command, &inspect_command, &diff_command, &targets_command,
-    &passes_command, &recipes_command, NULL,
+    &run_command,     &check_command,  &fix_command,     &config_command,
+    &explain_command, &verify_command, &inspect_command, &diff_command,
+    &targets_command, &passes_command, &recipes_command, NULL,
 };
 
 /* These flags count wherever they stand, and however wrong the rest is. */

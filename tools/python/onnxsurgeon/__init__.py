@@ -2,6 +2,7 @@
 
 from ._capi import lib as _lib
 from ._commands import Fixed, Result, check, explain, fix, run
+from ._config import Config, config
 from ._dims import DimExpr
 from ._enums import (
     AttributeType,
@@ -71,6 +72,7 @@ __all__ = [
     "Attributes",
     "CancelledError",
     "Change",
+    "Config",
     "Cut",
     "DType",
     "Diff",
@@ -127,6 +129,7 @@ __all__ = [
     "Verification",
     "VerifyOptions",
     "check",
+    "config",
     "diff",
     "explain",
     "fix",

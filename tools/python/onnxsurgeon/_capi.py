@@ -27,6 +27,7 @@ HANDLE = c_void_p
 HANDLES = POINTER(HANDLE)
 
 PASS_VERSION = 1
+CONFIG_VERSION = 1
 FIX_CUT = 1
 DIM_BATCH, DIM_DATA, DIM_UNNAMED = 1, 2, 4
 
@@ -293,6 +294,50 @@ class osg_explanation(Structure):
     ]
 
 
+class osg_config_dim(Structure):
+    _fields_ = [("name", TEXT), ("least", c_int64), ("usual", c_int64), ("most", c_int64)]
+
+
+class osg_config_options(Structure):
+    _fields_ = [
+        ("version", c_int),
+        ("batch_size", c_int64),
+        ("dims", POINTER(osg_config_dim)),
+        ("dim_count", c_size_t),
+        ("fp16", c_bool),
+        ("plugins", POINTER(TEXT)),
+        ("plugin_count", c_size_t),
+        ("labels", POINTER(TEXT)),
+        ("label_count", c_size_t),
+        ("labels_file", TEXT),
+        ("kind", TEXT),
+        ("color", TEXT),
+        ("scale", c_double),
+        ("mean", POINTER(c_double)),
+        ("std", POINTER(c_double)),
+        ("mean_count", c_size_t),
+        ("std_count", c_size_t),
+        ("classes", c_int64),
+        ("threshold", POINTER(c_double)),
+    ]
+
+
+class osg_config_file(Structure):
+    _fields_ = [("path", TEXT), ("text", TEXT)]
+
+
+class osg_config(Structure):
+    _fields_ = [
+        ("runtime", TEXT),
+        ("kind", TEXT),
+        ("command", TEXT),
+        ("files", POINTER(osg_config_file)),
+        ("file_count", c_size_t),
+        ("notes", POINTER(TEXT)),
+        ("note_count", c_size_t),
+    ]
+
+
 class osg_lines(Structure):
     _fields_ = [("at", POINTER(TEXT)), ("count", c_size_t)]
 
@@ -386,6 +431,16 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
         TEXT,
     ),
     "osg_explanation_free": (None, POINTER(osg_explanation)),
+    "osg_config_new": (
+        STATUS,
+        POINTER(POINTER(osg_config)),
+        HANDLE,
+        TEXT,
+        TEXT,
+        POINTER(osg_config_options),
+    ),
+    "osg_config_write": (STATUS, POINTER(osg_config), c_bool),
+    "osg_config_free": (None, POINTER(osg_config)),
     "osg_fix_file": (STATUS, HANDLES, HANDLE, TEXT, POINTER(osg_target), c_uint),
     "osg_fix_memory": (
         STATUS,
