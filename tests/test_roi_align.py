@@ -2,7 +2,9 @@
 
 import numpy as np
 import pytest
-from support import build, check, normal, ops, rewrite
+from support import build, check, normal, ops, rewrite, sample
+
+DECOMPOSE = "decompose: {ops: [RoiAlign]}"
 
 
 def pooling(attributes, opset, images=2):
@@ -37,11 +39,33 @@ def feeds(images):
 def test_it_gives_the_same(attributes, opset, images):
     tolerance = 1e-5 if attributes == "sampling_ratio = 0" else 0
     model = pooling(attributes, opset, images)
-    result = check(model, "decompose", feeds=feeds(images), tolerance=tolerance)
+    result = check(model, DECOMPOSE, feeds=feeds(images), tolerance=tolerance)
     assert "RoiAlign" not in ops(result.model)
 
 
 def test_a_maximum_of_any_number_of_samples_is_declined():
-    result = rewrite(pooling('mode = "max"', 16), "decompose")
+    result = rewrite(pooling('mode = "max"', 16), DECOMPOSE)
     assert not result.changed
     assert result.said("sampling_ratio")
+
+
+@pytest.mark.parametrize("images", [1, 2])
+@pytest.mark.parametrize("second_ratio, gathers", [(2, 16), (1, 16 + 4 + 16)])
+def test_the_levels_of_a_pyramid_pool_each_box_once(images, second_ratio, gathers):
+    levels = "".join(
+        f"""p{i} = RoiAlign <output_height = 2, sampling_ratio = {ratio}, spatial_scale = {scale}>
+            (x{i}, boxes, image) y{i + 1} = Where(m{i}, p{i}, y{i}) """
+        for i, (ratio, scale) in enumerate([(2, 0.5), (second_ratio, 0.25), (2, 0.125)])
+    )
+    masks = ", ".join(f"bool[90, 1, 1, 1] m{i}" for i in range(3))
+    model = build(
+        f"""g (float[{images}, 3, 9, 13] x0, float[{images}, 3, 5, 7] x1,
+               float[{images}, 3, 3, 4] x2, float[90, 4] boxes, int64[90] image,
+               float[90, 3, 2, 1] y0, {masks})
+              => (float[90, 3, 2, 1] y3) {{ {levels} }}"""
+    )
+    (given,) = feeds(images)
+    feed = sample(model) | {"boxes": given["boxes"], "image": given["image"]}
+    result = check(model, DECOMPOSE, feeds=[feed], tolerance=0).model
+    picks = [n for n in result.graph.node if n.op_type == "Gather" and not n.attribute[0].i]
+    assert len(picks) == gathers

@@ -4,7 +4,7 @@
  * With a fixed number of samples in each bin, their corners are gathered. With a number that
  * depends on the box, each bin gets a weight for every row and column, and two MatMuls apply them.
  */
-#include "decompose/table.h"
+#include "decompose/pyramid.h"
 
 #include <math.h>
 
@@ -13,9 +13,10 @@ enum { NEAR_SAMPLES = 6, MOST_SAMPLES = 8 };
 
 /* The bins of all boxes along the rows or the columns. */
 typedef struct bins {
-    int64_t count, pixels;
-    osg_value *start; /* [R, count, 1] */
-    osg_value *size;  /* [R, 1, 1] */
+    int64_t count;
+    osg_value *pixels; /* of each box's image, as FLOAT */
+    osg_value *start;  /* [R, count, 1] */
+    osg_value *size;   /* [R, 1, 1] */
 } bins;
 
 static osg_value *real(osg_rewriter *rw, double x)
@@ -33,20 +34,35 @@ static osg_value *clamp(osg_rewriter *rw, osg_value *x, osg_value *high)
     return emit(rw, "Min", emit(rw, "Relu", x), high);
 }
 
-/* Axis 0 is the rows. A box is x1, y1, x2, y2. */
-static bins bins_along(const decomposer *d, int axis)
+/* [R, 1, 4]: x1, y1, x2 and y2 in pixels. */
+static osg_value *scaled_boxes(const decomposer *d, const pyramid *p)
+{
+    osg_rewriter *rw = d->rw;
+    osg_value *boxes[MOST_LEVELS];
+
+    for (size_t i = 0; i < p->count; i++) {
+        osg_value *given = cast_between(rw, p->pools[i]->inputs[1].value, d->type, OSG_FLOAT);
+        given = add_axes(rw, given, 1, 1);
+        boxes[i] = emit(rw, "Mul", given, real(rw, attr_float(p->pools[i], "spatial_scale")));
+    }
+    return by_level(rw, p, boxes);
+}
+
+/* Axis 0 is the rows. */
+static bins bins_along(const decomposer *d, const pyramid *p, osg_value *boxes, int axis)
 {
     osg_rewriter *rw = d->rw;
     const osg_node *node = d->node;
     bool centred =
         node->opset >= 16 && attr_is(node, "coordinate_transformation_mode", "half_pixel");
-    osg_value *boxes = cast_between(rw, node->inputs[1].value, d->type, OSG_FLOAT), *ends[2];
-    bins b = {attr_int(node, axis ? "output_width" : "output_height"),
-              fixed_dim(fact_of(d->x), 2 + axis)};
+    osg_value *pixels[MOST_LEVELS], *ends[2];
 
+    for (size_t i = 0; i < p->count; i++)
+        pixels[i] = real(rw, (double)fixed_dim(input_fact(p->pools[i], 0), 2 + axis));
+    bins b = {attr_int(node, axis ? "output_width" : "output_height"), by_level(rw, p, pixels)};
     for (int i = 0; i < 2; i++) {
-        osg_value *end = emit_gather(rw, boxes, osg_emit_int(rw, OSG_INT64, 2 * i + 1 - axis), 1);
-        end = emit(rw, "Mul", add_axes(rw, end, 1, 2), real(rw, attr_float(node, "spatial_scale")));
+        osg_value *end =
+            emit_gather(rw, boxes, osg_emit_i64s(rw, &(int64_t){2 * i + 1 - axis}, 1), 2);
         ends[i] = centred ? emit(rw, "Sub", end, real(rw, 0.5)) : end;
     }
     osg_value *length = emit(rw, "Sub", ends[1], ends[0]);
@@ -66,12 +82,12 @@ static osg_value *locate(osg_value **inside, osg_rewriter *rw, const bins *b, os
     osg_value *at =
         emit(rw, "Add", b->start, emit(rw, "Div", emit(rw, "Mul", middles, b->size), samples));
     osg_value *above = emit(rw, "Greater", at, real(rw, nextafterf(-1, -INFINITY)));
-    osg_value *below = emit(rw, "Less", at, real(rw, nextafterf((float)b->pixels, INFINITY)));
+    osg_value *below = emit(rw, "Not", emit(rw, "Greater", at, b->pixels));
     osg_value *counts = emit(rw, "And", above, below);
 
     *inside = osg_emit_cast(rw, counts, OSG_FLOAT);
     at = emit(rw, "Where", counts, at, real(rw, 0));
-    return clamp(rw, at, real(rw, (double)b->pixels - 1));
+    return clamp(rw, at, emit(rw, "Sub", b->pixels, real(rw, 1)));
 }
 
 /* The pixels on both sides of each sample, and their weights: [R, bins, 2 * samples]. */
@@ -80,7 +96,8 @@ static osg_value *neighbours(osg_value **weights, osg_rewriter *rw, const bins *
     osg_value *inside, *one = real(rw, 1);
     osg_value *at = locate(&inside, rw, b, reals_up_to(rw, samples), real(rw, (double)samples));
     osg_value *low = emit(rw, "Floor", at), *past = emit(rw, "Sub", at, low);
-    osg_value *high = emit(rw, "Min", emit(rw, "Add", low, one), real(rw, (double)b->pixels - 1));
+    osg_value *high =
+        emit(rw, "Min", emit(rw, "Add", low, one), emit(rw, "Sub", b->pixels, real(rw, 1)));
     osg_value *shares[] = {emit(rw, "Mul", emit(rw, "Sub", one, past), inside),
                            emit(rw, "Mul", past, inside)};
 
@@ -118,21 +135,42 @@ static osg_value *combine(const decomposer *d, osg_value *so_far, osg_value *nex
                   : next;
 }
 
-/* Gives [R, height, width, C]. With the channels last, each corner is one run of memory. Taking one
- * corner at a time keeps the tensors small, and the order of the sums ONNX Runtime's. */
-static osg_value *gather_corners(const decomposer *d, const bins b[2], int64_t samples)
+/* The pixels of all levels and images as one list, [pixels, C], so that each is one run of memory.
+ * `first` is where each box's image starts. */
+static osg_value *list_pixels(osg_value **first, osg_rewriter *rw, const pyramid *p)
+{
+    osg_value *lists[MOST_LEVELS], *starts[MOST_LEVELS];
+    int64_t listed = 0;
+
+    for (size_t i = 0; i < p->count; i++) {
+        const osg_node *pool = p->pools[i];
+        const fact *x = input_fact(pool, 0);
+        int64_t area = fixed_dim(x, 2) * fixed_dim(x, 3);
+        lists[i] = emit_transpose(rw, pool->inputs[0].value, (int64_t[]){0, 2, 3, 1}, 4);
+        lists[i] = osg_emit_reshape(rw, lists[i], (int64_t[]){-1, fixed_dim(x, 1)}, 2);
+        starts[i] = osg_emit_int(rw, OSG_INT64, listed);
+        if (fixed_dim(x, 0) != 1) {
+            osg_value *images = add_axes(rw, pool->inputs[2].value, 1, 2);
+            starts[i] = emit(rw, "Add", starts[i],
+                             emit(rw, "Mul", images, osg_emit_int(rw, OSG_INT64, area)));
+        }
+        listed += fixed_dim(x, 0) * area;
+    }
+    *first = by_level(rw, p, starts);
+    return p->count > 1 ? osg_emit_concat(rw, lists, p->count, 0) : lists[0];
+}
+
+/* Gives [R, height, width, C]. Taking one corner at a time keeps the tensors small, and the order
+ * of the sums ONNX Runtime's. */
+static osg_value *gather_corners(const decomposer *d, const pyramid *p, const bins b[2],
+                                 int64_t samples)
 {
     osg_rewriter *rw = d->rw;
     osg_value *shares[2], *rows = neighbours(&shares[0], rw, &b[0], samples);
     osg_value *columns = neighbours(&shares[1], rw, &b[1], samples), *y = NULL;
-    osg_value *images = add_axes(rw, d->node->inputs[2].value, 1, 2);
+    osg_value *first, *pixels = list_pixels(&first, rw, p);
 
-    if (fixed_dim(fact_of(d->x), 0) != 1)
-        rows = emit(rw, "Add", rows,
-                    emit(rw, "Mul", images, osg_emit_int(rw, OSG_INT64, b[0].pixels)));
-    rows = emit(rw, "Mul", rows, osg_emit_int(rw, OSG_INT64, b[1].pixels));
-    osg_value *pixels = emit_transpose(rw, d->x, (int64_t[]){0, 2, 3, 1}, 4);
-    pixels = osg_emit_reshape(rw, pixels, (int64_t[]){-1, fixed_dim(fact_of(d->x), 1)}, 2);
+    rows = emit(rw, "Add", emit(rw, "Mul", rows, osg_emit_cast(rw, b[1].pixels, OSG_INT64)), first);
     osg_value *products =
         cast_between(rw, cross(rw, "Mul", shares[0], shares[1]), OSG_FLOAT, d->type);
     osg_node *weights = split_corners(rw, products, b, 4 * samples * samples);
@@ -157,10 +195,10 @@ static osg_value *gather_corners(const decomposer *d, const bins b[2], int64_t s
 }
 
 /* [R, bins, pixels]: the share that each pixel has in the mean of a bin. */
-static osg_value *pixel_shares(osg_rewriter *rw, bins b)
+static osg_value *pixel_shares(osg_rewriter *rw, bins b, int64_t length)
 {
     osg_value *one = real(rw, 1), *inside;
-    osg_value *pixels = add_axes(rw, reals_up_to(rw, b.pixels), 1, 1);
+    osg_value *pixels = add_axes(rw, reals_up_to(rw, length), 1, 1);
 
     b.start = add_axes(rw, b.start, 3, 1);
     b.size = add_axes(rw, b.size, 3, 1);
@@ -187,31 +225,43 @@ static osg_value *weigh_pixels(const decomposer *d, const bins b[2])
 {
     osg_rewriter *rw = d->rw;
     int64_t images = fixed_dim(fact_of(d->x), 0), channels = fixed_dim(fact_of(d->x), 1);
-    osg_value *rows = add_axes(rw, pixel_shares(rw, b[0]), 2, 1);
-    osg_value *columns = emit_transpose(rw, pixel_shares(rw, b[1]), (int64_t[]){0, 2, 1}, 3);
+    int64_t height = fixed_dim(fact_of(d->x), 2), width = fixed_dim(fact_of(d->x), 3);
+    osg_value *rows = add_axes(rw, pixel_shares(rw, b[0], height), 2, 1);
+    osg_value *columns = emit_transpose(rw, pixel_shares(rw, b[1], width), (int64_t[]){0, 2, 1}, 3);
     osg_value *is_own = emit(rw, "Equal", add_axes(rw, d->node->inputs[2].value, 1, 3),
                              add_axes(rw, emit_positions(rw, d->x, 0), 1, 1));
 
     rows = emit(rw, "Where", is_own, rows, real(rw, 0));
-    rows = osg_emit_reshape(rw, rows, (int64_t[]){0, b[0].count, images * b[0].pixels}, 3);
+    rows = osg_emit_reshape(rw, rows, (int64_t[]){0, b[0].count, images * height}, 3);
     osg_value *y = emit_transpose(rw, d->x, (int64_t[]){0, 2, 1, 3}, 4);
-    y = osg_emit_reshape(rw, y, (int64_t[]){images * b[0].pixels, channels * b[1].pixels}, 2);
+    y = osg_emit_reshape(rw, y, (int64_t[]){images * height, channels * width}, 2);
     y = emit(rw, "MatMul", cast_between(rw, rows, OSG_FLOAT, d->type), y);
-    y = osg_emit_reshape(rw, y, (int64_t[]){0, b[0].count * channels, b[1].pixels}, 3);
+    y = osg_emit_reshape(rw, y, (int64_t[]){0, b[0].count * channels, width}, 3);
     y = emit(rw, "MatMul", y, cast_between(rw, columns, OSG_FLOAT, d->type));
     return osg_emit_reshape(rw, y, (int64_t[]){0, b[0].count, channels, b[1].count}, 4);
 }
 
 static osg_value *roi_align(decomposer *d)
 {
+    osg_rewriter *rw = d->rw;
     int64_t samples = attr_int(d->node, "sampling_ratio");
+    pyramid p = pyramid_around(rw, d->node);
     bins b[2];
 
+    if (p.count > 1)
+        osg_emit_before(rw, p.wheres[0]);
+    osg_value *boxes = scaled_boxes(d, &p);
     for (int axis = 0; axis < 2; axis++)
-        b[axis] = bins_along(d, axis);
-    if (samples)
-        return emit_transpose(d->rw, gather_corners(d, b, samples), (int64_t[]){0, 3, 1, 2}, 4);
-    return emit_transpose(d->rw, weigh_pixels(d, b), (int64_t[]){0, 2, 1, 3}, 4);
+        b[axis] = bins_along(d, &p, boxes, axis);
+    if (!samples)
+        return emit_transpose(rw, weigh_pixels(d, b), (int64_t[]){0, 2, 1, 3}, 4);
+    osg_value *y =
+        emit_transpose(rw, gather_corners(d, &p, b, samples), (int64_t[]){0, 3, 1, 2}, 4);
+    if (p.count == 1)
+        return y;
+    /* The node has lost its use, and goes with the other levels. */
+    replace_pyramid(rw, &p, y);
+    return NULL;
 }
 
 static void precheck_roi_align(precheck *pre)
@@ -239,8 +289,8 @@ static bool gathers_floats(const osg_node *node)
 }
 
 const decomposition roi_align_decompositions[] = {
-    {"RoiAlign", "Gather Max", roi_align, precheck_roi_align, .exact = true,
+    {"RoiAlign", "Gather Max", roi_align, precheck_roi_align, .exact = true, .on_request = true,
      .when = gathers_floats},
-    {"RoiAlign", "Gather MatMul Max", roi_align, precheck_roi_align},
+    {"RoiAlign", "Gather MatMul Max", roi_align, precheck_roi_align, .on_request = true},
     {0},
 };

@@ -29,6 +29,10 @@ osg_status pad_elementwise(padder *p)
 {
     padded result = {0};
 
+    if (node_is(p->node, "Cast") && attr_int(p->node, "to") == p->in[0].type) {
+        p->out[0] = p->in[0];
+        return OSG_OK;
+    }
     broadcast(p, &result, p->in, p->node->input_count);
     if (divides_integers(p))
         guard_divisor(p, &result);
