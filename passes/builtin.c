@@ -49,6 +49,8 @@
     X(pass_set_attributes) \
     X(pass_set_metadata) \
     X(pass_preprocess) \
+    X(pass_prepend_model) \
+    X(pass_append_model) \
     X(pass_append_argmax) \
     X(pass_append_nms) \
     X(pass_append_softmax) \

@@ -33,6 +33,11 @@ pytestmark = pytest.mark.skipif(not SWEEP.exists(), reason="needs a build with -
 SAMPLES = tempfile.TemporaryDirectory()
 SAMPLE = f"{SAMPLES.name}/0.npy"
 np.save(SAMPLE, normal(8, 4, 4))
+PARTS = tempfile.TemporaryDirectory()
+PART = f"{PARTS.name}/part.onnx"
+onnx.save(
+    build("g (float[A, B, C] x) => (float[A, B, C] y) { y = Mul(x, w) }", 13, w=normal(1)), PART
+)
 
 CONSTANTS = {
     **{f"i{n}": [n] for n in range(5)},
@@ -251,6 +256,12 @@ EDITS = {
     "preprocess: {type: UINT8, layout: NHWC, scale: 0.5, mean: [1, 2, 3]}": graph(
         "y = Neg(x)", 4, shape="N, 3, 4, 4"
     ),
+    "replace-region: {inputs: x, outputs: t, op: Sum, everywhere: true}": graph(
+        "t = Add(x, w) y = Add(t, v)"
+    ),
+    f"replace-region: {{inputs: x, outputs: y, model: {PART}}}": graph("y = Neg(x)"),
+    f"prepend-model: {{model: {PART}}}": graph("y = Neg(x)"),
+    f"append-model: {{model: {PART}}}": graph("y = Neg(x)"),
     "append-argmax": graph(LAYER),
     "append-nms: {boxes: x, scores: y}": graph(LAYER),
     "append-nms: {boxes: x, scores: y, loop: true}": graph(LAYER),

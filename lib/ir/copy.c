@@ -1,4 +1,4 @@
-/* Copying a graph's contents into another, to inline a branch or a function. */
+/* Copying a graph's contents into another, to inline a branch or a function, or to join models. */
 #include "ir/ir.h"
 
 const osg_value omitted_value = {.name = ""};
@@ -17,6 +17,44 @@ static osg_value *stand_in(const copier *c, osg_value *value)
 {
     osg_value *copy = value ? map_get(c->copies, pointer_key(value)) : NULL;
     return copy == &omitted_value ? NULL : copy ? copy : value;
+}
+
+/* A tensor of another model gets a twin, which shares its data or its place on disk. */
+static osg_tensor *own_tensor(const copier *c, osg_tensor *tensor)
+{
+    if (tensor->model == c->model)
+        return tensor;
+    osg_tensor *twin = map_get(c->copies, pointer_key(tensor));
+    if (twin || !(twin = arena_copy(&c->model->arena, tensor, sizeof *tensor)))
+        return twin;
+    twin->model = c->model;
+    twin->holders = 0;
+    twin->on_heap = false;
+    return map_put(c->copies, pointer_key(tensor), twin) ? twin : NULL;
+}
+
+static osg_status own_tensors(const copier *c, osg_attr *attr)
+{
+    osg_tensor **tensors = NEW_ARRAY(&c->model->arena, osg_tensor *, attr->count);
+
+    for (size_t i = 0; tensors && i < attr->count; i++)
+        if (!(tensors[i] = own_tensor(c, osg_attr_tensor(attr, i))))
+            return OSG_ERR_MEMORY;
+    attr->items = tensors;
+    return tensors ? OSG_OK : OSG_ERR_MEMORY;
+}
+
+/* What the IR does not model cannot follow a graph into another model. */
+static osg_status require_copy(const copier *c, osg_value *value)
+{
+    const osg_value *copy = stand_in(c, value);
+
+    if (!copy || copy->graph->model == c->model)
+        return OSG_OK;
+    return fail(c->model->ctx, OSG_ERR_REFUSED,
+                "\"%s\" is a sparse initializer, which cannot be copied into another model: store "
+                "it as a dense one",
+                value->name);
 }
 
 static const char *free_name(osg_graph *to, const char *name)
@@ -78,13 +116,15 @@ static osg_status copy_attr(copier *c, osg_node *node, const osg_attr *attr)
 
     if (!source)
         return OSG_OK;
-    if (source == attr && !osg_attr_graph(attr, 0))
+    bool is_foreign = osg_attr_tensor(source, 0) && osg_attr_tensor(source, 0)->model != c->model;
+    if (source == attr && !osg_attr_graph(attr, 0) && !is_foreign)
         return node_put_attr(node, attr);
 
     osg_attr *copy = arena_copy(&c->model->arena, source, sizeof *source);
     if (!copy)
         return OSG_ERR_MEMORY;
     copy->name = attr->name;
+    TRY(is_foreign ? own_tensors(c, copy) : OSG_OK);
     if (!osg_attr_graph(source, 0))
         return node_put_attr(node, copy);
 
@@ -108,7 +148,11 @@ static osg_status copy_node(copier *c, osg_graph *to, osg_node *before, const os
     /* A Loop must spell out its omitted condition. */
     while (!node->has_graphs && input_count && !stand_in(c, node->inputs[input_count - 1].value))
         input_count--;
-    const char *name = copied_node_name(node);
+    for (size_t i = 0; i < input_count; i++)
+        TRY(require_copy(c, node->inputs[i].value));
+    const char *name = node->graph->model != c->model && *node->name
+                           ? fresh_node_name(c->model, node->name)
+                           : copied_node_name(node);
     osg_node *copy =
         name ? node_new(to, before, node->domain, node->op_type, input_count, node->output_count)
              : NULL;
@@ -123,7 +167,12 @@ static osg_status copy_node(copier *c, osg_graph *to, osg_node *before, const os
         TRY(copy_attr(c, copy, node->attrs.at[i]));
     for (size_t i = 0; i < node->output_count; i++) {
         const osg_value *output = node->outputs[i];
-        osg_value *value = output ? copy_value(c, to, output) : NULL;
+        osg_value *value = output ? map_get(c->copies, pointer_key(output)) : NULL;
+        if (value && !value->removed && !value_is_defined(value)) {
+            node_set_output(copy, i, value);
+            continue;
+        }
+        value = output ? copy_value(c, to, output) : NULL;
         if (output && !value)
             return OSG_ERR_MEMORY;
         node_set_output(copy, i, value);
@@ -140,12 +189,15 @@ static osg_status copy_contents(copier *c, osg_graph *to, osg_node *before, cons
             continue;
         const char *name = free_name(to, value->name);
         osg_value *copy = NULL;
-        TRY(name ? osg_graph_add_initializer(&copy, to, name, value->tensor) : OSG_ERR_MEMORY);
+        osg_tensor *tensor = own_tensor(c, value->tensor);
+        TRY(name && tensor ? osg_graph_add_initializer(&copy, to, name, tensor) : OSG_ERR_MEMORY);
         if (!map_put(c->copies, pointer_key(value), copy))
             return OSG_ERR_MEMORY;
     }
     EACH_NODE (node, from)
         TRY(copy_node(c, to, before, node));
+    for (size_t i = 0; i < from->outputs.count; i++)
+        TRY(require_copy(c, osg_graph_output(from, i)));
     return OSG_OK;
 }
 

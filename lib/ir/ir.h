@@ -337,6 +337,8 @@ bool tensor_is_large(const osg_tensor *tensor);
 /* copy.c: copies the nodes and initializers of `from` to before `before` in `to`, under fresh
  * names where theirs are taken. `copies` maps values to their stand-ins by pointer_key: bind the
  * inputs beforehand (to `omitted_value` for one that is left out), and look up the outputs after.
+ * A node's output that is bound to an undefined value defines that. `from` may be of another model,
+ * which must then live as long as this one.
  * `bind` resolves attribute references, NULL meaning that the attribute is left out. */
 typedef const osg_attr *attr_binder(const osg_attr *reference, void *payload);
 extern const osg_value omitted_value;

@@ -147,6 +147,14 @@ bool reads_batch_size(promoter *p, const osg_node *node);
 osg_status follow_batch_size(promoter *p, osg_node *node);
 bool uses_size_for_shape(promoter *p, const osg_node *node);
 
+/* declared.c */
+bool is_declared_per_sample(const osg_rewriter *rw, const osg_node *node);
+osg_status promote_declared(promoter *p, osg_node *node);
+
+/* Nothing infers such a node's outputs, so they must follow when the batch loses its `old` name. */
+osg_status redeclare_per_sample(osg_rewriter *rw, const osg_graph *graph, const char *old,
+                                osg_dim size);
+
 /* offsets.c */
 bool has_offset(promoter *p, const osg_value *value);
 bool reads_offsets(promoter *p, const osg_node *node);

@@ -154,6 +154,8 @@ osg_status declare_batch(const model_batch *mb, osg_dim size)
             dims[axis] = osg_value_dim(input.value, axis);
         if (same_declared_dim(dims[input.axis], size))
             continue;
+        if (dims[input.axis].name)
+            TRY(redeclare_per_sample(mb->rw, model->graph, dims[input.axis].name, size));
         dims[input.axis] = size;
         TRY(osg_value_declare(input.value, old->type, old->rank, dims));
         fact *fresh = (fact *)fact_of(input.value);

@@ -270,6 +270,9 @@ const osg_pass pass_dynamic_batch = {
              "unknown."},
             {"shared", OSG_OPTION_NAMES, "false",
              "Outputs that depend on no sample's data and keep their shape, such as anchors."},
+            {"per-sample", OSG_OPTION_NAMES, "false",
+             "Plugins, by operator or node, that you declare to keep samples apart along dim 0 of "
+             "their inputs and outputs."},
             {"size", OSG_OPTION_INT, NULL,
              "Give the batch this fixed size instead of a symbolic one."},
             {0},

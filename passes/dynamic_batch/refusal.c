@@ -69,7 +69,8 @@ static const char *next_step(promoter *p, osg_node *node)
 static const char *reason_for(promoter *p, const osg_node *node)
 {
     if (!node->op)
-        return "the operator is unknown, so nothing shows that it keeps samples apart";
+        return "the operator is unknown, so nothing shows that it keeps samples apart (if it "
+               "does, list it in `per-sample`)";
     for (size_t i = 0; i < node->input_count; i++) {
         const op_operand *def = input_def(node, i);
         if (is_batched(p, node, i) &&

@@ -344,6 +344,8 @@ static osg_status promote_node(promoter *p, osg_node *node)
     offset_folded_ranges(p, node);
     if (!reads_batch(p, node) && (!node->has_graphs || node_each_read(node, is_free_of_batch, p)))
         return p->checking && reads_batch_size(p, node) ? follow_batch_size(p, node) : OSG_OK;
+    if (is_declared_per_sample(p->rw, node))
+        return promote_declared(p, node);
     if (!is_known)
         return refuse_node(p, node, node->problem);
     if (is_one_step(p, node))

@@ -14,6 +14,7 @@ typedef struct tracer {
     unsigned read; /* the marks of what the current node reads */
     bool is_fed;
     value_list missing;
+    const value_list *measured; /* tensors whose dims count as known, or NULL */
 } tracer;
 
 static bool has(const cut *c, const osg_value *value, unsigned marks)
@@ -43,6 +44,25 @@ static bool gather(osg_value *value, void *payload)
     return true;
 }
 
+static bool is_dim_of(const value_list *tensors, dim d)
+{
+    for (size_t i = 0; i < tensors->count; i++)
+        for (int axis = 0; axis < fact_of(tensors->at[i])->rank; axis++)
+            if (fact_of(tensors->at[i])->dims[axis] == d)
+                return true;
+    return false;
+}
+
+static bool is_known(const tracer *t, const fact *f)
+{
+    bool is_measured = t->measured && f->elems;
+    int64_t size;
+
+    for (int64_t i = 0; is_measured && i < f->count; i++)
+        is_measured = osg_dim_as_int(&size, f->elems[i]) || is_dim_of(t->measured, f->elems[i]);
+    return is_measured || fact_is_known(f);
+}
+
 static void mark_forwards(tracer *t, const osg_graph *graph)
 {
     uint8_t *marks = t->cut->marks;
@@ -61,7 +81,7 @@ static void mark_forwards(tracer *t, const osg_graph *graph)
                 continue;
             /* Such as the Shape of an input of fixed size. */
             bool is_proven = (t->read & UNGIVEN) && fact_of(value)->kind == KIND_TENSOR &&
-                             fact_is_known(fact_of(value)) && !value->pinned;
+                             is_known(t, fact_of(value)) && !value->pinned;
             marks[value->id] = is_proven ? PROVEN : t->read & (FED | UNGIVEN);
         }
     }
@@ -117,9 +137,10 @@ osg_status trace_upstream(cut *c, osg_rewriter *rw, const value_list *outputs)
     return mark_backwards(&(tracer){c}, outputs);
 }
 
-osg_status trace_cut(cut *c, osg_rewriter *rw, const value_list *inputs, const value_list *outputs)
+static osg_status trace(tracer t, osg_rewriter *rw, const value_list *inputs,
+                        const value_list *outputs)
 {
-    tracer t = {c};
+    cut *c = t.cut;
 
     TRY(start(c, rw));
     for (size_t i = 0; i < inputs->count; i++)
@@ -132,4 +153,15 @@ osg_status trace_cut(cut *c, osg_rewriter *rw, const value_list *inputs, const v
                       "the outputs also need %s, which the inputs do not give. Add %s to "
                       "\"inputs\", or cut elsewhere",
                       quoted_names(rw, &t.missing), t.missing.count == 1 ? "it" : "them");
+}
+
+osg_status trace_cut(cut *c, osg_rewriter *rw, const value_list *inputs, const value_list *outputs)
+{
+    return trace((tracer){c}, rw, inputs, outputs);
+}
+
+osg_status trace_region(cut *c, osg_rewriter *rw, const value_list *inputs,
+                        const value_list *outputs)
+{
+    return trace((tracer){c, .measured = inputs}, rw, inputs, outputs);
 }

@@ -15,6 +15,10 @@ typedef struct cut {
  * input of the model, and names the tensors that would close the cut. */
 osg_status trace_cut(cut *c, osg_rewriter *rw, const value_list *inputs, const value_list *outputs);
 
+/* The same, but sizes that can be read off the inputs' shapes may come from anywhere. */
+osg_status trace_region(cut *c, osg_rewriter *rw, const value_list *inputs,
+                        const value_list *outputs);
+
 /* Finds all that `outputs` need. */
 osg_status trace_upstream(cut *c, osg_rewriter *rw, const value_list *outputs);
 

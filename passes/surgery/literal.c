@@ -170,24 +170,33 @@ static osg_status read_items(osg_attr *attr, osg_rewriter *rw, const osg_setting
     return rewriter_status(rw);
 }
 
-static bool same_tensor(osg_rewriter *rw, osg_tensor *old, const osg_tensor *now)
+bool same_tensor(osg_tensor *a, osg_tensor *b)
 {
-    if (old->type != now->type || old->rank != now->rank ||
-        (now->rank && memcmp(old->dims, now->dims, now->rank * sizeof *now->dims)))
+    enum { COMPARED_BYTES = 4096 };
+    char x[COMPARED_BYTES], y[COMPARED_BYTES];
+
+    if (a->type != b->type || a->rank != b->rank ||
+        (a->rank && memcmp(a->dims, b->dims, a->rank * sizeof *a->dims)))
         return false;
-    void *data = arena_alloc(&rw->scratch, now->size);
-    return data && osg_tensor_read(data, old, 0, now->size) == OSG_OK &&
-           !memcmp(data, now->data, now->size);
+    for (uint64_t at = 0; at < a->size; at += sizeof x) {
+        size_t part = MIN(sizeof x, a->size - at);
+        if (osg_tensor_read(x, a, at, part) != OSG_OK ||
+            osg_tensor_read(y, b, at, part) != OSG_OK || memcmp(x, y, part))
+            return false;
+    }
+    return true;
 }
 
-static bool same_attr(osg_rewriter *rw, const osg_attr *old, const osg_attr *now)
+bool same_attr(const osg_attr *old, const osg_attr *now)
 {
     const osg_string *a = osg_attr_strings(old), *b = osg_attr_strings(now);
 
-    if (old->type != now->type || old->count != now->count)
-        return false;
+    if (old == now || old->type != now->type || old->count != now->count)
+        return old == now;
     if (now->type == OSG_ATTR_TENSOR)
-        return same_tensor(rw, osg_attr_tensor(old, 0), osg_attr_tensor(now, 0));
+        return same_tensor(osg_attr_tensor(old, 0), osg_attr_tensor(now, 0));
+    if (now->count && !b && !osg_attr_ints(now) && !osg_attr_floats(now))
+        return false;
     for (size_t i = 0; b && i < now->count; i++)
         if (a[i].size != b[i].size || (b[i].size && memcmp(a[i].bytes, b[i].bytes, b[i].size)))
             return false;
@@ -229,7 +238,7 @@ static osg_status put_literal(osg_rewriter *rw, osg_node *node, const char *name
         attr.type == old->type + (OSG_ATTR_INT - OSG_ATTR_FLOAT))
         attr.type = old->type;
     TRY(read_items(&attr, rw, value));
-    if (old && same_attr(rw, old, &attr))
+    if (old && same_attr(old, &attr))
         return OSG_OK;
     const osg_attr *kept = arena_copy(a, &attr, sizeof attr);
     return kept ? node_put_attr(node, kept) : OSG_ERR_MEMORY;

@@ -16,4 +16,8 @@ osg_status literal_tensor(osg_tensor **out, osg_rewriter *rw, const osg_setting 
  * null there. One that has the value already is not edited. */
 osg_status put_literals(osg_rewriter *rw, osg_node *node, const osg_setting *attributes);
 
+/* Bit for bit. A failure to read stays on the context. Subgraphs equal only themselves. */
+bool same_tensor(osg_tensor *a, osg_tensor *b);
+bool same_attr(const osg_attr *old, const osg_attr *now);
+
 #endif

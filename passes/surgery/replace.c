@@ -4,11 +4,13 @@
  *   with replace-region: {inputs: x, outputs: y, op: Mish_TRT, domain: trt.plugins}
  *   x -> trt.plugins.Mish_TRT -> y
  *
- * The outputs stay the same tensors, and are declared, since nothing can infer a plugin's. */
+ * The outputs stay the same tensors, and are declared, since nothing can infer a plugin's. A
+ * region may also give way to the model of a file, and may be the example for all like it. */
 #include "../cleanup/imports.h"
 #include "cut.h"
-#include "declare.h"
+#include "graft.h"
 #include "literal.h"
+#include "region.h"
 
 #include <string.h>
 
@@ -93,16 +95,8 @@ static osg_status replace_nodes(osg_rewriter *rw)
 
 /* A region */
 
-typedef struct region {
-    osg_rewriter *rw;
-    value_list inputs, outputs;
-    const ir_type **types; /* of the outputs */
-    node_list nodes;
-} region;
-
-static osg_status read_outputs(region *r)
+static osg_status read_outputs(region *r, osg_rewriter *rw)
 {
-    osg_rewriter *rw = r->rw;
     const osg_setting *names = osg_rewriter_option(rw, "outputs");
 
     if (!(r->types = NEW_ARRAY(&rw->arena, const ir_type *, names->count)))
@@ -121,12 +115,11 @@ static osg_status read_outputs(region *r)
     return OSG_OK;
 }
 
-static osg_status list_region(region *r)
+static osg_status list_region(region *r, osg_rewriter *rw)
 {
-    osg_rewriter *rw = r->rw;
     cut inside, before;
 
-    TRY(trace_cut(&inside, rw, &r->inputs, &r->outputs));
+    TRY(trace_region(&inside, rw, &r->inputs, &r->outputs));
     EACH_NODE (node, rw->model->graph)
         if (cut_contains(&inside, node) && !vec_push(&rw->arena, &r->nodes, node))
             return OSG_ERR_MEMORY;
@@ -154,10 +147,17 @@ static osg_node *sole_node(const region *r)
     return same ? node : NULL;
 }
 
-/* The node goes at the end of the graph. The next analysis sorts it. */
-static osg_status add_node(osg_node **out, const region *r)
+static osg_status detach_outputs(const region *r)
 {
-    osg_rewriter *rw = r->rw;
+    for (size_t i = 0; i < r->outputs.count; i++)
+        if (r->outputs.at[i]->producer)
+            TRY(detach(r->outputs.at[i]));
+    return OSG_OK;
+}
+
+/* The node goes at the end of the graph. The next analysis sorts it. */
+static osg_status add_node(osg_node **out, osg_rewriter *rw, const region *r)
+{
     const char *name = fresh_node_name(rw->model, osg_setting_text(osg_rewriter_option(rw, "op")));
     osg_node *node =
         name ? node_new(rw->model->graph, NULL, "", "", r->inputs.count, r->outputs.count) : NULL;
@@ -167,51 +167,137 @@ static osg_status add_node(osg_node **out, const region *r)
     node->name = name;
     for (size_t i = 0; i < r->inputs.count; i++)
         use_set(&node->inputs[i], r->inputs.at[i]);
-    for (size_t i = 0; i < r->outputs.count; i++) {
-        if (r->outputs.at[i]->producer)
-            TRY(detach(r->outputs.at[i]));
+    TRY(detach_outputs(r));
+    for (size_t i = 0; i < r->outputs.count; i++)
         node_set_output(node, i, r->outputs.at[i]);
-    }
     *out = node;
     return OSG_OK;
 }
 
-static void report_survivors(const region *r, const osg_node *replacement)
+static osg_status put_operator(osg_rewriter *rw, const region *r)
 {
+    osg_node *node = sole_node(r);
+
+    if (!node)
+        TRY(add_node(&node, rw, r));
+    rw->node = node;
+    TRY(set_operator(rw, node));
+    for (size_t i = 0; i < r->outputs.count; i++)
+        TRY(declare_as(r->outputs.at[i], r->types[i]));
+    return OSG_OK;
+}
+
+static osg_status require_ends(const graft *g, const value_list *ours, const value_list *theirs,
+                               const char *noun)
+{
+    if (ours->count == theirs->count)
+        return OSG_OK;
+    return osg_refuse(g->rw, "the region has %zu %s (%s), and %s has %zu (%s). They pair in order",
+                      ours->count, noun, quoted_names(g->rw, ours), g->path, theirs->count,
+                      quoted_names(g->rw, theirs));
+}
+
+/* `offered` has the types of the region's inputs. */
+static osg_status put_model(graft *g, const region *r, const ir_type *const *offered)
+{
+    for (size_t i = 0; i < r->inputs.count; i++)
+        TRY(graft_feed(g, i, r->inputs.at[i], offered[i]));
+    for (size_t i = 0; i < r->outputs.count; i++)
+        TRY(graft_expect(g, i, r->types[i]));
+    TRY(detach_outputs(r));
+    return graft_copy(g, &r->inputs, &r->outputs);
+}
+
+static osg_status put_models(osg_rewriter *rw, const region_list *regions)
+{
+    size_t count = regions->at[0].inputs.count;
+    const ir_type **offered = NEW_ARRAY(&rw->arena, const ir_type *, regions->count *count);
+    graft g;
+
+    TRY(offered ? graft_open(&g, rw) : OSG_ERR_MEMORY);
+    TRY(require_ends(&g, &regions->at[0].inputs, &g.inputs,
+                     regions->at[0].weights.count ? "inputs with the weights that differ"
+                                                  : "inputs"));
+    TRY(require_ends(&g, &regions->at[0].outputs, &g.outputs, "outputs"));
+    /* One region's input may be another's output, whose facts the first edit makes stale. */
+    for (size_t i = 0; i < regions->count * count; i++)
+        TRY(offered_type(&offered[i], rw, regions->at[i / count].inputs.at[i % count]));
+    for (size_t i = 0; i < regions->count; i++)
+        TRY(put_model(&g, &regions->at[i], offered + i * count));
+    TRY(graft_analyse(&g));
+    for (const region *r = regions->at; r < regions->at + regions->count; r++)
+        for (size_t i = 0; i < r->outputs.count; i++) {
+            TRY(graft_check(&g, r->outputs.at[i], r->types[i], false));
+            TRY(declare_as(r->outputs.at[i], r->types[i]));
+        }
+    return OSG_OK;
+}
+
+static osg_status report_region(osg_rewriter *rw, const region *r)
+{
+    const osg_setting *model = osg_rewriter_option(rw, "model");
+    const char *by = osg_setting_text(model ? model : osg_rewriter_option(rw, "op"));
+    const osg_node *replacement = r->outputs.at[0]->producer;
+
+    rw->node_name = replacement ? selection_name(replacement) : NULL;
+    if (!model && replacement && !replacement->op)
+        osg_assume(rw, "the new operator gives the types and shapes that are declared for it");
+    if (!osg_setting_bool(osg_rewriter_option(rw, "everywhere")))
+        TRY(osg_changed(rw, "replaced a region by %s", by));
+    else
+        TRY(osg_changed(rw, "replaced the region that ends at \"%s\" by %s%s%s",
+                        r->outputs.at[0]->name, by, r->weights.count ? ", with the weights " : "",
+                        r->weights.count ? quoted_names(rw, &r->weights) : ""));
     for (size_t i = 0; i < r->nodes.count; i++) {
         const osg_node *node = r->nodes.at[i];
-        r->rw->node_name = selection_name(node);
+        rw->node_name = selection_name(node);
         if (!node->removed && node != replacement && node->input_count)
-            osg_decline(r->rw,
+            osg_decline(rw,
                         "a node of the region stays, since something outside it needs its result");
     }
+    return OSG_OK;
+}
+
+static osg_status find_regions(region_list *regions, osg_rewriter *rw)
+{
+    region example = {0};
+
+    TRY(find_tensors(&example.inputs, rw, "inputs", ANY_TENSOR));
+    TRY(read_outputs(&example, rw));
+    TRY(list_region(&example, rw));
+    if (!vec_push(&rw->arena, regions, example))
+        return OSG_ERR_MEMORY;
+    if (osg_setting_bool(osg_rewriter_option(rw, "everywhere")))
+        TRY(find_regions_like(regions, rw));
+    for (region *r = regions->at; r < regions->at + regions->count; r++)
+        for (size_t i = 0; i < r->weights.count; i++)
+            if (!vec_push(&rw->arena, &r->inputs, r->weights.at[i]))
+                return OSG_ERR_MEMORY;
+    return OSG_OK;
 }
 
 static osg_status replace_region(osg_rewriter *rw)
 {
+    bool is_model = osg_rewriter_option(rw, "model"),
+         is_declared = osg_rewriter_option(rw, "types") || osg_rewriter_option(rw, "shapes");
     uint64_t edits = rw->model->edits;
-    region r = {rw};
+    region_list regions = {0};
+    value_list changed = {0};
 
-    TRY(find_tensors(&r.inputs, rw, "inputs", ANY_TENSOR));
-    TRY(read_outputs(&r));
-    TRY(list_region(&r));
-    osg_node *node = sole_node(&r);
-    if (!node)
-        TRY(add_node(&node, &r));
-    rw->node = node;
-    rw->node_name = selection_name(node);
-    TRY(set_operator(rw, node));
-    for (size_t i = 0; i < r.outputs.count; i++)
-        TRY(declare_as(r.outputs.at[i], r.types[i]));
+    TRY(find_regions(&regions, rw));
+    TRY(is_model ? put_models(rw, &regions) : OSG_OK);
+    for (const region *r = regions.at; r < regions.at + regions.count; r++) {
+        TRY(is_model ? OSG_OK : put_operator(rw, r));
+        bool may_differ = is_model || is_declared || rw->node->op;
+        for (size_t i = 0; may_differ && i < r->outputs.count; i++)
+            if (!vec_push(&rw->arena, &changed, r->outputs.at[i]))
+                return OSG_ERR_MEMORY;
+    }
     if (rw->model->edits == edits)
         return OSG_OK;
-    bool may_differ =
-        node->op || osg_rewriter_option(rw, "types") || osg_rewriter_option(rw, "shapes");
-    TRY(redeclare_after(rw, may_differ ? &r.outputs : NULL));
-    if (!node->op)
-        osg_assume(rw, "the new operator gives the types and shapes that are declared for it");
-    TRY(osg_changed(rw, "replaced a region by %s", node->op_type));
-    report_survivors(&r, node);
+    TRY(redeclare_after(rw, &changed));
+    for (size_t i = 0; i < regions.count; i++)
+        TRY(report_region(rw, &regions.at[i]));
     return remove_unused_imports(rw);
 }
 
@@ -241,14 +327,22 @@ static osg_status check_operator(osg_context *ctx, const osg_setting *options)
 
 static osg_status check_region(osg_context *ctx, const osg_setting *options)
 {
-    TRY(check_operator(ctx, options));
+    static const char *const of_operator[] = {"op", "domain", "version", "attributes"};
+    const osg_setting *model = setting_get(options, "model");
+
+    if (!model && !setting_get(options, "op"))
+        return setting_fail(ctx, options, "replace-region needs the option \"op\", or \"model\"");
+    for (size_t i = 0; model && i < COUNT(of_operator); i++)
+        if (setting_get(options, of_operator[i]))
+            return setting_fail(ctx, model, "give either \"model\" or \"%s\"", of_operator[i]);
+    TRY(model ? OSG_OK : check_operator(ctx, options));
     TRY(check_some(ctx, options, "outputs"));
     return check_declarations(ctx, options, "outputs", NULL);
 }
 
 /* clang-format off */
-#define OPERATOR_OPTIONS                                                                          \
-    {"op", OSG_OPTION_TEXT, NULL, "The new operator.", .required = true},                         \
+#define OPERATOR_OPTIONS(needs_op)                                                                \
+    {"op", OSG_OPTION_TEXT, NULL, "The new operator.", .required = (needs_op)},                     \
     {"domain", OSG_OPTION_TEXT, NULL, "The new operator's domain; none for a standard one."},     \
     {"version", OSG_OPTION_INT, NULL, "The domain's version; by default the model's, or 1."},     \
     {"attributes", OSG_OPTION_ATTRIBUTES, NULL, "The new operator's attributes."}
@@ -262,7 +356,7 @@ const osg_pass pass_replace_nodes = {
     .options =
         (const osg_option[]){
             NODES_OPTION,
-            OPERATOR_OPTIONS,
+            OPERATOR_OPTIONS(true),
             {"keep-attributes", OSG_OPTION_BOOL, "false", "Keep the old attributes too."},
             {0},
         },
@@ -273,7 +367,8 @@ const osg_pass pass_replace_nodes = {
 const osg_pass pass_replace_region = {
     .version = OSG_PASS_VERSION,
     .name = "replace-region",
-    .summary = "Replace all that lies between the given tensors by one node, such as a plugin.",
+    .summary = "Replace all that lies between the given tensors by one node, such as a plugin, or "
+               "by a model.",
     .effect = OSG_INTERFACE,
     .options =
         (const osg_option[]){
@@ -282,7 +377,12 @@ const osg_pass pass_replace_region = {
             {"outputs", OSG_OPTION_TENSORS, NULL,
              "The new node's outputs, in order. A new one needs its type and its shape.",
              .required = true},
-            OPERATOR_OPTIONS,
+            OPERATOR_OPTIONS(false),
+            {"model", OSG_OPTION_PATH, NULL,
+             "An ONNX file to put there, in place of `op`. Inputs and outputs pair in order."},
+            {"everywhere", OSG_OPTION_BOOL, "false",
+             "Replace every region of the same structure. Weights that differ follow `inputs`, in "
+             "the order in which the example reads them."},
             DECLARATION_OPTIONS,
             {0},
         },
