@@ -104,6 +104,8 @@ def test_a_detector(config, tmp_path):
     limits = read_keys(tmp_path / "m_nvinfer.txt", "class-attrs-all")
     assert limits == {"pre-cluster-threshold": "0.4"}
     assert (tmp_path / "m_labels.txt").read_text() == "person\nbicycle\ntraffic light\n"
+    (tmp_path / "few.txt").write_text("person\nbicycle\n")
+    assert "names 3 classes" in config(model, *NVINFER, "--labels", "few.txt", status=1)
 
 
 def test_outputs_that_a_parser_would_misread_are_refused(config):

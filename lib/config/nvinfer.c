@@ -167,17 +167,28 @@ static bool is_detector(const config_job *job)
     return fits;
 }
 
-/* A bound may be loose, so this is no refusal. */
+/* A bound may be loose, so this is no refusal, and one that is far off tells nothing. */
 static void note_higher_classes(config_job *job, int64_t classes)
 {
     const osg_node *cast = job->outputs.at[CLASSES]->producer;
     const fact *f = fact_of(cast && node_is(cast, "Cast") ? osg_node_input(cast, 0) : NULL);
 
-    if (dtype_is_integer(f->type) && f->range.high >= classes && f->range.high < MOST_CLASSES)
+    if (dtype_is_integer(f->type) && f->range.high >= classes && f->range.high < 2 * classes)
         config_note(job,
                     "the model may give classes up to %" PRId64 ", but nvinfer drops boxes from "
                     "class %" PRId64 " on; count any background and unused classes too",
                     f->range.high, classes);
+}
+
+/* 0 if they cannot be read, which is no obstacle once others are given. */
+static int64_t count_own_labels(config_job *job)
+{
+    osg_status before = job->arena.ctx->failure;
+    label_list own = {0};
+
+    if (labels_of_model(&own, &job->arena, job->model) == OSG_ERR_REFUSED)
+        job->arena.ctx->failure = before;
+    return (int64_t)own.count;
 }
 
 static osg_status add_detector(nvinfer *n)
@@ -188,6 +199,12 @@ static osg_status add_detector(nvinfer *n)
     if (!classes || classes > MOST_CLASSES)
         return config_refuse(job, "nvinfer needs the number of classes, with any background class, "
                                   "and drops boxes of higher ones. Give --labels or --classes");
+    if (classes < count_own_labels(job))
+        return config_refuse(job,
+                             "the model's metadata names %" PRId64
+                             " classes, and nvinfer would drop the boxes of all but %" PRId64
+                             ". Give a label for each",
+                             count_own_labels(job), classes);
     text_add(&n->keys,
              "network-type=0\nnum-detected-classes=%" PRId64 "\n"
              "# The model has suppressed overlapping boxes already.\ncluster-mode=4\n"
