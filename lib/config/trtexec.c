@@ -64,7 +64,7 @@ static osg_status add_profiles(text *line, config_job *job)
 osg_status configure_trtexec(config_job *job)
 {
     int version = ((const target_def *)job->target)->tables[0].version;
-    bool is_typed = version >= TRT_11 || version == RTX_1_7;
+    bool is_typed = version >= TRT_11; /* RTX too */
     text line = {.arena = &job->arena};
 
     if (!is_plain_line(job->path))

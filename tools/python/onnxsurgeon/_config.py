@@ -41,7 +41,7 @@ def _dim(name: str, sizes: Any) -> osg_config_dim:
 
 
 def _numbers(given: Any) -> Array[c_double]:
-    numbers = [given] if isinstance(given, Real) else list(given)
+    numbers: list[Any] = [given] if isinstance(given, Real) else list(given)
     return (c_double * len(numbers))(*numbers)
 
 
