@@ -300,7 +300,7 @@ def test_each_pass_has_a_case():
     assert {entry.split(":")[0] for entry in CASES} == {p["name"] for p in listed}
 
 
-@pytest.mark.parametrize("entry", CASES)
+@pytest.mark.parametrize("entry", CASES, ids=lambda entry: entry.replace(SAMPLES.name, "DIR"))
 def test_the_case_makes_its_pass_fire(entry):
     assert rewrite(CASES[entry], entry).report["steps"][0]["changes"]
 
