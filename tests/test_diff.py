@@ -131,6 +131,7 @@ def test_the_interface_and_the_header(diff):
         "opset       ai.onnx  17 -> 19",
         "ir_version  8 -> 9",
         "metadata    labels  none -> cat",
+        "peak_bytes  24 -> 4*N + 16",
         "nodes       1 the same, 0 changed, 0 removed, 0 added",
         "The models differ.",
     ]

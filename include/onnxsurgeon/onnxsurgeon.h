@@ -7,6 +7,7 @@
 #include "common.h"
 #include "config.h"
 #include "context.h"
+#include "costs.h"
 #include "diff.h"
 #include "dim.h"
 #include "emit.h"

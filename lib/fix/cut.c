@@ -9,6 +9,7 @@
  * next. Where boxes are decoded before the first blocker, as in a YOLO, that is core too. */
 #include "fix/cut.h"
 
+#include "analysis/work.h"
 #include "fix/flow.h"
 #include "rewrite/match.h"
 
@@ -16,9 +17,6 @@
 
 /* What it costs to end the part at a tensor. */
 enum { GOOD_END = 1, POOR_END = 1000, UNUSABLE_END = 1000000 };
-
-/* Stands in for a dim that is not fixed, other than a count of rows. */
-enum { TYPICAL_DIM = 32 };
 
 typedef struct node_note {
     uint32_t stage;
@@ -57,30 +55,12 @@ static node_note *note_of(const cutter *c, const osg_node *node)
     return &c->nodes[node->id];
 }
 
-static double size_of(const fact *f, int from)
-{
-    double size = 1;
-
-    for (int i = from; i < f->rank; i++) {
-        int64_t n;
-        size *= osg_dim_as_int(&n, f->dims[i]) ? (double)n : i ? TYPICAL_DIM : 1;
-    }
-    return size;
-}
-
 /* Roughly, in multiplications. */
 static double cost_of(const osg_node *node)
 {
-    const fact *x = input_fact(node, 0);
-    double results = size_of(output_fact(node, 0), 0);
-
-    if (!node_has(node, WEIGHTED))
-        return node_is(node, "Constant") ? 0 : results;
-    if (node_is(node, "ConvTranspose"))
-        return size_of(x, 0) * size_of(input_fact(node, 1), 1);
-    if (strstr(node->op_type, "Conv"))
-        return results * size_of(input_fact(node, node_is(node, "QLinearConv") ? 3 : 1), 1);
-    return results * size_of(x, MAX(x->rank - 1, 0));
+    if (node_has(node, WEIGHTED))
+        return multiply_adds(node, NULL).rough;
+    return node_is(node, "Constant") ? 0 : element_count(output_fact(node, 0)).rough;
 }
 
 static void mark_faults(cutter *c, const osg_findings *findings)

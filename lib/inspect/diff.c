@@ -1,4 +1,5 @@
 /* Compares each item with its partner in the other model, then what the models have by name. */
+#include "costs.h"
 #include "describe.h"
 #include "fingerprint.h"
 
@@ -16,6 +17,7 @@ typedef struct comparer {
     arena arena;
     outline outlines[2];
     side sides[2];
+    osg_costs costs[2];
     wire *paired_sources[2]; /* for each item, the nearest along first inputs that has a partner */
     text words, detail;
     VEC(entry *) entries;
@@ -268,6 +270,45 @@ static void compare_interface(comparer *c, item_role role, const char *kind)
     }
 }
 
+static const char *amount_text(comparer *c, osg_amount a)
+{
+    return a.complete ? a.formula
+           : a.number ? arena_message(&c->arena, "at least %s", a.formula)
+                      : "unknown";
+}
+
+static void compare_amounts(comparer *c, const char *kind, osg_amount a, osg_amount b)
+{
+    if (a.complete && b.complete && a.number > 0 && b.number >= 0 && a.number != b.number)
+        text_add(&c->detail, "%+.1f%%", 100 * ((double)b.number / (double)a.number - 1));
+    add_if_different(c, kind, "", amount_text(c, a), amount_text(c, b));
+}
+
+static void list_multiply_adds(comparer *c, int s)
+{
+    for (size_t i = 0; i < c->costs[s].operators.count; i++) {
+        const osg_cost *op = &c->costs[s].operators.at[i];
+        if (op->multiply_adds.number || !op->multiply_adds.complete)
+            add_entry(c, s, "multiply_adds", op->name, amount_text(c, op->multiply_adds));
+    }
+}
+
+static osg_status compare_costs(comparer *c, const osg_dim_size *sizes, size_t size_count)
+{
+    const osg_costs *a = &c->costs[0], *b = &c->costs[1];
+
+    for (int s = 0; s < 2; s++)
+        TRY(count_costs(&c->costs[s], &c->arena, c->outlines[s].model, sizes, size_count, NULL,
+                        NULL));
+    c->last = &c->result.costs;
+    compare_entries(c, list_multiply_adds);
+    compare_amounts(c, "multiply_adds", a->total.multiply_adds, b->total.multiply_adds);
+    compare_amounts(c, "weight_bytes", a->total.weight_bytes, b->total.weight_bytes);
+    compare_amounts(c, "activation_bytes", a->total.activation_bytes, b->total.activation_bytes);
+    compare_amounts(c, "peak_bytes", a->peak_bytes, b->peak_bytes);
+    return c->arena.ctx->failure;
+}
+
 static osg_status start_side(comparer *c, int s, osg_model *model)
 {
     osg_status sorted = osg_model_sort(model);
@@ -303,9 +344,16 @@ static osg_status compare_models(comparer *c, osg_model *a, osg_model *b)
 
 osg_status osg_diff_models(osg_diff **out, osg_model *a, osg_model *b)
 {
+    return osg_diff_at_sizes(out, a, b, NULL, 0);
+}
+
+osg_status osg_diff_at_sizes(osg_diff **out, osg_model *a, osg_model *b, const osg_dim_size *sizes,
+                             size_t size_count)
+{
     *out = NULL;
     if (a->ctx != b->ctx)
         return fail(a->ctx, OSG_ERR_ARGUMENT, "to compare two models, load them into one context");
+    TRY(check_sizes(a, b, sizes, size_count));
     comparer *c = heap_alloc(a->ctx, sizeof *c);
     if (!c)
         return OSG_ERR_MEMORY;
@@ -315,6 +363,8 @@ osg_status osg_diff_models(osg_diff **out, osg_model *a, osg_model *b)
                     .entries_by_name = {a->ctx},
                     .last = &c->result.changes};
     osg_status status = compare_models(c, a, b);
+    if (status == OSG_OK && c->result.changes)
+        status = compare_costs(c, sizes, size_count);
     if (status == OSG_OK)
         *out = &c->result;
     else

@@ -96,8 +96,6 @@ osg_status osg_inspect(osg_inspection **out, osg_model *model, const osg_target 
                        const osg_view *wanted)
 {
     *out = NULL;
-    if (wanted && wanted->part != OSG_VIEW_ALL && !wanted->name)
-        return fail(model->ctx, OSG_ERR_ARGUMENT, "a view of a part of the graph needs a name");
     inspector *in = heap_alloc(model->ctx, sizeof *in);
     if (!in)
         return OSG_ERR_MEMORY;

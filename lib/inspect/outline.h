@@ -87,4 +87,7 @@ static inline bool holds_graphs(const osg_attr *attr)
 typedef enum tally_subject { TALLY_OPERATORS, TALLY_PARAMETERS } tally_subject;
 osg_tallies tally_items(const outline *o, tally_subject subject);
 
+/* It has no name unless the item has a tensor. */
+osg_tally measure_parameter(const item *it);
+
 #endif

@@ -6,6 +6,7 @@
 #include <onnxsurgeon/utf8.h>
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 /* In characters. Beyond MOST_LINES a box only says how many more there are. */
@@ -139,6 +140,36 @@ static void add_settings(painter *p, const item *it)
     add_line(p, GREY);
 }
 
+static void add_amount(painter *p, osg_amount a, const char *unit)
+{
+    if (a.number)
+        text_add(&p->words, "%s%s %s", a.complete ? "" : "at least ", a.formula, unit);
+    else if (!a.complete)
+        text_add(&p->words, "unknown %s", unit);
+    add_line(p, "#102a56");
+}
+
+static void add_cost(painter *p, const osg_cost *cost)
+{
+    if (cost->share > 0)
+        text_add(&p->words, "%.1f%%: ", 100 * cost->share);
+    add_amount(p, cost->multiply_adds, "multiply-adds");
+    add_amount(p, cost->weight_bytes, "weight bytes");
+    add_amount(p, cost->activation_bytes, "activation bytes");
+}
+
+/* From white to a blue that text can be read on. The root keeps small shares visible. */
+static void shade(painter *p, const osg_cost *cost)
+{
+    double depth = cost->share > 0 ? sqrt(cost->share / p->view->largest_share) : 0;
+
+    if (cost->multiply_adds.complete)
+        text_add(&p->dot, "fillcolor=\"#%02x%02xff\", ", 255 - (int)(135 * depth),
+                 255 - (int)(75 * depth));
+    else
+        text_add(&p->dot, "style=\"rounded,filled,dashed\", fillcolor=\"#eaecf0\", ");
+}
+
 static void open_label(painter *p)
 {
     text_add(&p->dot, "label=<<table border=\"0\" cellspacing=\"0\" cellpadding=\"1\"><tr><td><b>");
@@ -150,6 +181,7 @@ static void draw_box(painter *p, uint32_t id)
 {
     const item *it = &p->view->outline->items[id];
     const osg_mark *m = p->view->marks[id];
+    const osg_cost *cost = p->view->costs ? p->view->costs[id] : NULL;
     bool grave = m && m->finding->severity > OSG_SEVERITY_NOTE;
 
     text_add(&p->dot, "  n%" PRIu32 " [", id);
@@ -158,6 +190,8 @@ static void draw_box(painter *p, uint32_t id)
                  severities[m->finding->severity].fill);
     else if (it->role != ITEM_NODE)
         text_add(&p->dot, "color=\"#3e9b6b\", fillcolor=\"#ecfdf3\", ");
+    if (cost)
+        shade(p, cost);
     if (p->view->named[id])
         text_add(&p->dot, "penwidth=2.5, %s", grave ? "" : "color=\"#1d2939\", ");
     if (it->value)
@@ -171,6 +205,8 @@ static void draw_box(painter *p, uint32_t id)
     text_add(&p->words, "%s", it->role == ITEM_FUNCTION ? "function" : item_name(it));
     add_line(p, GREY);
     add_settings(p, it);
+    if (cost)
+        add_cost(p, cost);
     add_marks(p, m);
     text_add(&p->dot, "</table>>];\n");
 }

@@ -17,8 +17,7 @@ static void add_tally(osg_tally *sum, osg_tally one)
     sum->bytes += one.bytes;
 }
 
-/* Without a name, the item is not counted. */
-static osg_tally measure_parameter(const item *it)
+osg_tally measure_parameter(const item *it)
 {
     osg_tensor *tensor = item_tensor(it);
     osg_string string;

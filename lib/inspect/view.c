@@ -126,6 +126,8 @@ osg_status view_choose(view *v, const outline *o, const osg_findings *findings,
                 NEW_ARRAY(o->arena, osg_mark *, o->count)};
     if (!v->named || !v->shown || !v->marks)
         return OSG_ERR_MEMORY;
+    if (wanted->part != OSG_VIEW_ALL && !wanted->name)
+        return fail(o->model->ctx, OSG_ERR_ARGUMENT, "a view of a part of the graph needs a name");
     if (wanted->part == OSG_VIEW_ALL)
         memset(v->shown, true, o->count);
     else if (!find_named(v, wanted->name))

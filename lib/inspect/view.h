@@ -4,12 +4,18 @@
 
 #include "outline.h"
 
+#include <onnxsurgeon/costs.h>
+
 /* The arrays go by the items' numbers. */
 typedef struct view {
     const outline *outline;
     bool *named; /* what the user asked for */
     bool *shown;
     osg_mark **marks; /* the gravest first; those of the model as a whole are at 0 */
+
+    /* NULL, unless the picture is to show them. */
+    const osg_cost **costs;
+    double largest_share;
 } view;
 
 osg_status view_choose(view *v, const outline *o, const osg_findings *findings,

@@ -293,6 +293,20 @@ static osg_status absorb_inspection(osg_model *model, const osg_target *target,
     return OSG_OK;
 }
 
+static osg_status absorb_costs(osg_model *model, const osg_view *view)
+{
+    osg_costs *costs = NULL;
+
+    TRY(osg_count_costs(&costs, model, NULL, 0, view, NULL));
+    for (size_t i = 0; i < costs->modules.count; i++)
+        absorb(costs->modules.at[i].activation_bytes.formula);
+    absorb(costs->total.multiply_adds.formula);
+    absorb(costs->peak_bytes.formula);
+    absorb(costs->picture);
+    osg_costs_free(costs);
+    return OSG_OK;
+}
+
 static osg_status inspect(const osg_target *target)
 {
     osg_view view = {OSG_SHOW_LINES | OSG_SHOW_OPERANDS | OSG_SHOW_PICTURE, OSG_VIEW_AROUND};
@@ -304,6 +318,8 @@ static osg_status inspect(const osg_target *target)
     osg_status status = absorb_inspection(model, target, NULL);
     if (status == OSG_OK)
         status = absorb_inspection(model, target, &view);
+    if (status == OSG_OK)
+        status = absorb_costs(model, &view);
     osg_model_free(model);
     return status;
 }

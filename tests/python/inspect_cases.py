@@ -15,6 +15,16 @@ def printed(*words):
     return json.loads(command(*words, "--json").stdout)
 
 
+def test_the_costs():
+    want, got = printed("inspect", UNET, "--costs"), osg.costs(UNET)
+    for node, wanted in zip(got.nodes, want["nodes"], strict=True):
+        assert asdict(node) == wanted | {"share": pytest.approx(wanted["share"], rel=1e-4)}
+    assert asdict(got.peak_bytes) == want["peak_bytes"]
+    assert osg.picture(UNET, costs=True) == printed("inspect", UNET, "--costs", "--dot")["dot"]
+    with pytest.raises(osg.ArgumentError, match="no symbolic dim"):
+        osg.costs(UNET, {"N": 2})
+
+
 def test_the_summary():
     want, got = printed("inspect", UNET, "--target", TARGET), osg.inspect(UNET, TARGET)
     for key in ("ir_version", "producer", "opsets", "node_count", "operators", "shapes"):

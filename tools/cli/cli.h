@@ -97,6 +97,16 @@ void clear_progress(cli *c); /* before anything else is printed */
 void print_model_summary(cli *c, const osg_inspection *found);
 void print_listing(cli *c, const osg_inspection *found);
 
+/* costs.c. Free the sizes after a failure too. */
+#define SIZE_FLAG "--size", "DIM=N", "count costs at this size of a symbolic dim", .repeats = true
+typedef struct dim_sizes {
+    osg_dim_size *at;
+    size_t count;
+} dim_sizes;
+exit_status read_dim_sizes(dim_sizes *out, cli *c);
+void free_dim_sizes(dim_sizes *sizes);
+void print_costs(cli *c, const osg_costs *costs);
+
 /* report.c. `report` may be NULL. */
 void print_report(cli *c, const osg_report *report);
 void print_outcome(cli *c, const osg_model *model); /* once it is saved, or after a dry run */

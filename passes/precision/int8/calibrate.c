@@ -3,6 +3,8 @@
  */
 #include "int8.h"
 
+#include "analysis/work.h"
+
 #include <math.h>
 
 /* The tensors of a round are those of the sites and, in the first, the outputs and the shapes. */
@@ -48,22 +50,18 @@ static osg_status add_channels(site *s, arena *scratch, const array *a)
     return OSG_OK;
 }
 
-static double product_from(const array *shape, size_t first)
-{
-    double product = 1;
-
-    for (size_t i = first; i < shape->count; i++)
-        product *= array_get(shape, i);
-    return product;
-}
-
 static double multiplications(const osg_node *node, const array *shapes)
 {
-    const array *x = &shapes[0], *weights = &shapes[1], *y = &shapes[2];
+    dim dims[LAYER_SHAPES][OSG_MAX_RANK];
+    fact facts[LAYER_SHAPES];
 
-    if (is_convolution(node))
-        return product_from(node_is(node, "Conv") ? y : x, 0) * product_from(weights, 1);
-    return product_from(y, 0) * array_get(x, osg_node_int(node, "transA") ? 0 : x->count - 1);
+    for (int i = 0; i < LAYER_SHAPES; i++) {
+        facts[i] = (fact){.rank = (int)MIN(shapes[i].count, OSG_MAX_RANK), .dims = dims[i]};
+        for (int k = 0; k < facts[i].rank; k++)
+            dims[i][k] =
+                dim_const(node->graph->model->analysis->pool, (int64_t)array_get(&shapes[i], k));
+    }
+    return multiply_adds(node, facts).rough;
 }
 
 static osg_status measure_channels(void *payload, size_t sample, const array *tensors)

@@ -31,13 +31,17 @@ from ._errors import (
 )
 from ._graph import Attributes, Graph, Inferred, Node, Reference, Use, Value
 from ._inspect import (
+    Amount,
     Change,
+    Cost,
+    Costs,
     Diff,
     Item,
     Listing,
     Operand,
     Parameters,
     Summary,
+    costs,
     diff,
     inspect,
     listing,
@@ -67,12 +71,15 @@ from ._verify import OutputError, StepCoverage, Verification, VerifyOptions, ver
 __version__: str = _lib.osg_version().decode()
 
 __all__ = [
+    "Amount",
     "ArgumentError",
     "AttributeType",
     "Attributes",
     "CancelledError",
     "Change",
     "Config",
+    "Cost",
+    "Costs",
     "Cut",
     "DType",
     "Diff",
@@ -130,6 +137,7 @@ __all__ = [
     "VerifyOptions",
     "check",
     "config",
+    "costs",
     "diff",
     "explain",
     "fix",

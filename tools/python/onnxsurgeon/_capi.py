@@ -231,6 +231,43 @@ class osg_diff(Structure):
         ("removed", c_size_t),
         ("added", c_size_t),
         ("unread", c_uint64),
+        ("costs", POINTER(osg_change)),
+    ]
+
+
+class osg_dim_size(Structure):
+    _fields_ = [("name", TEXT), ("size", c_int64)]
+
+
+class osg_amount(Structure):
+    _fields_ = [("formula", TEXT), ("number", c_int64), ("complete", c_bool)]
+
+
+class osg_cost(Structure):
+    _fields_ = [
+        ("name", TEXT),
+        ("op", TEXT),
+        ("uncounted", TEXT),
+        ("multiply_adds", osg_amount),
+        ("weight_bytes", osg_amount),
+        ("activation_bytes", osg_amount),
+        ("share", c_double),
+    ]
+
+
+class osg_cost_list(Structure):
+    _fields_ = [("at", POINTER(osg_cost)), ("count", c_size_t)]
+
+
+class osg_costs(Structure):
+    _fields_ = [
+        ("total", osg_cost),
+        ("nodes", osg_cost_list),
+        ("operators", osg_cost_list),
+        ("modules", osg_cost_list),
+        ("peak_bytes", osg_amount),
+        ("peak_node", TEXT),
+        ("picture", TEXT),
     ]
 
 
@@ -602,6 +639,24 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
         POINTER(osg_view),
     ),
     "osg_inspection_free": (None, POINTER(osg_inspection)),
+    "osg_count_costs": (
+        STATUS,
+        POINTER(POINTER(osg_costs)),
+        HANDLE,
+        POINTER(osg_dim_size),
+        c_size_t,
+        POINTER(osg_view),
+        POINTER(osg_target),
+    ),
+    "osg_costs_free": (None, POINTER(osg_costs)),
+    "osg_diff_at_sizes": (
+        STATUS,
+        POINTER(POINTER(osg_diff)),
+        HANDLE,
+        HANDLE,
+        POINTER(osg_dim_size),
+        c_size_t,
+    ),
     "osg_diff_models": (STATUS, POINTER(POINTER(osg_diff)), HANDLE, HANDLE),
     "osg_diff_free": (None, POINTER(osg_diff)),
     "osg_recipe_schema": (STATUS, POINTER(TEXT), HANDLE),

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from itertools import count, takewhile
 from typing import Any, Iterator, Mapping
 
-from ._capi import lib, osg_diff, osg_inspection, osg_view
+from ._capi import lib, osg_costs, osg_diff, osg_dim_size, osg_inspection, osg_view
 from ._errors import ArgumentError
 from ._model import Model, Source, find_target, load_into, reading
 from ._results import Finding, read_findings
-from ._session import FilePath, Session, c_integer, c_optional, decode, decode_optional
+from ._session import FilePath, Session, c_integer, c_optional, c_text, decode, decode_optional
 
 VIEW_ALL, VIEW_AROUND, VIEW_SOURCES = range(3)
 SHOW_LINES, SHOW_OPERANDS, SHOW_PICTURE = 1, 2, 4
@@ -100,6 +100,37 @@ class Diff:
     removed: int
     added: int
     unread: int  # tensors not compared, since their element type is unknown
+    costs: tuple[Change, ...] = ()  # multiply_adds by operator, then the totals, with the name ""
+
+
+@dataclass(frozen=True)
+class Amount:
+    formula: str  # in the inputs' dims, or just the number
+    number: int | None  # None unless the formula is one
+    complete: bool  # if not, something was not counted, and the true amount is larger
+
+
+@dataclass(frozen=True)
+class Cost:
+    name: str
+    operator: str | None  # of a node
+    uncounted: str | None  # of a node: why an amount is not complete
+    multiply_adds: Amount
+    weight_bytes: Amount
+    activation_bytes: Amount
+    share: float  # of the counted multiply-adds, with an open batch as 1 and other dims as 256
+
+
+@dataclass(frozen=True)
+class Costs:
+    """In each list the most multiply-adds come first."""
+
+    total: Cost
+    nodes: tuple[Cost, ...]
+    operators: tuple[Cost, ...]
+    modules: tuple[Cost, ...]  # each includes those below it
+    peak_bytes: Amount  # of the inputs and activations that are alive at once
+    peak_node: str | None
 
 
 def _lines(items: tuple[Item, ...], indent: int) -> Iterator[str]:
@@ -149,6 +180,42 @@ def _item(item: Any) -> Item:
 def _change(c: Any) -> Change:
     optional = map(decode_optional, (c.before, c.after, c.detail))
     return Change(decode(c.kind), decode(c.name), *optional)
+
+
+def _amount(a: Any) -> Amount:
+    return Amount(decode(a.formula), None if a.number < 0 else a.number, a.complete)
+
+
+def _cost(c: Any) -> Cost:
+    return Cost(
+        decode(c.name),
+        decode_optional(c.op),
+        decode_optional(c.uncounted),
+        _amount(c.multiply_adds),
+        _amount(c.weight_bytes),
+        _amount(c.activation_bytes),
+        c.share,
+    )
+
+
+def _sizes(sizes: Mapping[str, int] | None) -> tuple[Any, int]:
+    given = [osg_dim_size(c_text(name), c_integer(n)) for name, n in (sizes or {}).items()]
+    return (osg_dim_size * len(given))(*given), len(given)
+
+
+@contextmanager
+def _counting(
+    source: Source,
+    folder: FilePath | None,
+    sizes: Mapping[str, int] | None,
+    view: osg_view | None = None,
+    target: str | None = None,
+) -> Iterator[Any]:
+    with Session() as session, session.owning(POINTER(osg_costs)(), lib.osg_costs_free) as found:
+        runtime = None if target is None else find_target(session, target)
+        model = load_into(session, source, folder)
+        session.work(None, lib.osg_count_costs, byref(found), model, *_sizes(sizes), view, runtime)
+        yield found[0]
 
 
 @contextmanager
@@ -228,25 +295,53 @@ def picture(
     around: str | None = None,
     depth: int = 3,
     computes: str | None = None,
+    costs: bool = False,
+    sizes: Mapping[str, int] | None = None,
     folder: FilePath | None = None,
 ) -> str:
-    """The nodes that `listing` gives, in Graphviz's DOT language."""
+    """The nodes that `listing` gives, in Graphviz's DOT language.
+
+    `costs` shades them by their multiply-adds, which are counted at `sizes`.
+    """
     view = _view(SHOW_PICTURE, around, depth, computes)
+    if costs:
+        with _counting(source, folder, sizes, view, target) as counted:
+            return decode(counted.picture)
+    if sizes:
+        raise ArgumentError("sizes= needs costs=True")
     with _inspecting(source, folder, target, view) as (_, found):
         return decode(found.picture)
 
 
-def diff(a: Source, b: Source, *, folder: FilePath | None = None) -> Diff:
-    """What changed from `a` to `b`, whatever was renamed or reordered."""
+def costs(
+    source: Source, sizes: Mapping[str, int] | None = None, *, folder: FilePath | None = None
+) -> Costs:
+    """Multiply-adds, weight bytes and activation bytes. `sizes` fixes symbolic dims."""
+    with _counting(source, folder, sizes) as found:
+        return Costs(
+            _cost(found.total),
+            tuple(map(_cost, _all(found.nodes))),
+            tuple(map(_cost, _all(found.operators))),
+            tuple(map(_cost, _all(found.modules))),
+            _amount(found.peak_bytes),
+            decode_optional(found.peak_node),
+        )
+
+
+def diff(
+    a: Source, b: Source, *, sizes: Mapping[str, int] | None = None, folder: FilePath | None = None
+) -> Diff:
+    """What changed from `a` to `b`, whatever was renamed or reordered. `sizes` is for the costs."""
     function, arguments = reading(b, folder, lib.osg_model_load, lib.osg_model_load_memory)
     with Session() as session, session.owning(c_void_p(), lib.osg_model_free) as second:
         first = load_into(session, a, folder)
         session.call(function, byref(second), session.context, *arguments)
         with session.owning(POINTER(osg_diff)(), lib.osg_diff_free) as found:
-            session.work(None, lib.osg_diff_models, byref(found), first, second)
+            session.work(None, lib.osg_diff_at_sizes, byref(found), first, second, *_sizes(sizes))
             d = found[0]
             counts = d.same, d.renamed, d.changed, d.removed, d.added, d.unread
-            return Diff(decode(d.verdict), tuple(map(_change, _linked(d.changes))), *counts)
+            changes, effects = (tuple(map(_change, _linked(c))) for c in (d.changes, d.costs))
+            return Diff(decode(d.verdict), changes, *counts, effects)
 
 
 def recipe_schema() -> dict[str, Any]:
