@@ -288,7 +288,7 @@ CASES = REWRITES | EDITS
 
 def sweep(frames, jobs, *models):
     argv = [SWEEP, str(frames), jobs, *models]
-    environment = ENVIRONMENT | {"SAMPLE": SAMPLE}
+    environment = ENVIRONMENT | {"SAMPLE": SAMPLE, "PART": PART}
     done = subprocess.run(argv, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[:10000]
     assert int(done.stdout.split()[0]) > 0

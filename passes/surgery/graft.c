@@ -90,6 +90,10 @@ osg_status graft_open(graft *g, osg_rewriter *rw)
         if (!osg_graph_input(graph, i)->tensor &&
             !vec_push(&rw->arena, &g->inputs, osg_graph_input(graph, i)))
             return OSG_ERR_MEMORY;
+    for (size_t i = 0; i < g->inputs.count; i++)
+        if (!value_type(g->inputs.at[i]))
+            return osg_refuse(rw, "the input \"%s\" of %s has no type. Export that file again",
+                              g->inputs.at[i]->name, g->path);
     for (size_t i = 0; i < graph->outputs.count; i++)
         if (!vec_push(&rw->arena, &g->outputs, osg_graph_output(graph, i)))
             return OSG_ERR_MEMORY;
@@ -298,9 +302,9 @@ static bool dim_fits(const graft *g, osg_dim got, osg_dim wanted, bool may_narro
 osg_status graft_check(graft *g, const osg_value *value, const ir_type *wanted, bool may_narrow)
 {
     osg_rewriter *rw = g->rw;
-    osg_dim dims[OSG_MAX_RANK];
-
     const fact *f = fact_of(value);
+    osg_dim dims[OSG_MAX_RANK] = {0};
+
     ir_type got = {f->kind, f->type, f->kind == KIND_TENSOR ? f->rank : -1, dims};
     for (int i = 0; i < got.rank; i++)
         dims[i] = declared_form(f->dims[i]);

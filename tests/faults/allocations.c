@@ -407,9 +407,10 @@ static void sweep_case(const char *jobs)
     snprintf(recipe_path, sizeof recipe_path, "%.*syaml", (int)(strlen(path) - strlen("onnx")),
              path);
     /* The context keeps a note of each recipe file and sample, which would look like a leak of the
-     * first job. $SAMPLE names the one sample that the recipes read. */
-    const char *sample = getenv("SAMPLE");
-    if (osg_context_protect(ctx, recipe_path) || (sample && osg_context_protect(ctx, sample)))
+     * first job. $SAMPLE names the one sample that the recipes read, and $PART the one model. */
+    const char *sample = getenv("SAMPLE"), *part = getenv("PART");
+    if (osg_context_protect(ctx, recipe_path) || (sample && osg_context_protect(ctx, sample)) ||
+        (part && osg_context_protect(ctx, part)))
         abort();
     if (strstr(jobs, "plan"))
         sweep(plan, NULL);
