@@ -234,6 +234,16 @@ EDITS = {
     "dynamic-batch: {name: B}": graph(f"t = {SWAP} (x) y = Neg(t)"),
     "set-input-shapes: {x: [2, 4, 4]}": graph(LAYER),
     "set-input-shapes: {x: [K, 4, 4]}": graph(LAYER, shape="2, 4, 4"),
+    "set-input-shapes: {x: [1, 1, H, W]}": build(
+        """g (float[1, 1, 4, 4] x) => (float[] y) {
+            d = MaxPool <kernel_shape = [2, 2], strides = [2, 2]> (x) u = Resize(d, , , sizes)
+            s = Add(x, u) p = Reshape(s, patches) t = Transpose <perm = [0, 2, 1, 3]> (p)
+            f = Reshape(t, rows) y = MatMul(f, w) }""",
+        sizes=[1, 1, 4, 4],
+        patches=[2, 2, 2, 2],
+        rows=[4, 4],
+        w=normal(4, 2),
+    ),
     "extract: {inputs: [t]}": graph(LAYER),
     "add-inputs: {inputs: [w]}": graph(LAYER),
     "remove-inputs: {inputs: [x]}": graph("y = Neg(k)"),

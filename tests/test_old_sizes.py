@@ -28,11 +28,10 @@ def branches(node):
 
 POOLED = "p = GlobalAveragePool(x) "
 STALE = {
-    "shape": ("y = Reshape(x, c)", {"c": [1, 4, 240]}),
-    "shape beside -1": ("y = Reshape(x, c)", {"c": [1, -1, 20]}),
+    "shape across dims": ("y = Reshape(x, c)", {"c": [1, 4, 20, 12]}),
     "shape that divides the channels": ("y = Reshape(x, c)", {"c": [1, -1, 4]}),
     "shape computed in part": (
-        "h = Shape<start = 2, end = 3>(x) c = Concat<axis = 0>(a, h, w) y = Reshape(x, c)",
+        "h = Shape<start = 2, end = 3>(x) c = Concat<axis = 0>(a, w, h) y = Reshape(x, c)",
         {"a": [-1], "w": [20]},
     ),
     "anchors": ("f = Reshape(x, s) y = Add(f, c)", {"s": [1, 4, -1], "c": normal(240)}),
@@ -66,7 +65,7 @@ STALE = {
     "scalar": ("y = Mul(x, c)", {"c": 20.0}),
     "last position": ("y = Div(x, c)", {"c": 19.0}),
     "mean": ("s = ReduceSum(x, a) y = Mul(s, c)", {"a": [2, 3], "c": 1 / 240}),
-    "branch": (branches("Reshape(x, c)"), {"c": [1, 4, 12, 20]}),
+    "branch": (branches("Reshape(x, c)"), {"c": [1, 4, 20, 12]}),
     "unknown operator": ("h = my.Op(x) y = Add(h, c)", {"c": normal(12, 20)}),
 }
 
@@ -91,9 +90,9 @@ def test_a_constant_output():
 
 def test_a_constant_in_a_function():
     model = build(
-        """g (float[2,6] x) => (float[12] y) { y = my.F(x) }
+        """g (float[2,6] x) => (float[3,4] y) { y = my.F(x) }
         <domain: "my", opset_import: ["": 17]>
-        F(p) => (q) { c = Constant<value = int64[1] {12}>() q = Reshape(p, c) }""",
+        F(p) => (q) { c = Constant<value = int64[2] {3, 4}>() q = Reshape(p, c) }""",
         domains=["my"],
     )
     with pytest.raises(Refused, match="Reshape.*old size"):

@@ -22,6 +22,7 @@ static void release(void *payload)
     arena_free(&an->sensitive_memory);
     map_free(&an->symbols);
     map_free(&an->rows);
+    map_free(&an->supposed);
 }
 
 static osg_status start(osg_model *model)
@@ -33,7 +34,7 @@ static osg_status start(osg_model *model)
     if (!pool)
         return OSG_ERR_MEMORY;
     *an = (analysis){model, pool, {.ctx = ctx}, {.ctx = ctx}, {.ctx = ctx}};
-    an->sensitive_memory.ctx = ctx;
+    an->sensitive_memory.ctx = an->supposed.ctx = ctx;
     /* Each node rewinds the scratch arena. One object in it keeps its first block allocated. */
     if (!arena_alloc(&an->scratch, 1) || !model_on_free(model, release, an)) {
         release(an);
@@ -84,8 +85,16 @@ static const fact *keep(analysis *an, const fact *f)
     return *recent;
 }
 
+static const fact *supposed_fact(const analysis *an, const osg_value *value)
+{
+    return an->supposes ? map_get(&an->supposed, pointer_key(value)) : NULL;
+}
+
 static void set_fact(analysis *an, osg_value *value, const fact *f)
 {
+    const fact *supposed = supposed_fact(an, value);
+
+    f = supposed ? supposed : f;
     if (fact_equal(value->fact, f))
         return;
     value->fact = keep(an, f);
@@ -240,6 +249,8 @@ void analyse_node(osg_node *node)
         const fact *declared = blind && !node->problem && value_type(value)
                                    ? fact_from_type(an, value_type(value), false)
                                    : NULL;
+        if (supposed_fact(an, value))
+            node->problem = NULL;
         if (declared && declared->shape && !has_fixed_inputs(node)) {
             /* These dims were traced at one input shape and the inputs now vary, so keep only the
              * rank. */
@@ -350,6 +361,20 @@ void suppose_dim(osg_value *input, int axis, dim d)
     model->analysis->supposes = true;
     if (fact_settle(&supposed, &model->arena, model->analysis->pool))
         input->fact = fact_keep(&model->arena, &supposed);
+}
+
+void suppose_shape(osg_value *value, const dim *dims, int rank)
+{
+    analysis *an = value->graph->model->analysis;
+    fact f = fact_of_type(fact_of(value)->type);
+
+    f.rank = rank;
+    f.dims = dims;
+    bool is_given = dims && fact_settle(&f, &an->model->arena, an->pool);
+    map_put(&an->supposed, pointer_key(value),
+            is_given ? (void *)fact_keep(&an->model->arena, &f) : NULL);
+    an->supposes = true;
+    (value->producer ? value->producer : value->graph->owner)->stale = true;
 }
 
 const osg_node *first_contradiction(const osg_graph *graph)

@@ -14,6 +14,7 @@ typedef struct analysis {
     arena scratch;
     map symbols;       /* the dims of the model's inputs, by name */
     map rows;          /* of the default domain, by opset and name */
+    map supposed;      /* by value: the fact that suppose_shape gave it */
     int64_t least_dim; /* of a symbolic dim of an input */
     bool supposes;     /* it assumes more than the model says, so it ends with the pass */
     int depth;         /* of the loops being analysed */
@@ -46,6 +47,10 @@ osg_status reanalyse_model(osg_model *model, int64_t least_dim, const char *batc
 /* For asking what would follow from other input shapes: forget, suppose, and analyse again. */
 void forget_facts(osg_model *model);
 void suppose_dim(osg_value *input, int axis, dim d);
+
+/* Gives a node's output or a body's input these dims from its next analysis on, whatever its
+ * operator says. NULL takes that back. */
+void suppose_shape(osg_value *value, const dim *dims, int rank);
 
 /* Sets node->op and node->opset. */
 void bind_operator(osg_node *node);

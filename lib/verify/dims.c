@@ -271,8 +271,10 @@ bool relate_dims(pair *p)
         for (int axis = 0; axis < shared_rank(f); axis++)
             if (!relate_axis(p, f, axis))
                 return pair_stop(p, VERDICT_UNRELATED,
-                                 "no size of axis %d of the input \"%s\" suits both models", axis,
-                                 f->name);
+                                 "no size of axis %d of the input \"%s\" suits both models. To "
+                                 "compare a model of another size, make that dim symbolic, or "
+                                 "verify it against an export at that size",
+                                 axis, f->name);
     for (feed *f = p->feeds; f < end; f++) {
         for (int axis = 0; axis < f->rank; axis++)
             f->dims[axis].symbol = representative(f->dims[axis].symbol);

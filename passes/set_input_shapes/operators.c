@@ -257,6 +257,7 @@ static stale check_result(const tracer *t, const osg_node *node)
     const osg_value *x = data_of(node), *y = osg_node_output(node, 0);
     const char *resizer = osg_node_named_input(node, "sizes") ? "sizes" : "scales";
     const char *name = osg_node_named_input(node, "shape") ? "shape" : resizer;
+    const osg_value *fitted = trace_of(t, y)->neighbour;
 
     for (int i = -1; i >= -fact_of(y)->rank; i--) {
         int64_t size, axis = i + fact_of(y)->rank;
@@ -264,7 +265,8 @@ static stale check_result(const tracer *t, const osg_node *node)
             continue;
         if (varies(t, x, i))
             return stale_on_axis(t, node, name, i + fact_of(x)->rank, "gives a fixed size to");
-        if (size != old_dim(t, x, i) && is_old_size(t, size))
+        bool fits_neighbour = old_dim(t, fitted, i) == size && !varies(t, fitted, i);
+        if (size != old_dim(t, x, i) && is_old_size(t, size) && !fits_neighbour)
             return stale_operand(t, node, osg_node_named_input(node, name),
                                  "makes axis %" PRId64 " of the result %" PRId64 ", an old size",
                                  axis, size);

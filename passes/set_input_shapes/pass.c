@@ -3,8 +3,9 @@
  *   image [N, 3, H, W], mask [N, H, W] -> y [N, 10]     with {image: [1, 3, 720, 1280]}
  *   image [1, 3, 720, 1280], mask [1, 720, 1280] -> y [1, 10]
  *
- * A fixed dim changes only if no constant may hold its old size: see trace.h. The analysis believes
- * declarations behind unknown operators, so what may have gone stale is removed first. */
+ * A fixed dim changes only if each constant that may hold its old size can be rewritten: see
+ * trace.h. The analysis believes declarations behind unknown operators, so what may have gone stale
+ * is removed first. */
 #include "trace.h"
 
 #include <inttypes.h>
@@ -301,7 +302,11 @@ static osg_status declare_symbols(reshaper *r, osg_value *input, const ir_type *
         changed_dim changed = {arena_printf(&r->rw->model->arena, "%" PRId64 " to %" PRId64 " %s",
                                             old->dims[i].size, dims[i].size,
                                             dims[i].name ? dims[i].name : ""),
-                               old->dims[i].size};
+                               old->dims[i].size, dims[i].size};
+        /* Two dims that are opened without a name need not be equal. */
+        if (changed.name && dims[i].size < 0 && !has_name(dims[i]))
+            changed.name =
+                arena_printf(&r->rw->model->arena, "%s%zu", changed.name, r->tracer.changed.count);
         if (!changed.name || !vec_push(&r->rw->arena, &r->tracer.changed, changed))
             return OSG_ERR_MEMORY;
         r->tracer.may_grow |= dims[i].size < 0 || dims[i].size > changed.old;
@@ -341,7 +346,7 @@ static void undo_since(reshaper *r, size_t count)
     }
 }
 
-static osg_status refuse_old_sizes(reshaper *r)
+static osg_status replace_old_sizes(reshaper *r)
 {
     size_t declared = r->undo.count;
     stale found;
@@ -351,6 +356,7 @@ static osg_status refuse_old_sizes(reshaper *r)
         TRY(declare_symbols(r, r->undo.at[i].value, r->undo.at[i].type));
     TRY(rewriter_reanalyse(r->rw, 1, NULL));
     TRY(find_stale_constant(&found, &r->tracer));
+    TRY(write_repairs(&found, &r->tracer));
     if (found.why)
         return refuse_stale(r, found);
     undo_since(r, declared);
@@ -364,7 +370,8 @@ static osg_status prepare_trace(reshaper *r)
         TRY(rewriter_run(r->rw, &pass_inline_functions));
         TRY(analyse_model(r->rw->model));
     }
-    r->tracer = (tracer){r->rw, .kept = osg_rewriter_option(r->rw, KEEP_CONSTANTS)};
+    r->tracer = (tracer){r->rw, .kept = osg_rewriter_option(r->rw, KEEP_CONSTANTS),
+                         .merges = {.ctx = r->rw->model->ctx}};
     return remember_old_facts(&r->tracer);
 }
 
@@ -387,7 +394,7 @@ static osg_status reshape_inputs(reshaper *r)
         return OSG_OK;
     TRY(loosen_graph(r, model->graph));
     TRY(rewriter_status(r->rw)); /* before the analysis clears it */
-    TRY(r->changes_size ? refuse_old_sizes(r) : OSG_OK);
+    TRY(r->changes_size ? replace_old_sizes(r) : OSG_OK);
     discard_analysis(model);
     TRY(analyse_model(model));
     r->rw->pool = model->analysis->pool;
@@ -396,7 +403,7 @@ static osg_status reshape_inputs(reshaper *r)
     TRY(annotate_model(&declared, model, REFINE_DECLARED));
     for (size_t i = 0; i < r->changed_inputs; i++)
         TRY(osg_changed(r->rw, "set the shape of an input"));
-    return OSG_OK;
+    return r->changes_size ? report_repairs(&r->tracer) : OSG_OK;
 }
 
 static osg_status set_input_shapes(osg_rewriter *rw)
@@ -407,6 +414,7 @@ static osg_status set_input_shapes(osg_rewriter *rw)
 
     /* Restore the declarations, so that the caller can try other shapes on the same model. */
     if (status != OSG_OK && r.undo.count) {
+        undo_repairs(&r.tracer);
         undo_since(&r, 0);
         discard_analysis(rw->model);
         rw->accounted_edits = rw->model->edits;
@@ -415,14 +423,15 @@ static osg_status set_input_shapes(osg_rewriter *rw)
     map_free(&r.changes);
     map_free(&r.names);
     map_free(&r.resized);
+    map_free(&r.tracer.merges);
     return status;
 }
 
 const osg_pass pass_set_input_shapes = {
     .version = OSG_PASS_VERSION,
     .name = "set-input-shapes",
-    .summary =
-        "Change the sizes or names of the inputs' dims, and update all other declared shapes.",
+    .summary = "Change the sizes or names of the inputs' dims, with the Reshape and Resize "
+               "constants and the declared shapes that follow from them.",
     .effect = OSG_INTERFACE,
     .options =
         (const osg_option[]){

@@ -66,7 +66,7 @@ stale check_reshape(const tracer *t, const osg_node *node)
     const osg_value *x = node->inputs[0].value, *shape = node->inputs[1].value;
     const fact *y = output_fact(node, 0);
 
-    if (!varying_axes(t, x) || y->rank < 0)
+    if (!varying_axes(t, x) || y->rank < 0 || trace_of(t, node->outputs[0])->new_dims)
         return (stale){0};
     bool is_clean = regroups_cleanly(t, x, y);
     /* A computed shape may cut windows out of a dim, so there only its numbers can be wrong. */

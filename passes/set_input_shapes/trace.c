@@ -3,6 +3,8 @@
 
 #include "ir/dtype.h"
 
+enum { MOST_ROUNDS = 32 };
+
 const value_trace *trace_of(const tracer *t, const osg_value *value)
 {
     static const value_trace none = {&unknown_fact};
@@ -14,7 +16,7 @@ bool is_invariant(const tracer *t, const osg_value *value)
     return value && (trace_of(t, value)->from == CONSTANTS || fact_of(value)->data);
 }
 
-static bool formula_varies(const tracer *t, dim d)
+bool formula_varies(const tracer *t, dim d)
 {
     for (size_t i = 0; i < t->changed.count; i++)
         if (dim_mentions(d, t->changed.at[i].symbol))
@@ -123,6 +125,8 @@ static void trace_value(tracer *t, const osg_value *value, value_trace read)
 
     own->grows_with_size = read.grows_with_size;
     own->from = read.from;
+    own->place = ++t->places;
+    own->layout_count = 0;
     if (read.from >= RESIZED && f->kind == KIND_TENSOR && (f->rank < 0 || f->shape))
         own->from = f->shape ? RESIZED : UNTRACED;
     for (int i = 0; own->from == RESIZED && i < f->rank; i++) {
@@ -165,6 +169,8 @@ static void trace_graph(tracer *t, const osg_graph *graph)
 {
     EACH_NODE (node, graph) {
         reading r = {t};
+        size_t revisions = t->revisions;
+        analyse_node(node);
         node_each_read(node, merge_trace, &r);
         if (!node->op && r.most.from == RESIZED)
             r.most.from = UNTRACED;
@@ -173,10 +179,18 @@ static void trace_graph(tracer *t, const osg_graph *graph)
             for (size_t i = 0; i < osg_graph_input_count(body); i++)
                 trace_value(t, osg_graph_input(body, i), given);
             trace_graph(t, body);
+            propose_state_dims(t, node, body, t->revisions == revisions);
         }
+        node->stale |= t->revisions != revisions;
+        if (r.most.from == RESIZED || node_is(node, "Resize"))
+            propose_dims(t, node);
+        analyse_node(node);
+        if (trace_of(t, osg_node_output(node, 0))->new_dims)
+            r.most.from = MAX(r.most.from, RESIZED);
         for (size_t i = 0; i < node->output_count; i++)
             if (node->outputs[i])
                 trace_value(t, node->outputs[i], r.most);
+        trace_layouts(t, node);
         bool grows_with_size = output_grows(t, node, r.most.grows_with_size);
         for (size_t i = 0; i < node->output_count; i++)
             if (node->outputs[i])
@@ -201,7 +215,17 @@ static stale check_node(const tracer *t, const osg_node *node)
     return found.why ? found : check_numbers(t, node);
 }
 
-static stale check_graph(const tracer *t, const osg_graph *graph)
+static stale check_misfit(const tracer *t, const osg_node *node)
+{
+    bool has_varying_input = false;
+
+    for (size_t i = 0; i < node->input_count; i++)
+        has_varying_input |= varying_axes(t, node->inputs[i].value) > 0;
+    return has_varying_input && is_traced(t, node) ? check_fit(t, node) : (stale){0};
+}
+
+static stale check_graph(const tracer *t, const osg_graph *graph,
+                         stale (*check)(const tracer *t, const osg_node *node))
 {
     stale found = {0};
 
@@ -210,21 +234,25 @@ static stale check_graph(const tracer *t, const osg_graph *graph)
         if (node->problem)
             continue;
         arena mark = t->rw->scratch;
-        found = check_node(t, node);
+        found = check(t, node);
         arena_rewind(&t->rw->scratch, mark);
         EACH_SUBGRAPH (body, node)
-            found = found.why ? found : check_graph(t, body);
+            found = found.why ? found : check_graph(t, body, check);
     }
     return found;
 }
 
-osg_status find_stale_constant(stale *out, tracer *t)
+stale find_misfit(const tracer *t)
+{
+    return check_graph(t, t->rw->model->graph, check_misfit);
+}
+
+static void trace_model(tracer *t)
 {
     const osg_model *model = t->rw->model;
 
-    for (size_t i = 0; i < t->changed.count; i++)
-        t->changed.at[i].symbol = input_symbol(model->analysis, t->changed.at[i].name, 0);
-    TRY(rewriter_status(t->rw));
+    t->sizes.count = t->repairs.count = t->places = t->revisions = 0;
+    map_free(&t->merges);
     for (size_t i = 0; i < osg_graph_input_count(model->graph); i++) {
         const osg_value *input = osg_graph_input(model->graph, i);
         value_trace given = {.from = input->tensor ? CONSTANTS : OTHER_INPUTS};
@@ -234,7 +262,34 @@ osg_status find_stale_constant(stale *out, tracer *t)
         trace_value(t, input, given);
     }
     trace_graph(t, model->graph);
-    *out = check_graph(t, model->graph);
+}
+
+/* A Resize's neighbour may come after it, so one round is not always enough. */
+osg_status follow_dims(stale *out, tracer *t)
+{
+    int rounds = 0;
+
+    do {
+        trace_model(t);
+        TRY(rewriter_status(t->rw));
+    } while (t->revisions && ++rounds < MOST_ROUNDS);
+    *out = (stale){0};
+    if (t->revisions)
+        *out = (stale){t->revised, t->revised->inputs[t->revised->input_count - 1].value,
+                       "holds an old size, and the new one depends on the node's own result"};
+    return OSG_OK;
+}
+
+osg_status find_stale_constant(stale *out, tracer *t)
+{
+    const osg_model *model = t->rw->model;
+
+    for (size_t i = 0; i < t->changed.count; i++)
+        t->changed.at[i].symbol = input_symbol(model->analysis, t->changed.at[i].name, 0);
+    TRY(rewriter_status(t->rw));
+    TRY(find_reading(out, t));
+    if (!out->why)
+        *out = check_graph(t, model->graph, check_node);
     for (size_t i = 0; !out->why && i < osg_graph_output_count(model->graph); i++)
         *out = check_output(t, osg_graph_output(model->graph, i));
     return rewriter_status(t->rw);
