@@ -255,6 +255,17 @@ def test_the_result_takes_a_batch(rows):
         assert_padded([output[k] for output in got], run(model, {"image": feed["x"][None]}))
 
 
+def test_a_list_of_several_images_is_not_batched():
+    model = build(
+        """g (float[2, 12] x) => (float[?] y) {
+            row = Gather(x, zero) sure = Greater(row, half) y = Compress(row, sure)
+        }""",
+        **CONSTANTS,
+    )
+    with pytest.raises(Refused, match="export it at a batch of 1"):
+        rewrite(model, "static-shapes", "dynamic-batch")
+
+
 @pytest.mark.parametrize("name", ["retinanet", "faster-rcnn"])
 def test_fix_gives_the_whole_detector_and_verifies_it(name, tmp_path):
     source, target = ROOT / "testdata" / f"{name}.onnx", tmp_path / "out.onnx"

@@ -139,7 +139,7 @@ static osg_value *combine(const decomposer *d, osg_value *so_far, osg_value *nex
  * `first` is where each box's image starts. */
 static osg_value *list_pixels(osg_value **first, osg_rewriter *rw, const pyramid *p)
 {
-    osg_value *lists[MOST_LEVELS], *starts[MOST_LEVELS];
+    osg_value *lists[MOST_LEVELS] = {0}, *starts[MOST_LEVELS];
     int64_t listed = 0;
 
     for (size_t i = 0; i < p->count; i++) {

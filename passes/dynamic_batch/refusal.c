@@ -1,4 +1,5 @@
 /* Saying why a node cannot be batched, and what would work. */
+#include "../static_shapes/padded_rows.h"
 #include "../surgery/find.h"
 #include "rules.h"
 
@@ -53,6 +54,9 @@ static const char *next_step(promoter *p, osg_node *node)
 {
     frontier f = {p};
 
+    if (p->strict && !p->checking && osg_model_metadata(p->rw->model, PADDED_ROWS))
+        return "A detector that was exported for several images lists each one's boxes apart: "
+               "export it at a batch of 1.";
     node = node_within(node, p->rw->model->graph);
     while (node && node_each_read(node, add_to_frontier, &f))
         node = osg_node_next(node);

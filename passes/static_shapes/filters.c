@@ -28,7 +28,7 @@ static osg_value *coordinates(padder *p, const padded *x, int axis, const padded
 osg_status pad_non_zero(padder *p)
 {
     const padded *x = &p->in[0];
-    osg_value *lines[OSG_MAX_RANK];
+    osg_value *lines[OSG_MAX_RANK] = {0};
 
     if (!x->rank)
         return cannot_pad(p, "runtimes disagree on its shape for a scalar");

@@ -131,7 +131,7 @@ osg_status pad_gemm(padder *p)
 
     contract(p, !a_rows, !b_columns);
     rows *axes[] = {p->in[0].axes[a_rows], p->in[1].axes[b_columns]};
-    for (int back = 1; p->node->input_count > 2 && back <= p->in[2].rank; back++) {
+    for (int back = 1; p->node->input_count > 2 && back <= MIN(p->in[2].rank, 2); back++) {
         int axis = p->in[2].rank - back;
         if (p->in[2].axes[axis] != fixed_rows(p, 1))
             arrange(p, &p->in[2], axis, axes[2 - back], true);

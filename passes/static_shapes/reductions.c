@@ -26,7 +26,7 @@ static osg_status copy_reduction(padder *p, const bool *reduced)
     return OSG_OK;
 }
 
-/* The copy has divided by the number of slots, not of rows. */
+/* The copy would divide by the number of slots, so its result is replaced. */
 static osg_status take_mean(padder *p, const bool *reduced)
 {
     osg_rewriter *rw = p->rw;
