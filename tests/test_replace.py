@@ -195,7 +195,7 @@ REGION = "replace-region: {inputs: x, outputs: y, "
         (
             "append-model: {",
             build(
-                "g (float[B,4] a) => (string[B,4] b) { s = Cast<to = 8>(a) b = StringConcat(s, s) }",
+                "g (float[B,4] a) => (string[B,4] b) {s = Cast<to=8>(a) b = StringConcat(s, s)}",
                 20,
             ),
             "set-opset: {version: 20}",
@@ -236,11 +236,15 @@ def test_external_weights_come_along_and_their_files_are_guarded(tmp_path, priva
 
 
 @pytest.mark.parametrize("entry", ["append-model", "prepend-model"])
-def test_verify_does_not_compare_namesakes_of_the_file(tmp_path, entry):
-    source, part = saved(tmp_path, negation(), "in.onnx"), saved(tmp_path, negation())
-    flags = ["--verify", "--pass", f"{entry}: {{model: {part}}}"]
+def test_verify_runs_the_file_by_itself(tmp_path, entry):
+    ends = "(float[N,4] a, float[N,4] b) => (float[N,4] c, float[N,4] d)"
+    source = saved(tmp_path, build(f"g {ends} {{ c = Sub(a, b) d = Sin(a) }}"), "in.onnx")
+    part = saved(tmp_path, build(f"g {ends} {{ c = Cos(b) d = Sub(b, a) }}", 11))
+    joints = "outputs: [d, c]" if entry == "append-model" else "inputs: [b, a]"
+    flags = ["--verify", "--pass", f"{entry}: {{model: {part}, {joints}}}"]
     done = command("run", source, "-o", tmp_path / "out.onnx", *flags)
-    assert f"not covered {entry}" in done.stdout + done.stderr
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "follows from" in done.stdout
 
 
 @pytest.mark.parametrize("batch", [1, 3, "batch"])

@@ -33,6 +33,9 @@ typedef enum osg_operation {
     OSG_RELATE_NMS_CLASSES,
     OSG_RELATE_PAD,   /* `numbers` is the shape, to which each axis is cut or filled with zeros */
     OSG_RELATE_COUNT, /* the dim of `axis` in a list of one, but no more than the one number */
+    /* Output number `axis` of the ONNX file at the path `second`. State it once for each input of
+     * that file, in order, with the input's `source`. */
+    OSG_RELATE_MODEL,
 } osg_operation;
 
 /* `name` is `operation` applied to `source`, and then converted to the edge's element type. */

@@ -8,10 +8,12 @@ enum { NMS_NUMBERS = 5 };
 static const char *flaw_of(const osg_relation *r, const osg_relation *previous)
 {
     if (!r || !r->name || (unsigned)r->edge > OSG_NEW_OUTPUT ||
-        (unsigned)r->operation > OSG_RELATE_COUNT)
+        (unsigned)r->operation > OSG_RELATE_MODEL)
         return "a name, an edge and an operation";
     if (!r->source && !(previous && previous->edge == r->edge && !strcmp(previous->name, r->name)))
         return "a source, unless it follows one of the same name";
+    if (r->operation == OSG_RELATE_MODEL && (!r->source || !r->second))
+        return "a source and a file";
     bool computes = r->operation >= OSG_RELATE_MULTIPLY && r->operation <= OSG_RELATE_DIVIDE;
     if (r->count ? !r->numbers : computes || r->operation == OSG_RELATE_COUNT)
         return "numbers";

@@ -1,7 +1,7 @@
 /* Follows what a pass said of its edges: A's inputs from B's, and B's outputs from A's tensors. */
 #include "runtime/files.h"
 #include "verify/formula.h"
-#include "verify/pair.h"
+#include "verify/joined.h"
 
 #include <string.h>
 
@@ -38,6 +38,8 @@ const char *derive_input(array *out, arena *memory, const pair *p, const osg_rel
     const char *problem = NULL;
     size_t i = 0;
 
+    if (r->operation == OSG_RELATE_MODEL)
+        return run_joined(out, memory, p, r, feeds);
     while (i < p->feed_count && strcmp(p->feeds[i].name, r->source))
         i++;
     if (i < p->feed_count)
@@ -69,6 +71,8 @@ static const char *expect_output(array *out, arena *memory, const pair *p, const
 {
     const char *problem = NULL;
 
+    if (r->operation == OSG_RELATE_MODEL)
+        return run_joined(out, memory, p, r, of_a);
     if (relates_nms(r))
         problem = expect_nms(
             out, memory, r, fetched_as(p, of_a, r->source), fetched_as(p, of_a, r->second),

@@ -221,13 +221,21 @@ static void add_feeds(pair *p, int side)
     }
 }
 
+/* The tensor of A that a relation needs besides its first source, or NULL. */
+static const char *further_source(const osg_relation *r)
+{
+    if (r->operation != OSG_RELATE_MODEL)
+        return r->second;
+    return r->edge == OSG_NEW_OUTPUT ? r->source : NULL;
+}
+
 static bool check_relation(pair *p, const osg_relation *r)
 {
     bool is_input = r->edge == OSG_OLD_INPUT;
     const osg_value *source = pair_tensor(p, is_input ? B : A, r->source);
     const osg_value *input = is_input ? pair_tensor(p, A, r->name) : NULL;
 
-    if (!source || (r->second && !pair_tensor(p, A, r->second)) ||
+    if (!source || (further_source(r) && !pair_tensor(p, A, further_source(r))) ||
         (is_input && (!input || !osg_value_is_input(input) || osg_value_producer(source))))
         return pair_stop(
             p, VERDICT_UNRELATED,
@@ -286,8 +294,8 @@ bool relate_interfaces(pair *p)
     }
     note_lost_inputs(p);
     for (const osg_relation *r = p->job->relations; r && r->name; r++)
-        if (r->second)
-            p->fetched[p->fetched_count++] = r->second;
+        if (further_source(r))
+            p->fetched[p->fetched_count++] = further_source(r);
     if (!relate_dims(p))
         return false;
     return !p->loss || !p->job->keeps_interface ||

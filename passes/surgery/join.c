@@ -78,6 +78,17 @@ static osg_status add_inputs(value_list *inputs, graft *g, const osg_setting *na
     return OSG_OK;
 }
 
+/* Tells verify to run the file by itself for the first `count` of its outputs. */
+static osg_status relate(const graft *g, osg_edge edge, const value_list *inputs,
+                         const value_list *outputs, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        for (size_t k = 0; k < inputs->count; k++)
+            TRY(osg_relate(g->rw, &(osg_relation){edge, outputs->at[i]->name, OSG_RELATE_MODEL,
+                                                  inputs->at[k]->name, g->path, (int)i}));
+    return OSG_OK;
+}
+
 static osg_status append_model(osg_rewriter *rw)
 {
     value_list edges = {0}, inputs, outputs = {0};
@@ -96,6 +107,7 @@ static osg_status append_model(osg_rewriter *rw)
     TRY(graft_copy(&g, &inputs, &outputs));
     TRY(append_outputs(rw, &inputs, &outputs));
     TRY(redeclare_after(rw, &outputs));
+    TRY(relate(&g, OSG_NEW_OUTPUT, &inputs, &outputs, outputs.count));
     rw->node_name = inputs.at[0]->name;
     return osg_changed(rw, "appended %s, which gives %s", g.path, quoted_names(rw, &outputs));
 }
@@ -162,6 +174,7 @@ static osg_status prepend_model(osg_rewriter *rw)
     for (size_t i = 0; i < joints; i++)
         TRY(graft_check(&g, outputs.at[i], types[i], true));
     TRY(redeclare_after(rw, &outputs));
+    TRY(relate(&g, OSG_OLD_INPUT, &inputs, &outputs, joints));
     rw->node_name = outputs.at[0]->name;
     return osg_changed(rw, "prepended %s, which takes %s", g.path, quoted_names(rw, &inputs));
 }

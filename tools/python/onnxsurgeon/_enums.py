@@ -114,6 +114,7 @@ class Operation(IntEnum):
     NMS_CLASSES = 12
     PAD = 13
     COUNT = 14
+    MODEL = 15
 
 
 class NoteKind(IntEnum):
