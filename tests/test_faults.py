@@ -5,6 +5,7 @@ For check and fix, only the first allocation at each place in the code fails, un
 
 import json
 import os
+import re
 import subprocess
 import tempfile
 from pathlib import Path
@@ -310,7 +311,7 @@ def test_each_pass_has_a_case():
     assert {entry.split(":")[0] for entry in CASES} == {p["name"] for p in listed}
 
 
-@pytest.mark.parametrize("entry", CASES, ids=lambda entry: entry.replace(SAMPLES.name, "DIR"))
+@pytest.mark.parametrize("entry", CASES, ids=lambda entry: re.sub(r"/\S+", "PATH", entry))
 def test_the_case_makes_its_pass_fire(entry):
     assert rewrite(CASES[entry], entry).report["steps"][0]["changes"]
 
