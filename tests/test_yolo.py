@@ -156,3 +156,30 @@ def test_a_cut_keeps_the_decoding_of_boxes(tmp_path, target):
     done = command("fix", "in.onnx", "-o", "out.onnx", "--target", target, "--cut", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     assert [v.name for v in onnx.load(tmp_path / "out.onnx").graph.output] == ["boxes", "scores"]
+
+
+def test_a_cut_gives_the_boxes_of_one_image_a_batch(tmp_path):
+    model = build(
+        """g (float[1,3,9,9] x) => (int64[?,3] picked)
+        <int64[2] flat = {4, 4}, int64[1] front = {0}, int64[1] most = {3}, float level = {0.5}> {
+            raw = Conv(x, w)
+            rows = Reshape(raw, flat)
+            boxes = Exp(rows)
+            best = ReduceMax<axes = [1], keepdims = 0>(rows)
+            scores = Sigmoid(best)
+            is_kept = Greater(scores, level)
+            b = Compress<axis = 0>(boxes, is_kept)
+            s = Compress<axis = 0>(scores, is_kept)
+            all_b = Unsqueeze(b, front)
+            row = Unsqueeze(s, front)
+            all_s = Unsqueeze(row, front)
+            picked = NonMaxSuppression(all_b, all_s, most)
+        }""",
+        w=normal(4, 3, 8, 8) / 16,
+    )
+    onnx.save(model, tmp_path / "in.onnx")
+    flags = "--target", "deepstream-6.1.1", "--cut", "--verify"
+    done = command("fix", "in.onnx", "-o", "out.onnx", *flags, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    outputs = onnx.load(tmp_path / "out.onnx").graph.output
+    assert {v.name: dims(v) for v in outputs} == {"boxes": ["N", 4, 4], "scores": ["N", 4]}

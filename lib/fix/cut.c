@@ -45,6 +45,7 @@ typedef struct cutter {
     node_note *nodes;
     value_note *values;
     uint32_t stage; /* of the core */
+    bool has_decoding;
     value_list inputs, outputs;
     flow flow;
     osg_node *reader; /* whose reads are being visited */
@@ -156,7 +157,6 @@ static bool decodes(const cutter *c, const osg_node *node, unsigned into)
 static void mark_decoding(cutter *c)
 {
     osg_graph *graph = c->model->graph;
-    bool has_boxes = false;
 
     EACH_NODE (node, graph) {
         node_note *note = note_of(c, node), *from;
@@ -172,10 +172,11 @@ static void mark_decoding(cutter *c)
         for (size_t i = 0; !node_has(node, WEIGHTED) && i < node->input_count; i++)
             if ((from = float_source(c, node, i)))
                 from->suppressed |= suppresses && i < 2 ? 1U << i : note_of(c, node)->suppressed;
-        has_boxes |= decodes(c, node, INTO_BOXES);
+        c->has_decoding |= decodes(c, node, INTO_BOXES);
     }
     EACH_NODE (node, graph)
-        note_of(c, node)->before_core |= has_boxes && decodes(c, node, INTO_BOXES | INTO_SCORES);
+        note_of(c, node)->before_core |=
+            c->has_decoding && decodes(c, node, INTO_BOXES | INTO_SCORES);
 }
 
 /* In a stage without layers, all that computes with floats is the core. An output of the model
@@ -433,6 +434,25 @@ static void describe(cut_plan *out, arena *a, const cutter *c)
     out->entry = text_string(&entry);
 }
 
+/* An export that decodes one image has taken it out of the batch. */
+static const char *batching_entry(arena *a, cutter *c)
+{
+    text entry = {.arena = a};
+    value_list lists = {0};
+
+    for (size_t i = 0; c->batch && dim_is(c->batch, 1) && i < c->outputs.count; i++) {
+        osg_value *output = c->outputs.at[i];
+        if (note_of(c, output->producer)->suppressed && fact_of(output)->rank > 0 &&
+            fact_of(output)->dims[0] != c->batch)
+            (void)vec_push(&c->scratch, &lists, output);
+    }
+    if (!c->has_decoding || !lists.count)
+        return NULL;
+    add_names(&entry, "dynamic-batch: {new-axis", &lists);
+    text_add(&entry, "}");
+    return text_string(&entry);
+}
+
 static dim batch_of(const osg_graph *graph)
 {
     for (size_t i = 0; i < osg_graph_input_count(graph); i++) {
@@ -457,8 +477,10 @@ osg_status plan_cut(cut_plan *out, arena *a, osg_model *model, const osg_finding
         mark_faults(&c, findings);
         if (choose_stage(&c))
             mark_core(&c);
-        if (choose_outputs(&c) && choose_inputs(&c))
+        if (choose_outputs(&c) && choose_inputs(&c)) {
             describe(out, a, &c);
+            out->batching = batching_entry(a, &c);
+        }
     }
     arena_free(&c.scratch);
     return model->ctx->failure;

@@ -11,7 +11,8 @@
 typedef enum cut_reach { TIGHT_INPUTS = 1, TIGHT_OUTPUTS = 2, CUT_REACHES = 4 } cut_reach;
 
 typedef struct cut_plan {
-    const char *entry; /* for `extract`; NULL if there is no such part */
+    const char *entry;    /* for `extract`; NULL if there is no such part */
+    const char *batching; /* the next entry, if decoded outputs need an axis for the batch */
     osg_cut shown;
 } cut_plan;
 

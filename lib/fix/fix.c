@@ -303,6 +303,8 @@ static osg_status try_cuts(osg_fix *fix)
             TRY(attempt(fix, plan->entry));
         if (fix->entries.count == count)
             continue;
+        if (plan->batching)
+            TRY(attempt(fix, plan->batching));
         TRY(run_cures(fix));
         if (!has_errors(fix)) {
             fix->cut = plan->shown;

@@ -113,8 +113,10 @@ static bool gets_new_axis(const model_batch *mb, promoter *p, const osg_value *v
     const char *bounds = osg_model_metadata(mb->rw->model, PADDED_ROWS);
     const fact *f = was(p, value);
 
-    return bounds && !p->strict && mb->exported == 1 && !axis_setting(mb, value) && f->count >= 0 &&
-           (f->rank < 2 || f->shape[0] != 1 || has_word(bounds, "1"));
+    if (p->strict || mb->exported != 1 || axis_setting(mb, value) || f->count < 0)
+        return false;
+    return osg_setting_selects(osg_rewriter_option(mb->rw, "new-axis"), value->name) ||
+           (bounds && (f->rank < 2 || f->shape[0] != 1 || has_word(bounds, "1")));
 }
 
 static osg_status relate_new_axis(osg_rewriter *rw, const char *name, const fact *f)

@@ -273,6 +273,9 @@ const osg_pass pass_dynamic_batch = {
             {"per-sample", OSG_OPTION_NAMES, "false",
              "Plugins, by operator or node, that you declare to keep samples apart along dim 0 of "
              "their inputs and outputs."},
+            {"new-axis", OSG_OPTION_NAMES, "false",
+             "Outputs of fixed shape, exported at batch 1, that get a new leading axis for the "
+             "batch."},
             {"size", OSG_OPTION_INT, NULL,
              "Give the batch this fixed size instead of a symbolic one."},
             {0},
