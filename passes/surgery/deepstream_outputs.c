@@ -204,6 +204,9 @@ static osg_status deepstream_outputs(osg_rewriter *rw)
     TRY(set_outputs(rw, &(value_list){results, RESULTS}));
     TRY(osg_model_set_metadata(rw->model, PARSER_KEY, BOX_PARSER));
     TRY(redeclare_after(rw, NULL));
+    osg_assume(rw, "the model's boxes are %s, %s (options box-order and box-units)",
+               s.has_y_first ? "y1, x1, y2, x2" : "x1, y1, x2, y2",
+               s.is_in_pixels ? "in the input's pixels" : "from 0 to 1");
     return osg_changed(rw, "shaped the outputs for " BOX_PARSER);
 }
 
