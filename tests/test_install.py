@@ -209,7 +209,7 @@ def test_the_manual_page_has_every_command_and_flag(prefix):
     [
         ("ru", "run"),
         ("run --dry", "--dry-run"),
-        ("run --pass static-", "static-pads"),
+        ("run --pass static-p", "static-pads"),
         ("run --recipe simp", "simplify"),
     ],
 )

@@ -88,12 +88,17 @@ static const char *parse_bytes(array_list *out, arena *memory, const void *bytes
 static osg_status parse_file(array_list *out, arena *memory, const input *file)
 {
     size_t size = (size_t)file->size;
+
+    memory->ctx->failure = OSG_OK;
     void *bytes = heap_alloc(memory->ctx, size);
     osg_status status = bytes ? input_read(bytes, file, 0, size) : OSG_ERR_MEMORY;
     const char *problem = status == OSG_OK ? parse_bytes(out, memory, bytes, size) : NULL;
 
     heap_free(memory->ctx, bytes);
-    return problem ? fail(memory->ctx, OSG_ERR_IO, "%s %s", file->name, problem) : status;
+    if (problem && memory->ctx->failure != OSG_ERR_MEMORY)
+        return fail(memory->ctx, OSG_ERR_IO, "%s %s", file->name, problem);
+    return problem ? fail(memory->ctx, OSG_ERR_MEMORY, "%s does not fit in memory", file->name)
+                   : status;
 }
 
 osg_status arrays_load(array_list *out, arena *memory, const char *path)

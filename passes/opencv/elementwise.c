@@ -210,7 +210,7 @@ const form elementwise_forms[] = {
     {"slopes", "PRelu", opencv_misplaces_slopes, rewrite_slopes, FLOATS_ONLY},
     {"fusions", OPENCV_ABSORBERS, opencv_misfuses, part_from_next},
     {"gelus", "Tanh", opencv_mistakes_gelu, part_from_next},
-    {"tanhs", "Tanh", opencv_overflows_tanh, cap_tanh, FLOATS_ONLY},
+    {"tanhs", "Tanh", opencv_overflows_tanh, cap_tanh, FLOATS_ONLY | NAMED},
     {"biases", "MatMul", opencv_misfuses_bias, part_from_next},
     {"choices", "Where", NULL, rewrite_choice},
     {0},

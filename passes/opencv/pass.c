@@ -101,7 +101,7 @@ static osg_status adapt_to_opencv(osg_rewriter *rw, osg_node *node)
     for (size_t i = 0; i < COUNT(families); i++)
         for (const form *f = families[i]; f->name && rw->changes == changes; f++)
             if (has_word(f->operators, node->op_type) && osg_setting_selects(names, f->name) &&
-                (!f->when || f->when(node)))
+                !(f->needs & NAMED && osg_setting_bool(names)) && (!f->when || f->when(node)))
                 TRY(rewrite_form(rw, node, f));
     return OSG_OK;
 }
@@ -112,7 +112,8 @@ const osg_pass pass_adapt_to_opencv = {
     .summary = "Rewrite forms of operators that OpenCV gets wrong. Follow it with fold-constants.",
     .effect = OSG_ROUNDING,
     .options = (const osg_option[]){{"forms", OSG_OPTION_NAMES, "true",
-                                     "The forms to rewrite, as `check` names them in its cures."},
+                                     "The forms to rewrite, as `check` names them in its cures. "
+                                     "true leaves out tanhs, which only OpenCV 5 needs."},
                                     {0}},
     .check = check_names,
     .run = mind_rounding,

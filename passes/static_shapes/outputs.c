@@ -25,7 +25,7 @@ static osg_status declare(osg_value *value, const padded *x)
 /* Whether it was emitted, and has not yet taken the name of a value that it replaces. */
 static bool is_nameless(const padder *p, const osg_value *value)
 {
-    return value->producer && value->producer->id >= p->first_new_node && !value->inherits;
+    return value && value->producer && value->producer->id >= p->first_new_node && !value->inherits;
 }
 
 static void inherit_name(osg_value *old, osg_value *with)

@@ -657,7 +657,6 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
         POINTER(osg_dim_size),
         c_size_t,
     ),
-    "osg_diff_models": (STATUS, POINTER(POINTER(osg_diff)), HANDLE, HANDLE),
     "osg_diff_free": (None, POINTER(osg_diff)),
     "osg_recipe_schema": (STATUS, POINTER(TEXT), HANDLE),
     "osg_model_producer": (TEXT, HANDLE),
