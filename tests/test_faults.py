@@ -107,14 +107,14 @@ REWRITES = {
     ),
     "unroll-rnns": graph("y = RNN <hidden_size = 4> (x, cell, cell)", 4, shape="3, 1, 4"),
     "cast-to-kernels: {target: onnxruntime-1.17}": graph(
-        "c = Less(x, zero) t = Where(c, c, c) y = Cast <to = 1> (t)"
+        "c = Less(x, zero) u = Cast <to = 3> (c) t = Max(u, u) y = Cast <to = 1> (t)"
     ),
     "cast-operands": graph("c = Less(x, zero) t = Gather(c, i0) y = Cast <to = 1> (t)"),
     "widen-types": graph(
         "c = Less(x, zero) u = Cast <to = 2> (c) t = Add(u, u) y = Cast <to = 1> (t)"
     ),
     "decompose: {ops: [DynamicQuantizeLinear, LpPool, ScatterElements]}": graph(
-        """q, s, z = DynamicQuantizeLinear(x) i = Cast <to = 7> (q)
+        """q, s, z = DynamicQuantizeLinear(x) n = Cast <to = 7> (q) i = Mod(n, s1)
         t = ScatterElements <reduction = "add"> (x, i, x)
         y = LpPool <kernel_shape = [2], pads = [1, 0]> (t)"""
     ),
