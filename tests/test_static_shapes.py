@@ -284,3 +284,13 @@ def test_fix_pads_only_where_it_must_and_never_for_a_cut(flags, tmp_path):
     done = command("fix", source, "-o", tmp_path / "out.onnx", "--json", "--target", *flags)
     assert done.returncode == 0, done.stderr
     assert "static-shapes" not in [step["pass"] for step in json.loads(done.stdout)["steps"]]
+
+
+def test_fix_pads_a_model_without_layers_only_when_asked(tmp_path):
+    source, target = tmp_path / "in.onnx", tmp_path / "out.onnx"
+    model = build("g (bool[6] keep) => (int64[1,K] y) { y = NonZero(keep) }", 13)
+    onnx.save(model, source)
+    done = command("fix", source, "-o", target, "--target", "tensorrt-8.4")
+    assert done.returncode == 1 and "run --pass static-shapes" in done.stderr
+    onnx.save(rewrite(model, "static-shapes").model, source)
+    assert command("fix", source, "-o", target, "--target", "tensorrt-8.4").returncode == 0

@@ -38,6 +38,10 @@ static const char *const cure_order[] = {
 static const char batch_options_hint[] =
     " To give dynamic-batch options, run it with `run --pass`, then fix the result.";
 
+static const char padding_hint[] =
+    "static-shapes changes the outputs' sizes, which fix does unasked only to a model with layers. "
+    "If padded outputs suit you, run it with `run --pass static-shapes`, then fix the result.";
+
 typedef VEC(const char *) entry_list;
 
 /* A file, or with no path the arguments of osg_model_load_memory. */
@@ -189,12 +193,27 @@ static void forget_attempts(osg_fix *fix)
     fix->attempts = (map){.ctx = fix->arena.ctx};
 }
 
+/* A network's caller reads whatever outputs it has. A model without layers is a step in someone's
+ * own code, which relies on the exact sizes. */
+static bool is_network(const osg_graph *graph)
+{
+    EACH_NODE (node, graph)
+        if (node_has(node, WEIGHTED))
+            return true;
+    return false;
+}
+
 /* Adds the entry to the recipe if it changes the model, and else notes why not. */
 static osg_status attempt(osg_fix *fix, const char *entry)
 {
     arena *a = &fix->arena;
     uint64_t edits = fix->model->edits;
     osg_report *report = NULL;
+
+    if (!strcmp(entry, STATIC_SHAPES) && !is_network(fix->model->graph))
+        return map_put(&fix->attempts, name_key(NULL, STATIC_SHAPES), (void *)padding_hint)
+                   ? OSG_OK
+                   : OSG_ERR_MEMORY;
     osg_status status = osg_pass_run(&report, fix->model, entry);
     const char *why = status == OSG_OK ? why_nothing_changed(a, report) : NULL;
 
