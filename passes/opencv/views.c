@@ -18,7 +18,7 @@ osg_value *view_as(osg_rewriter *rw, osg_value *x, const dim *dims, int rank)
 osg_value *view_at_rank(osg_rewriter *rw, osg_value *x, int rank)
 {
     const fact *f = fact_of(x);
-    dim dims[OSG_MAX_RANK];
+    dim dims[OSG_MAX_RANK] = {0};
     int offset = rank - f->rank;
 
     if (f->rank < 0 || offset <= 0)
