@@ -75,6 +75,7 @@ op_traits traits_named(const char *words);
 
 /* Names such as "?" stand for no dim in particular. */
 bool is_placeholder(const char *name);
+bool has_dim_name(osg_dim d); /* it is symbolic, and no placeholder */
 
 /* The symbol that a name has among the model's inputs, made if there is none yet. */
 dim input_symbol(analysis *an, const char *name, osg_dim_flags flags);

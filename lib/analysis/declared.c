@@ -14,6 +14,11 @@ bool is_placeholder(const char *name)
     return !name;
 }
 
+bool has_dim_name(osg_dim d)
+{
+    return d.size < 0 && !is_placeholder(d.name);
+}
+
 dim input_symbol(analysis *an, const char *name, osg_dim_flags flags)
 {
     const interval dims = {an->least_dim, OSG_DIM_MAX};

@@ -122,3 +122,8 @@ const char *or_empty(const char *string)
 {
     return string ? string : "";
 }
+
+int compare_texts(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}

@@ -49,4 +49,7 @@ void add_shell_word(text *t, const char *word);
 /* An absent string reads as "". */
 const char *or_empty(const char *string);
 
+/* For qsort on an array of strings. */
+int compare_texts(const void *a, const void *b);
+
 #endif

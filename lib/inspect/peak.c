@@ -59,11 +59,6 @@ static void note_step(peak_finder *f, const item *it)
     }
 }
 
-static int compare_texts(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static osg_amount publish_peak(arena *results, const peak_finder *f)
 {
     const char *formulas[MOST_PEAKS];

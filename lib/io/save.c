@@ -280,11 +280,6 @@ static osg_status list_earlier_data(saver *s)
     return status;
 }
 
-static int by_text(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static osg_status list_data_files(saver *s)
 {
     const encoder *e = &s->encoder;
@@ -304,7 +299,7 @@ static osg_status list_data_files(saver *s)
     if (s->to.exists && !s->to.is_stream)
         TRY(list_earlier_data(s));
     if (s->left.count)
-        qsort(s->left.at, s->left.count, sizeof *s->left.at, by_text);
+        qsort(s->left.at, s->left.count, sizeof *s->left.at, compare_texts);
     return OSG_OK;
 }
 

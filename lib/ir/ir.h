@@ -302,6 +302,7 @@ void node_remove_output(osg_node *node, size_t index);
 void node_touch(osg_node *node);
 void node_move(osg_node *node, osg_node *before); /* within its graph; NULL for the end */
 bool node_is_unused(const osg_node *node);
+osg_graph *node_subgraph(const osg_node *node, const char *attribute);
 osg_graph *node_next_graph(const osg_node *node, const osg_graph *after);
 void graph_clear(osg_graph *graph);
 

@@ -353,3 +353,8 @@ const char *node_label(arena *a, const osg_node *node)
         label = arena_printf(a, "%s -> \"%s\"", node->op_type, output->name);
     return label ? label : node->op_type;
 }
+
+osg_graph *node_subgraph(const osg_node *node, const char *attribute)
+{
+    return osg_attr_graph(osg_node_attr(node, attribute), 0);
+}

@@ -13,15 +13,10 @@ static const osg_node *failing_node(const osg_graph *body)
     return NULL;
 }
 
-static const osg_graph *body_named(const osg_node *node, const char *name)
-{
-    return osg_attr_graph(osg_node_attr(node, name), 0);
-}
-
 static osg_status take_other_branch(osg_rewriter *rw, osg_node *node)
 {
-    const osg_graph *branches[] = {body_named(node, "else_branch"),
-                                   body_named(node, "then_branch")};
+    const osg_graph *branches[] = {node_subgraph(node, "else_branch"),
+                                   node_subgraph(node, "then_branch")};
     bool fails[] = {failing_node(branches[0]), failing_node(branches[1])};
     double condition = 0;
 
@@ -39,7 +34,7 @@ static osg_status take_other_branch(osg_rewriter *rw, osg_node *node)
 
 static osg_status skip_loop(osg_rewriter *rw, osg_node *node)
 {
-    if (rw->pass->effect == OSG_INTERFACE || !failing_node(body_named(node, "body")))
+    if (rw->pass->effect == OSG_INTERFACE || !failing_node(node_subgraph(node, "body")))
         return OSG_OK;
     TRY(rewriter_focus(rw, node));
     osg_value **with = NEW_ARRAY(&rw->scratch, osg_value *, node->output_count);
@@ -49,8 +44,8 @@ static osg_status skip_loop(osg_rewriter *rw, osg_node *node)
             return osg_refuse(rw,
                               "%s in its body %s, so ONNX Runtime may not load the result. "
                               "Correct the body, or remove the Loop",
-                              node_label(&rw->scratch, failing_node(body_named(node, "body"))),
-                              failing_node(body_named(node, "body"))->problem);
+                              node_label(&rw->scratch, failing_node(node_subgraph(node, "body"))),
+                              failing_node(node_subgraph(node, "body"))->problem);
     }
     TRY(rewriter_status(rw));
     TRY(osg_replace_all(rw, node, with));

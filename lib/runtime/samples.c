@@ -30,11 +30,6 @@ static bool is_sample_name(const char *name)
     return *name != '.' && ending && (!strcasecmp(ending, ".npz") || !strcasecmp(ending, ".npy"));
 }
 
-static int by_name(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static osg_status read_folder(file_list *out, arena *memory, DIR *listing, const char *folder)
 {
     const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
@@ -68,7 +63,7 @@ osg_status samples_list(file_list *out, arena *memory, const char *folder)
                     "%s has no samples. Save each as a .npz file with the inputs' names as keys, "
                     "or as a .npy file if the model has one input",
                     folder);
-    qsort((void *)out->at, out->count, sizeof *out->at, by_name);
+    qsort((void *)out->at, out->count, sizeof *out->at, compare_texts);
     return OSG_OK;
 }
 

@@ -48,11 +48,6 @@ static bool has_many_elements(const osg_node *node)
     return output_fact(node, 0)->count > INT32_MAX;
 }
 
-static const osg_graph *graph_in(const osg_node *node, const char *name)
-{
-    return osg_attr_graph(osg_node_attr(node, name), 0);
-}
-
 static bool ranks_differ(const fact *x, const fact *y)
 {
     return x->rank >= 0 && y->rank >= 0 && x->rank != y->rank;
@@ -68,7 +63,8 @@ static bool shapes_differ(const fact *x, const fact *y)
 
 static bool branches_differ(const osg_node *node, bool (*differ)(const fact *, const fact *))
 {
-    const osg_graph *a = graph_in(node, "then_branch"), *b = graph_in(node, "else_branch");
+    const osg_graph *a = node_subgraph(node, "then_branch"),
+                    *b = node_subgraph(node, "else_branch");
 
     for (size_t i = 0; !is_literal(osg_node_input(node, 0)) && i < a->outputs.count; i++)
         if (differ(fact_of(osg_graph_output(a, i)), fact_of(osg_graph_output(b, i))))
@@ -88,7 +84,8 @@ static bool branch_ranks_differ(const osg_node *node)
 
 static bool branches_share_names(const osg_node *node)
 {
-    const osg_graph *a = graph_in(node, "then_branch"), *b = graph_in(node, "else_branch");
+    const osg_graph *a = node_subgraph(node, "then_branch"),
+                    *b = node_subgraph(node, "else_branch");
 
     for (size_t i = 0; i < a->outputs.count; i++) {
         const osg_value *output = osg_graph_output(a, i);
@@ -125,7 +122,7 @@ static bool is_true(const osg_value *value)
 
 static bool may_cut_scan_short(const osg_node *loop)
 {
-    const osg_graph *body = graph_in(loop, "body");
+    const osg_graph *body = node_subgraph(loop, "body");
     const osg_value *first = osg_node_input(loop, CONDITION), *next = osg_graph_output(body, 0);
 
     while (next && node_is(next->producer, "Identity"))
@@ -147,7 +144,7 @@ static bool is_read(const osg_value *value)
 /* The parser defines the body's first two inputs only if the Loop has its own first two. */
 static bool reads_undefined_state(const osg_node *loop)
 {
-    const osg_graph *body = graph_in(loop, "body");
+    const osg_graph *body = node_subgraph(loop, "body");
 
     return (!has_trip_count(loop) && is_read(osg_graph_input(body, TRIP_COUNT))) ||
            (!osg_node_input(loop, CONDITION) && is_read(osg_graph_input(body, CONDITION)));
@@ -155,7 +152,7 @@ static bool reads_undefined_state(const osg_node *loop)
 
 static bool carries_changing_shape(const osg_node *loop)
 {
-    const osg_graph *body = graph_in(loop, "body");
+    const osg_graph *body = node_subgraph(loop, "body");
 
     for (size_t i = FIRST_CARRIED; i < loop->input_count; i++) {
         const fact *first = input_fact(loop, i), *next = fact_of(osg_graph_output(body, i - 1));

@@ -4,11 +4,6 @@
 static const char *const divergent = "whether or how often it runs depends on a sample's data, and "
                                      "one batch cannot take several paths";
 
-static osg_graph *body_of(const osg_node *node, const char *name)
-{
-    return osg_attr_graph(osg_node_attr(node, name), 0);
-}
-
 static bool fits(promoter *p, const osg_value *value, batch_axis at)
 {
     const fact *f = was(p, value);
@@ -57,7 +52,8 @@ static osg_status promote_body(promoter *p, osg_node *node, osg_graph *body)
 
 osg_status promote_if(promoter *p, osg_node *node)
 {
-    osg_graph *branches[] = {body_of(node, "then_branch"), body_of(node, "else_branch")};
+    osg_graph *branches[] = {node_subgraph(node, "then_branch"),
+                             node_subgraph(node, "else_branch")};
 
     if (is_batched(p, node, 0))
         return refuse_node(p, node, divergent);
@@ -166,7 +162,7 @@ static osg_status leave_stacked(promoter *p, osg_node *node, const osg_graph *bo
 
 osg_status promote_loop(promoter *p, osg_node *node)
 {
-    osg_graph *body = body_of(node, "body");
+    osg_graph *body = node_subgraph(node, "body");
     carried c = {2, 1, osg_graph_input_count(body) - 2};
 
     if (is_batched(p, node, 0) || is_batched(p, node, 1))
@@ -205,7 +201,7 @@ static osg_status enter_scanned(promoter *p, osg_node *node, osg_graph *body, si
 
 osg_status promote_scan(promoter *p, osg_node *node)
 {
-    osg_graph *body = body_of(node, "body");
+    osg_graph *body = node_subgraph(node, "body");
     carried c = {0, 0, node->input_count - attr_int(node, "num_scan_inputs")};
 
     if (node->opset < 9)

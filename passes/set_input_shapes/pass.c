@@ -42,11 +42,6 @@ typedef struct reshaper {
     tracer tracer;
 } reshaper;
 
-static bool has_name(osg_dim d)
-{
-    return d.size < 0 && !is_placeholder(d.name);
-}
-
 static bool is_changed_size(osg_dim old, osg_dim now)
 {
     return old.size >= 0 && old.size != now.size;
@@ -86,7 +81,7 @@ static osg_dim read_dim(const reshaper *r, const osg_setting *item, osg_dim old)
 
 static osg_status note_change(reshaper *r, osg_dim old, osg_dim now)
 {
-    if (!has_name(old))
+    if (!has_dim_name(old))
         return OSG_OK;
     dim_change *known = map_get(&r->changes, name_key(NULL, old.name));
     if (known) {
@@ -130,7 +125,7 @@ static osg_status read_shape(reshaper *r, const char *name, const osg_setting *s
 
 static const dim_change *change_of(const reshaper *r, osg_dim d)
 {
-    return has_name(d) ? map_get(&r->changes, name_key(NULL, d.name)) : NULL;
+    return has_dim_name(d) ? map_get(&r->changes, name_key(NULL, d.name)) : NULL;
 }
 
 /* For an input that was given no shape. */
@@ -167,7 +162,7 @@ static osg_status change_input(reshaper *r, osg_value *input)
     const ir_type *old = value_type(input), *type = map_get(&r->wanted, pointer_key(input));
 
     for (int i = 0; type && i < type->rank; i++)
-        if (has_name(type->dims[i]))
+        if (has_dim_name(type->dims[i]))
             map_put(&r->names, name_key(NULL, type->dims[i].name), input);
     for (int i = 0; type && i < old->rank; i++) {
         const dim_change *f = change_of(r, old->dims[i]);
@@ -197,7 +192,7 @@ static osg_dim surviving_dim(const reshaper *r, osg_dim d, bool is_resized)
 
     if (f)
         return f->is_split ? open_dim : f->now;
-    if (!has_name(d))
+    if (!has_dim_name(d))
         return is_resized && d.size >= 0 ? open_dim : d;
     /* It is a formula over the old dims, or would now claim to be an input's dim. */
     return strpbrk(d.name, "+*(") || map_get(&r->names, name_key(NULL, d.name)) ? open_dim : d;
@@ -304,7 +299,7 @@ static osg_status declare_symbols(reshaper *r, osg_value *input, const ir_type *
                                             dims[i].name ? dims[i].name : ""),
                                old->dims[i].size, dims[i].size};
         /* Two dims that are opened without a name need not be equal. */
-        if (changed.name && dims[i].size < 0 && !has_name(dims[i]))
+        if (changed.name && dims[i].size < 0 && !has_dim_name(dims[i]))
             changed.name =
                 arena_printf(&r->rw->model->arena, "%s%zu", changed.name, r->tracer.changed.count);
         if (!changed.name || !vec_push(&r->rw->arena, &r->tracer.changed, changed))

@@ -126,11 +126,6 @@ static bool same_kind(const ir_type *a, const ir_type *b)
            (a->dtype == b->dtype && (a->rank < 0 || b->rank < 0 || a->rank == b->rank));
 }
 
-static bool is_named(osg_dim d)
-{
-    return d.size < 0 && !is_placeholder(d.name);
-}
-
 static bool is_model_symbol(const graft *g, const char *name)
 {
     return map_get(&g->rw->model->analysis->symbols, name_key(NULL, name)) != NULL;
@@ -138,7 +133,7 @@ static bool is_model_symbol(const graft *g, const char *name)
 
 static const dim_binding *binding_of(const graft *g, osg_dim d)
 {
-    for (size_t i = 0; is_named(d) && i < g->dims.count; i++)
+    for (size_t i = 0; has_dim_name(d) && i < g->dims.count; i++)
         if (!strcmp(g->dims.at[i].name, d.name))
             return &g->dims.at[i];
     return NULL;
@@ -146,7 +141,7 @@ static const dim_binding *binding_of(const graft *g, osg_dim d)
 
 static void bind_dim(graft *g, osg_dim guests, osg_dim is)
 {
-    if (is_named(guests) && !binding_of(g, guests) && (is.size >= 0 || is_named(is)))
+    if (has_dim_name(guests) && !binding_of(g, guests) && (is.size >= 0 || has_dim_name(is)))
         (void)vec_push(&g->rw->arena, &g->dims, ((dim_binding){guests.name, is}));
 }
 
@@ -211,7 +206,7 @@ static osg_dim translate_dim(graft *g, osg_dim d)
     const dim_binding *bound = binding_of(g, d);
     osg_dim own = d;
 
-    if (bound || !is_named(d))
+    if (bound || !has_dim_name(d))
         return bound ? bound->is : d;
     for (int n = 1; own.name && is_model_symbol(g, own.name); n++)
         own.name = arena_printf(&g->rw->arena, "%s_%d", d.name, n);
