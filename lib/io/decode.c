@@ -115,7 +115,11 @@ static osg_status decode_input(osg_graph *graph, const char *name,
 static osg_value *refer_to(osg_graph *graph, const char *name)
 {
     osg_value *value = osg_graph_find_value(graph, name);
-    return value ? value : value_new(graph, name);
+
+    if (value)
+        return value;
+    name = arena_strdup(&graph->model->arena, name);
+    return name ? value_new(graph, name) : NULL;
 }
 
 static osg_status decode_output(osg_graph *graph, const char *name,
@@ -157,54 +161,57 @@ static osg_status decode_initializers(osg_graph *graph, const Onnx__GraphProto *
     return OSG_OK;
 }
 
-static osg_status create_node(osg_graph *graph, const Onnx__NodeProto *proto)
+static osg_status create_node(osg_graph *graph, const scanned_node *scanned)
 {
-    osg_context *ctx = graph->model->ctx;
+    static const Onnx__NodeProto no_other_fields = ONNX__NODE_PROTO__INIT;
+    const Onnx__NodeProto *rest = scanned->rest ? scanned->rest : &no_other_fields;
 
-    if (!proto->op_type || !proto->op_type[0])
-        return fail(ctx, OSG_ERR_MODEL, "node %zu of the graph \"%s\" has no operator",
-                    graph->node_count, graph->name);
-    osg_node *node = node_new(graph, NULL, plain_domain(proto->domain), proto->op_type,
-                              proto->n_input, proto->n_output);
+    if (!*or_empty(scanned->op_type))
+        return fail(graph->model->ctx, OSG_ERR_MODEL,
+                    "node %zu of the graph \"%s\" has no operator", graph->node_count, graph->name);
+    osg_node *node = node_new(graph, NULL, plain_domain(rest->domain), scanned->op_type,
+                              scanned->inputs.count, scanned->outputs.count);
     if (!node)
         return OSG_ERR_MEMORY;
-    node->name = or_empty(proto->name);
-    node->overload = or_empty(proto->overload);
-    node->origin = proto;
-    for (size_t i = 0; i < proto->n_output; i++) {
+    node->name = or_empty(scanned->name);
+    node->overload = or_empty(rest->overload);
+    node->origin = rest;
+    for (size_t i = 0; i < scanned->outputs.count; i++) {
         osg_value *value = NULL;
-        if (!proto->output[i][0])
+        if (!*scanned->outputs.at[i])
             continue;
-        TRY(define(&value, graph, proto->output[i]));
+        TRY(define(&value, graph, scanned->outputs.at[i]));
         node_set_output(node, i, value);
     }
     return OSG_OK;
 }
 
-static osg_status connect_node(osg_node *node, const Onnx__NodeProto *proto)
+static osg_status connect_node(osg_node *node, const scanned_node *scanned)
 {
     osg_model *model = node->graph->model;
+    const Onnx__NodeProto *rest = node->origin;
 
-    for (size_t i = 0; i < proto->n_input; i++) {
-        if (!proto->input[i][0])
+    for (size_t i = 0; i < scanned->inputs.count; i++) {
+        if (!*scanned->inputs.at[i])
             continue;
-        osg_value *value = refer_to(node->graph, proto->input[i]);
+        osg_value *value = refer_to(node->graph, scanned->inputs.at[i]);
         if (!value)
             return OSG_ERR_MEMORY;
         use_set(&node->inputs[i], value);
     }
-    if (!vec_reserve(&model->arena, &node->attrs, proto->n_attribute))
+    if (!vec_reserve(&model->arena, &node->attrs, scanned->attrs.count))
         return OSG_ERR_MEMORY;
-    for (size_t i = 0; i < proto->n_attribute; i++) {
+    for (size_t i = 0; i < scanned->attrs.count; i++) {
+        const char *name = or_empty(scanned->attrs.at[i]->name);
         const osg_attr *attr = NULL;
-        if (osg_node_attr(node, or_empty(proto->attribute[i]->name)))
+        if (osg_node_attr(node, name))
             return fail(model->ctx, OSG_ERR_MODEL, "%s sets the attribute \"%s\" twice",
-                        node_label(&model->arena, node), or_empty(proto->attribute[i]->name));
-        TRY(decode_attr(&attr, node->graph, node, proto->attribute[i]));
+                        node_label(&model->arena, node), name);
+        TRY(decode_attr(&attr, node->graph, node, scanned->attrs.at[i]));
         TRY(node_put_attr(node, attr));
     }
-    for (size_t i = 0; i < proto->n_device_configurations; i++)
-        TRY(pin_mentioned(node->graph, &proto->device_configurations[i]->base));
+    for (size_t i = 0; i < rest->n_device_configurations; i++)
+        TRY(pin_mentioned(node->graph, &rest->device_configurations[i]->base));
     return OSG_OK;
 }
 
@@ -219,31 +226,35 @@ static osg_status tick(const osg_graph *graph, size_t visits, size_t nodes)
 }
 
 /* All outputs are defined before any input is looked up, since the nodes may be unsorted. */
-static osg_status decode_nodes(osg_graph *graph, Onnx__NodeProto *const *protos, size_t count)
+static osg_status decode_nodes(osg_graph *graph, ProtobufCMessage *message)
 {
+    scanned_nodes nodes = {0};
     size_t visits = 0;
 
-    if (!map_reserve(&graph->model->values, count))
+    take_note(&nodes, sizeof nodes, message);
+    if (!map_reserve(&graph->model->values, nodes.count))
         return OSG_ERR_MEMORY;
-    for (size_t i = 0; i < count; i++) {
-        TRY(tick(graph, visits++, count));
-        TRY(create_node(graph, protos[i]));
+    for (const scanned_node *scanned = nodes.first; scanned; scanned = scanned->next) {
+        TRY(tick(graph, visits++, nodes.count));
+        TRY(create_node(graph, scanned));
     }
-    EACH_NODE (node, graph) {
-        TRY(tick(graph, visits++, count));
-        TRY(connect_node(node, node->origin));
+    osg_node *node = graph->first;
+    for (const scanned_node *scanned = nodes.first; scanned; scanned = scanned->next) {
+        TRY(tick(graph, visits++, nodes.count));
+        TRY(connect_node(node, scanned));
+        node = node->next;
     }
-    return tick(graph, visits, count);
+    return tick(graph, visits, nodes.count);
 }
 
-osg_status decode_graph(osg_graph *graph, const Onnx__GraphProto *proto)
+osg_status decode_graph(osg_graph *graph, Onnx__GraphProto *proto)
 {
     graph->name = or_empty(proto->name);
     graph->origin = proto;
     for (size_t i = 0; i < proto->n_input; i++)
         TRY(decode_input(graph, proto->input[i]->name, proto->input[i]));
     TRY(decode_initializers(graph, proto));
-    TRY(decode_nodes(graph, proto->node, proto->n_node));
+    TRY(decode_nodes(graph, &proto->base));
     for (size_t i = 0; i < proto->n_output; i++)
         TRY(decode_output(graph, or_empty(proto->output[i]->name), proto->output[i]));
     for (size_t i = 0; i < proto->n_quantization_annotation; i++)
@@ -266,7 +277,7 @@ static osg_status decode_opsets(opset_list *opsets, osg_model *model,
     return OSG_OK;
 }
 
-static osg_status decode_function(osg_model *model, const Onnx__FunctionProto *proto)
+static osg_status decode_function(osg_model *model, Onnx__FunctionProto *proto)
 {
     ir_function *function = NEW(&model->arena, ir_function);
     osg_graph *body = graph_new(model, NULL, or_empty(proto->name));
@@ -287,7 +298,7 @@ static osg_status decode_function(osg_model *model, const Onnx__FunctionProto *p
     }
     for (size_t i = 0; i < proto->n_input; i++)
         TRY(decode_input(body, proto->input[i], NULL));
-    TRY(decode_nodes(body, proto->node, proto->n_node));
+    TRY(decode_nodes(body, &proto->base));
     for (size_t i = 0; i < proto->n_output; i++)
         TRY(decode_output(body, proto->output[i], NULL));
     return decode_annotations(body, proto->value_info, proto->n_value_info);

@@ -12,14 +12,30 @@ typedef struct deferred {
     uint64_t field, offset, size;
 } deferred;
 
-/* Unpacks the model into `a`, without the large payloads of the tensors that the IR will hold. */
-osg_status scan_model(Onnx__ModelProto **out, arena *a, const input *in);
+/* Nodes are too many to have a message each, so the scan takes out the fields that the IR holds. */
+typedef struct scanned_node {
+    struct scanned_node *next;
+    const char *op_type, *name; /* or NULL */
+    VEC(const char *) inputs, outputs;
+    VEC(Onnx__AttributeProto *) attrs;
+    Onnx__NodeProto *rest; /* NULL if it has no other field */
+} scanned_node;
 
-/* Takes the scan's note out of the message, if there is one. */
-bool take_deferred(deferred *out, Onnx__TensorProto *proto);
+typedef struct scanned_nodes {
+    const scanned_node *first;
+    size_t count;
+} scanned_nodes;
+
+/* Unpacks the model into `a`, without the nodes and the large payloads that the IR will hold. A
+ * message has a note in their place. What only decoding needs goes into `scratch`. */
+osg_status scan_model(Onnx__ModelProto **out, arena *a, arena *scratch, const input *in);
+
+/* Takes the scan's note out of the message, if there is one: a tensor's `deferred`, or the
+ * `scanned_nodes` of a graph or a function. */
+bool take_note(void *out, size_t size, ProtobufCMessage *message);
 
 osg_status decode_model(osg_model *model, Onnx__ModelProto *proto);
-osg_status decode_graph(osg_graph *graph, const Onnx__GraphProto *proto);
+osg_status decode_graph(osg_graph *graph, Onnx__GraphProto *proto);
 
 /* `owner` is a node of `graph`, or NULL for a default of the function whose body that is. */
 osg_status decode_attr(const osg_attr **out, osg_graph *graph, osg_node *owner,

@@ -200,7 +200,7 @@ static osg_status decode_data(osg_tensor **out, osg_model *model, Onnx__TensorPr
                     proto->n_dims, OSG_MAX_RANK);
     TRY(tensor_describe(out, model, (osg_dtype)proto->data_type, (int)proto->n_dims, proto->dims));
     (*out)->origin = proto;
-    if (take_deferred(&payload, proto))
+    if (take_note(&payload, sizeof payload, &proto->base))
         return decode_deferred(*out, proto, payload);
     if ((*out)->type == OSG_STRING)
         return decode_strings(*out, proto);

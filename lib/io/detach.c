@@ -38,15 +38,10 @@ static osg_status add_outputs(encoder *e, const extra_output *extra, size_t coun
 /* A runtime takes data from memory only for the initializers of the main graph. */
 static osg_status leave_out_weights(detached_model *out, encoder *e)
 {
-    const Onnx__GraphProto *graph = e->proto->graph;
     weight *end = e->weights.at + e->weights.count;
 
-    for (weight *w = e->weights.at; w < end; w++) {
-        size_t i = 0;
-        while (i < graph->n_initializer && graph->initializer[i] != w->proto)
-            i++;
-        w->stays_inline |= i == graph->n_initializer;
-    }
+    for (weight *w = e->weights.at; w < end; w++)
+        w->stays_inline |= !w->in_main_graph;
     TRY(place_weights(e, "in-memory", false));
     for (const weight *w = e->weights.at; w < end; w++)
         if (w->external && !vec_push(e->arena, &out->left_out, w->proto->name))
@@ -74,10 +69,10 @@ static osg_status pack(detached_model *out, encoder *e, const extra_output *extr
 osg_status model_detach(detached_model *out, arena *a, osg_model *model, const extra_output *extra,
                         size_t count)
 {
-    encoder e = {.model = model, .arena = a, .streamed = {.ctx = model->ctx}};
+    encoder e = {model, a};
 
     *out = (detached_model){0};
     osg_status status = pack(out, &e, extra, count);
-    map_free(&e.streamed);
+    encoder_free(&e);
     return status;
 }

@@ -1,5 +1,5 @@
 /* Makes each object's message: a copy of its origin, with the IR's fields put over it.
- * Functions that return a pointer give NULL if memory ran out. */
+ * Functions that return a pointer give NULL, with the failure recorded, if they fail. */
 #include "io/encode.h"
 
 #include <string.h>
@@ -45,15 +45,17 @@ static Onnx__TensorProto *encode_tensor(encoder *e, osg_tensor *tensor)
 {
     Onnx__TensorProto *proto = MESSAGE(e, tensor->origin, tensor_proto);
 
-    if (!proto || !vec_push(e->arena, &e->weights, ((weight){tensor, proto})))
+    if (!proto)
         return NULL;
-    if (tensor->origin)
-        return proto;
-    proto->n_dims = (size_t)tensor->rank;
-    proto->dims = (int64_t *)tensor->dims;
-    proto->has_data_type = true;
-    proto->data_type = (int32_t)tensor->type;
-    return proto;
+    if (!tensor->origin) {
+        proto->n_dims = (size_t)tensor->rank;
+        proto->dims = (int64_t *)tensor->dims;
+        proto->has_data_type = true;
+        proto->data_type = (int32_t)tensor->type;
+    }
+    if (may_be_external(tensor, e->model))
+        return vec_push(e->arena, &e->weights, ((weight){tensor, proto})) ? proto : NULL;
+    return embed(e, proto, tensor) == OSG_OK ? proto : NULL;
 }
 
 static Onnx__TensorShapeProto *encode_shape(encoder *e, const ir_type *type)
@@ -223,12 +225,6 @@ static bool attr_is_as_loaded(const osg_attr *attr)
 
 static Onnx__AttributeProto *encode_attr(encoder *e, const osg_attr *attr)
 {
-    /* Passes set one integer attribute on many nodes, so those share a message to save memory. */
-    bool new_int = !attr->origin && !attr->reference && attr->type == OSG_ATTR_INT && *attr->name;
-
-    if (new_int && e->last_int && e->last_int->i == *osg_attr_ints(attr) &&
-        !strcmp(e->last_int->name, attr->name))
-        return e->last_int;
     if (attr_is_as_loaded(attr))
         return (Onnx__AttributeProto *)attr->origin;
     Onnx__AttributeProto *proto = MESSAGE(e, attr->origin, attribute_proto);
@@ -236,8 +232,6 @@ static Onnx__AttributeProto *encode_attr(encoder *e, const osg_attr *attr)
         return NULL;
     put_string(&proto->name, attr->name);
     put_string(&proto->ref_attr_name, attr->reference);
-    if (new_int)
-        e->last_int = proto;
     if (!attr->origin) {
         proto->has_type = true;
         proto->type = (Onnx__AttributeProto__AttributeType)attr->type;
@@ -260,39 +254,13 @@ static char *name_of(const osg_value *value)
     return (char *)(value ? value->name : "");
 }
 
-static bool same(const char *field, const char *string)
-{
-    return field == string || !strcmp(or_empty(field), or_empty(string));
-}
-
-/* Most nodes are unchanged, and reusing their messages saves memory. */
-static bool node_is_as_loaded(const osg_node *node)
-{
-    const Onnx__NodeProto *origin = node->origin;
-    bool equal = origin && same(origin->op_type, node->op_type) &&
-                 same(origin->domain, node->domain) && same(origin->name, node->name) &&
-                 same(origin->overload, node->overload) && origin->n_input == node->input_count &&
-                 origin->n_output == node->output_count && origin->n_attribute == node->attrs.count;
-
-    for (size_t i = 0; equal && i < node->input_count; i++)
-        equal = same(origin->input[i], name_of(node->inputs[i].value));
-    for (size_t i = 0; equal && i < node->output_count; i++)
-        equal = same(origin->output[i], name_of(node->outputs[i]));
-    for (size_t i = 0; equal && i < node->attrs.count; i++)
-        equal = origin->attribute[i] == node->attrs.at[i]->origin &&
-                attr_is_as_loaded(node->attrs.at[i]);
-    return equal;
-}
-
 static Onnx__NodeProto *encode_node(encoder *e, const osg_node *node)
 {
-    if (node_is_as_loaded(node))
-        return (Onnx__NodeProto *)node->origin;
     Onnx__NodeProto *proto = MESSAGE(e, node->origin, node_proto);
     char **names = NEW_ARRAY(e->arena, char *, (size_t)node->input_count + node->output_count);
     if (!proto || !names)
         return NULL;
-    if (!same(proto->op_type, node->op_type))
+    if (proto->n_device_configurations && strcmp(proto->op_type, node->op_type))
         proto->n_device_configurations = 0; /* they shard another operator's operands */
     put_string(&proto->op_type, node->op_type);
     put_domain(e, &proto->domain, node->domain);
@@ -322,18 +290,64 @@ static bool put_nodes(encoder *e, Onnx__NodeProto ***field, size_t *count, const
     return true;
 }
 
+static Onnx__TensorProto *encode_initializer(encoder *e, const osg_value *value)
+{
+    Onnx__TensorProto *proto = encode_tensor(e, value->tensor);
+
+    if (proto)
+        proto->name = name_of(value);
+    return proto;
+}
+
 static bool put_initializers(encoder *e, Onnx__GraphProto *proto, const osg_graph *graph)
 {
     VEC(Onnx__TensorProto *) tensors = {0};
 
     EACH_INITIALIZER (value, graph) {
-        Onnx__TensorProto *tensor = encode_tensor(e, value->tensor);
+        Onnx__TensorProto *tensor = encode_initializer(e, value);
         if (!tensor || !vec_push(e->arena, &tensors, tensor))
             return false;
-        tensor->name = name_of(value);
     }
     proto->n_initializer = tensors.count;
     proto->initializer = tensors.at;
+    return true;
+}
+
+static bool may_hold_weights(const osg_node *node)
+{
+    for (size_t i = 0; i < node->attrs.count; i++)
+        for (size_t k = 0; osg_attr_tensor(node->attrs.at[i], k); k++)
+            if (may_be_external(osg_attr_tensor(node->attrs.at[i], k), node->graph->model))
+                return true;
+    return node->has_graphs;
+}
+
+/* Adds a node or an initializer of the main graph to its list. A weight's message must wait for its
+ * place; any other is packed, and its memory used again. */
+static bool list_item(encoder *e, const osg_node *node, const osg_value *initializer)
+{
+    bool waits = node ? may_hold_weights(node) : may_be_external(initializer->tensor, e->model);
+    arena *lasting = e->arena, mark = e->fleeting;
+
+    e->arena = waits ? lasting : &e->fleeting;
+    const void *message = node ? (void *)encode_node(e, node) : encode_initializer(e, initializer);
+    e->arena = lasting;
+    bool ok = message && pack_item(node ? &e->nodes : &e->initializers, lasting, message, !waits);
+    if (ok && waits && initializer)
+        e->weights.at[e->weights.count - 1].in_main_graph = true;
+    arena_rewind(&e->fleeting, mark);
+    return ok;
+}
+
+static bool list_main_graph(encoder *e, Onnx__GraphProto *proto)
+{
+    proto->n_initializer = 0;
+    EACH_NODE (node, e->model->graph)
+        if (!list_item(e, node, NULL))
+            return false;
+    EACH_INITIALIZER (value, e->model->graph)
+        if (!list_item(e, NULL, value))
+            return false;
     return true;
 }
 
@@ -344,11 +358,12 @@ static Onnx__GraphProto *encode_graph(encoder *e, const osg_graph *graph)
     if (!proto)
         return NULL;
     put_string(&proto->name, graph->name);
-    bool done = put_nodes(e, &proto->node, &proto->n_node, graph) &&
-                put_initializers(e, proto, graph) &&
-                put_ports(e, &proto->input, &proto->n_input, graph_inputs(graph)) &&
-                put_ports(e, &proto->output, &proto->n_output, &graph->outputs) &&
-                put_annotations(e, &proto->value_info, &proto->n_value_info, graph);
+    bool done = graph == e->model->graph ? list_main_graph(e, proto)
+                                         : put_nodes(e, &proto->node, &proto->n_node, graph) &&
+                                               put_initializers(e, proto, graph);
+    done = done && put_ports(e, &proto->input, &proto->n_input, graph_inputs(graph)) &&
+           put_ports(e, &proto->output, &proto->n_output, &graph->outputs) &&
+           put_annotations(e, &proto->value_info, &proto->n_value_info, graph);
     return done ? proto : NULL;
 }
 
@@ -423,14 +438,31 @@ static osg_status check_depth(ProtobufCMessage *message, int depth, void *ctx)
                 MAX_NESTING);
 }
 
-osg_status encode_model(encoder *e)
+static osg_status check_nesting(const encoder *e)
 {
     /* A subgraph lies three messages below its graph, so shallow models are spared the walk. */
-    enum { SURELY_SHALLOW = 16 };
+    enum { SURELY_SHALLOW = 16, NODE_DEPTH = 2 };
+    const message_visitor checker = {check_depth, NULL, e->model->ctx};
+
+    if (e->deepest <= SURELY_SHALLOW)
+        return OSG_OK;
+    for (size_t i = 0; i < e->nodes.pieces.count; i++) {
+        const ProtobufCMessage *node = e->nodes.pieces.at[i].message;
+        TRY(node ? message_walk((ProtobufCMessage *)node, NODE_DEPTH, &checker) : OSG_OK);
+    }
+    return message_walk(&e->proto->base, 0, &checker);
+}
+
+osg_status encode_model(encoder *e)
+{
     osg_model *model = e->model;
     Onnx__ModelProto *proto = e->proto = MESSAGE(e, model->origin, model_proto);
 
-    if (!proto)
+    e->fleeting.ctx = e->streamed.ctx = model->ctx;
+    e->nodes.field = NODE_FIELD;
+    e->initializers.field = INITIALIZER_FIELD;
+    /* Each item rewinds that arena. One object in it keeps its first block allocated. */
+    if (!proto || !arena_alloc(&e->fleeting, 1))
         return OSG_ERR_MEMORY;
     if (!model->origin) {
         proto->producer_name = "onnxsurgeon";
@@ -441,13 +473,15 @@ osg_status encode_model(encoder *e)
     proto->graph = encode_graph(e, model->graph);
     proto->n_functions = model->functions.count;
     proto->functions = NEW_ARRAY(e->arena, Onnx__FunctionProto *, model->functions.count);
-    if (!proto->graph || !proto->functions || !put_metadata(e, proto) ||
-        !put_opsets(e, &proto->opset_import, &proto->n_opset_import, &model->opsets))
-        return OSG_ERR_MEMORY;
-    for (size_t i = 0; i < model->functions.count; i++)
-        if (!(proto->functions[i] = encode_function(e, model->functions.at[i])))
-            return OSG_ERR_MEMORY;
-    if (e->deepest <= SURELY_SHALLOW)
-        return OSG_OK;
-    return message_walk(&proto->base, 0, &(message_visitor){check_depth, NULL, model->ctx});
+    bool done = proto->graph && proto->functions && put_metadata(e, proto) &&
+                put_opsets(e, &proto->opset_import, &proto->n_opset_import, &model->opsets);
+    for (size_t i = 0; done && i < model->functions.count; i++)
+        done = (proto->functions[i] = encode_function(e, model->functions.at[i]));
+    return done ? check_nesting(e) : model->ctx->failure;
+}
+
+void encoder_free(encoder *e)
+{
+    arena_free(&e->fleeting);
+    map_free(&e->streamed);
 }

@@ -14,13 +14,13 @@ static osg_status require_model(osg_context *ctx, const Onnx__ModelProto *proto)
     return OSG_OK;
 }
 
-static osg_status read_model(osg_model *model)
+static osg_status scan_and_decode(osg_model *model, arena *scratch)
 {
     osg_context *ctx = model->ctx;
     const input *file = &model->io->file;
     Onnx__ModelProto *proto = NULL;
 
-    osg_status status = scan_model(&proto, &model->arena, file);
+    osg_status status = scan_model(&proto, &model->arena, scratch, file);
     if (status == OSG_OK)
         status = require_model(ctx, proto);
     if (status == OSG_ERR_MODEL) {
@@ -35,6 +35,15 @@ static osg_status read_model(osg_model *model)
     model->edits = 0;
     model->sorted_at = 0;
     return OSG_OK;
+}
+
+static osg_status read_model(osg_model *model)
+{
+    arena scratch = {.ctx = model->ctx};
+    osg_status status = scan_and_decode(model, &scratch);
+
+    arena_free(&scratch);
+    return status;
 }
 
 static osg_status load_file(osg_model *model, const char *path)

@@ -18,7 +18,10 @@ osg_status sink_flush(sink *out)
     return out->drain(out->payload, out->buffer, size);
 }
 
-osg_status sink_pull(sink *out, sink_source *read, const void *source, uint64_t size)
+typedef osg_status sink_source(void *buffer, const void *source, uint64_t offset, size_t size);
+
+/* Reads straight into the buffer. */
+static osg_status sink_pull(sink *out, sink_source *read, const void *source, uint64_t size)
 {
     for (uint64_t done = 0; done < size;) {
         if (out->used == out->capacity)
@@ -40,6 +43,16 @@ static osg_status read_memory(void *buffer, const void *bytes, uint64_t offset, 
 osg_status sink_put(sink *out, const void *bytes, size_t size)
 {
     return sink_pull(out, read_memory, bytes, size);
+}
+
+static osg_status read_tensor(void *buffer, const void *tensor, uint64_t offset, size_t size)
+{
+    return osg_tensor_read(buffer, (osg_tensor *)tensor, offset, size);
+}
+
+osg_status sink_put_tensor(sink *out, osg_tensor *tensor)
+{
+    return sink_pull(out, read_tensor, tensor, tensor->size);
 }
 
 static const int ending_signals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGPIPE, SIGALRM,

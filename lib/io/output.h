@@ -16,12 +16,8 @@ typedef struct sink {
     void *payload;
 } sink;
 
-typedef osg_status sink_source(void *buffer, const void *source, uint64_t offset, size_t size);
-
 osg_status sink_put(sink *out, const void *bytes, size_t size);
-
-/* Reads straight into the buffer. */
-osg_status sink_pull(sink *out, sink_source *read, const void *source, uint64_t size);
+osg_status sink_put_tensor(sink *out, osg_tensor *tensor);
 osg_status sink_flush(sink *out);
 
 /* Start as {.fd = -1}, and end with output_discard whatever happened, the latest first. */

@@ -358,7 +358,7 @@ static osg_status save_file(saver *s)
 osg_status model_save(osg_model *model, const char *path, save_mode mode)
 {
     osg_context *ctx = model->ctx;
-    saver s = {.encoder = {.model = model, .arena = &s.arena, .streamed = {.ctx = ctx}},
+    saver s = {.encoder = {model, &s.arena},
                .arena = {.ctx = ctx},
                .ctx = ctx,
                .model_file = {.fd = -1},
@@ -370,7 +370,7 @@ osg_status model_save(osg_model *model, const char *path, save_mode mode)
     output_discard(&s.model_file);
     output_discard(&s.data_file);
     heap_free(ctx, s.block);
-    map_free(&s.encoder.streamed);
+    encoder_free(&s.encoder);
     arena_free(&s.arena);
     return status;
 }
@@ -397,11 +397,11 @@ static osg_status save_memory(sink *out, encoder *e)
 osg_status model_save_memory(void **bytes, size_t *size, osg_model *model)
 {
     arena scratch = {.ctx = model->ctx};
-    encoder e = {.model = model, .arena = &scratch, .streamed = {.ctx = model->ctx}};
+    encoder e = {model, &scratch};
     sink out = {0};
 
     osg_status status = save_memory(&out, &e);
-    map_free(&e.streamed);
+    encoder_free(&e);
     arena_free(&scratch);
     if (status != OSG_OK) {
         heap_free(model->ctx, out.buffer);

@@ -1,4 +1,4 @@
-/* Copies a model, all but its large payloads, into a skeleton for protobuf-c to unpack.
+/* Copies a model, all but its nodes and large payloads, into a skeleton for protobuf-c to unpack.
  *
  * The scan also refuses what protobuf-c would crash on (deep nesting), damage silently (a NUL in a
  * string, a message given twice) or reject without a reason. */
@@ -12,13 +12,16 @@ enum {
     LONGEST_VARINT = 10,
     LONGEST_HEADER = 2 * LONGEST_VARINT,
     /* Protobuf keeps this number for implementations, so no version of ONNX can use it. */
-    DEFERRED_FIELD = 19000,
+    NOTE_FIELD = 19000,
     /* A message's length is known only after its contents, so it is padded to a fixed width. */
     LENGTH_WIDTH = 5,
 };
 
+enum { INPUT_FIELD = 1, OUTPUT_FIELD, NAME_FIELD, OP_TYPE_FIELD, ATTRIBUTE_FIELD };
+
 typedef struct scanner {
     const input *in;
+    arena *arena, *scratch;
     uint64_t at; /* in the file */
     uint64_t window_start, window_end;
     uint8_t *skeleton;
@@ -36,6 +39,8 @@ typedef struct frame {
     uint64_t seen; /* by the field's index in `type` */
     unsigned payloads;
     deferred payload;
+    scanned_nodes nodes; /* of a graph or a function */
+    scanned_node *node;  /* the latest of those, or what a node's own fields go into */
 } frame;
 
 typedef struct field {
@@ -136,7 +141,7 @@ static osg_status read_header(field *x, scanner *s, const frame *f)
         return overrun(s, f, x);
     x->number = tag >> 3;
     x->wire_type = tag & 7;
-    if (x->number == 0 || x->number == DEFERRED_FIELD || tag > UINT32_MAX)
+    if (x->number == 0 || x->number == NOTE_FIELD || tag > UINT32_MAX)
         return damaged(s, f, x, "has a field with an impossible number");
     x->known = protobuf_c_message_descriptor_get_field(f->type, (unsigned)x->number);
 
@@ -194,12 +199,88 @@ static osg_status copy_field(scanner *s, const frame *f, const field *x)
     return OSG_OK;
 }
 
-static osg_status scan_nested(scanner *s, const frame *f, const field *x)
+static void *allocate_in_arena(void *a, size_t size)
+{
+    return arena_alloc(a, size);
+}
+
+static void leave_in_arena(void *a, void *block)
+{
+    (void)a, (void)block;
+}
+
+/* The message that the skeleton holds from `start` on, or NULL with the failure recorded. */
+static void *unpack(const scanner *s, const ProtobufCMessageDescriptor *type, size_t start)
+{
+    ProtobufCAllocator allocator = {allocate_in_arena, leave_in_arena, s->arena};
+    osg_context *ctx = s->in->ctx;
+
+    ctx->failure = OSG_OK;
+    void *message = protobuf_c_message_unpack(type, &allocator, s->size - start,
+                                              s->skeleton ? s->skeleton + start : NULL);
+    if (!message && !ctx->failure)
+        fail(ctx, OSG_ERR_MODEL,
+             "is damaged, or is not an ONNX model: protobuf cannot decode it; export or download "
+             "it again");
+    return ctx->failure ? NULL : message;
+}
+
+/* Takes one of a node's names out of the skeleton, which ends with it. */
+static osg_status lift_name(scanner *s, scanned_node *node, const field *x)
+{
+    /* An input is only looked up: its value has the name already. */
+    const char *name = arena_strndup(x->number == INPUT_FIELD ? s->scratch : s->arena,
+                                     (const char *)s->skeleton + s->size - x->size, x->size);
+    bool ok = name != NULL;
+
+    if (x->number == INPUT_FIELD)
+        ok = ok && vec_push(s->scratch, &node->inputs, name);
+    else if (x->number == OUTPUT_FIELD)
+        ok = ok && vec_push(s->scratch, &node->outputs, name);
+    else
+        *(x->number == NAME_FIELD ? &node->name : &node->op_type) = name;
+    /* Only a message tells an empty name from none. */
+    if (x->size || x->number != NAME_FIELD)
+        s->size -= x->header_size + x->size;
+    return ok ? OSG_OK : OSG_ERR_MEMORY;
+}
+
+static osg_status lift_attr(scanner *s, scanned_node *node, size_t start)
+{
+    Onnx__AttributeProto *attr = unpack(s, &onnx__attribute_proto__descriptor, start);
+
+    return attr && vec_push(s->scratch, &node->attrs, attr) ? OSG_OK : s->in->ctx->failure;
+}
+
+static osg_status lift_node(scanner *s, frame *graph, scanned_node *node, size_t start)
+{
+    if (graph->node)
+        graph->node->next = node;
+    else
+        graph->nodes.first = node;
+    graph->node = node;
+    graph->nodes.count++;
+    if (s->size == start)
+        return OSG_OK;
+    node->rest = unpack(s, &onnx__node_proto__descriptor, start);
+    if (!node->rest)
+        return s->in->ctx->failure;
+    node->rest->op_type = (char *)node->op_type;
+    return OSG_OK;
+}
+
+static bool is_held_node(const frame *f)
+{
+    return f->defers && f->type == &onnx__node_proto__descriptor;
+}
+
+static osg_status scan_nested(scanner *s, frame *f, const field *x)
 {
     const ProtobufCMessageDescriptor *type = x->known->descriptor;
     bool carried = type == &onnx__sparse_tensor_proto__descriptor ||
                    type == &onnx__training_info_proto__descriptor;
     frame inner = {type, s->at + x->size, f->depth + 1, f->defers && !carried};
+    size_t end = s->size;
 
     if (inner.depth > MAX_NESTING)
         return fail(s->in->ctx, OSG_ERR_MODEL,
@@ -208,6 +289,19 @@ static osg_status scan_nested(scanner *s, const frame *f, const field *x)
                     MAX_NESTING);
     if (type == &onnx__node_proto__descriptor && ++s->nodes > MAX_NODES)
         return fail(s->in->ctx, OSG_ERR_MODEL, "is past the limit of 10 million nodes");
+    if (is_held_node(&inner)) {
+        inner.node = NEW(s->scratch, scanned_node);
+        TRY(inner.node ? scan_message(s, &inner) : OSG_ERR_MEMORY);
+        TRY(lift_node(s, f, inner.node, end));
+        s->size = end;
+        return OSG_OK;
+    }
+    if (is_held_node(f) && x->number == ATTRIBUTE_FIELD) {
+        TRY(scan_message(s, &inner));
+        TRY(lift_attr(s, f->node, end));
+        s->size = end;
+        return OSG_OK;
+    }
     TRY(emit(s, x->header, x->tag_size));
     if (!extend(s, LENGTH_WIDTH))
         return OSG_ERR_MEMORY;
@@ -240,6 +334,10 @@ static osg_status scan_field(scanner *s, frame *f)
     f->seen |= bit;
     if (x.known->type == PROTOBUF_C_TYPE_MESSAGE)
         return again ? damaged(s, f, &x, "occurs twice") : scan_nested(s, f, &x);
+    if (is_held_node(f) && x.number <= OP_TYPE_FIELD) {
+        TRY(copy_field(s, f, &x));
+        return lift_name(s, f->node, &x);
+    }
     f->payloads += is_payload(f, &x);
     if (!f->defers || x.size < LARGE_PAYLOAD || !is_payload(f, &x))
         return copy_field(s, f, &x);
@@ -248,14 +346,25 @@ static osg_status scan_field(scanner *s, frame *f)
     return OSG_OK;
 }
 
+static osg_status emit_note(scanner *s, const void *note, uint8_t size)
+{
+    uint8_t header[LENGTH_WIDTH + 1];
+
+    put_padded(header, NOTE_FIELD << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED);
+    header[LENGTH_WIDTH] = size;
+    TRY(emit(s, header, sizeof header));
+    return emit(s, note, size);
+}
+
 static osg_status scan_message(scanner *s, frame *f)
 {
     uint64_t start = s->at;
     size_t skeleton_start = s->size;
-    uint8_t header[LENGTH_WIDTH + 1];
 
     while (s->at < f->end)
         TRY(scan_field(s, f));
+    if (f->nodes.count)
+        return emit_note(s, &f->nodes, sizeof f->nodes);
     if (!f->payload.size)
         return OSG_OK;
     if (f->payloads > 1) {
@@ -264,55 +373,24 @@ static osg_status scan_message(scanner *s, frame *f)
         s->size = skeleton_start;
         return scan_message(s, &(frame){f->type, f->end, f->depth, .defers = false});
     }
-    put_padded(header, DEFERRED_FIELD << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED);
-    header[LENGTH_WIDTH] = sizeof f->payload;
-    TRY(emit(s, header, sizeof header));
-    return emit(s, &f->payload, sizeof f->payload);
+    return emit_note(s, &f->payload, sizeof f->payload);
 }
 
-bool take_deferred(deferred *out, Onnx__TensorProto *proto)
+bool take_note(void *out, size_t size, ProtobufCMessage *message)
 {
-    ProtobufCMessage *base = &proto->base;
-    unsigned count = base->n_unknown_fields;
+    unsigned count = message->n_unknown_fields;
 
-    if (!count || base->unknown_fields[count - 1].tag != DEFERRED_FIELD)
+    if (!count || message->unknown_fields[count - 1].tag != NOTE_FIELD)
         return false;
     /* An unknown field's data starts with its length. */
-    memcpy(out, base->unknown_fields[count - 1].data + 1, sizeof *out);
-    base->n_unknown_fields--;
+    memcpy(out, message->unknown_fields[count - 1].data + 1, size);
+    message->n_unknown_fields--;
     return true;
 }
 
-static void *allocate_in_arena(void *a, size_t size)
+osg_status scan_model(Onnx__ModelProto **out, arena *a, arena *scratch, const input *in)
 {
-    return arena_alloc(a, size);
-}
-
-static void leave_in_arena(void *a, void *block)
-{
-    (void)a, (void)block;
-}
-
-static osg_status unpack(Onnx__ModelProto **out, arena *a, const scanner *s)
-{
-    ProtobufCAllocator allocator = {allocate_in_arena, leave_in_arena, a};
-    osg_status earlier = a->ctx->failure;
-
-    a->ctx->failure = OSG_OK;
-    *out = onnx__model_proto__unpack(&allocator, s->size, s->skeleton);
-    if (a->ctx->failure != OSG_OK)
-        return a->ctx->failure;
-    a->ctx->failure = earlier;
-    if (!*out)
-        return fail(a->ctx, OSG_ERR_MODEL,
-                    "is damaged, or is not an ONNX model: protobuf cannot decode it; export or "
-                    "download it again");
-    return OSG_OK;
-}
-
-osg_status scan_model(Onnx__ModelProto **out, arena *a, const input *in)
-{
-    scanner s = {.in = in};
+    scanner s = {in, a, scratch};
 
     if (in->size > MAX_MESSAGE_SIZE)
         return fail(in->ctx, OSG_ERR_MODEL,
@@ -320,8 +398,8 @@ osg_status scan_model(Onnx__ModelProto **out, arena *a, const input *in)
                     "data");
     osg_status status =
         scan_message(&s, &(frame){&onnx__model_proto__descriptor, in->size, .defers = true});
-    if (status == OSG_OK)
-        status = unpack(out, a, &s);
+    if (status == OSG_OK && !(*out = unpack(&s, &onnx__model_proto__descriptor, 0)))
+        status = in->ctx->failure;
     heap_free(in->ctx, s.skeleton);
     return status;
 }

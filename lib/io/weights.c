@@ -35,10 +35,14 @@ static osg_status payload_of(void **out, encoder *e, osg_tensor *tensor)
     return *out ? osg_tensor_read(*out, tensor, 0, (size_t)tensor->size) : OSG_ERR_MEMORY;
 }
 
-static osg_status embed(encoder *e, const weight *w)
+/* ONNX's shape inference cannot read external data, and shapes are small. */
+bool may_be_external(const osg_tensor *tensor, const osg_model *model)
 {
-    Onnx__TensorProto *proto = w->proto;
-    osg_tensor *tensor = w->tensor;
+    return tensor_is_large(tensor) || (tensor->external && !model->edits);
+}
+
+osg_status embed(encoder *e, Onnx__TensorProto *proto, osg_tensor *tensor)
+{
     void *payload = NULL;
 
     if (tensor->origin && !tensor->read)
@@ -115,7 +119,7 @@ static osg_status settle(encoder *e, char *location, bool reuse)
     for (size_t i = 0; i < e->weights.count; i++) {
         weight *w = &e->weights.at[i];
         if (!w->external)
-            TRY(embed(e, w));
+            TRY(embed(e, w->proto, w->tensor));
         else if (!kept)
             TRY(append_to_data_file(e, w, location));
         else if (!w->tensor->origin)
@@ -129,15 +133,13 @@ osg_status place_weights(encoder *e, char *location, bool reuse)
 {
     weight_storage storage = e->model->storage;
 
-    /* ONNX's shape inference cannot read external data, and shapes are small. */
     for (size_t i = 0; i < e->weights.count; i++) {
         weight *w = &e->weights.at[i];
         bool wanted = storage == STORE_AS_LOADED ? w->tensor->external : storage == STORE_EXTERNAL;
-        w->external = location && !w->stays_inline && wanted &&
-                      (tensor_is_large(w->tensor) || (w->tensor->external && !e->model->edits));
+        w->external = location && !w->stays_inline && wanted;
     }
     TRY(settle(e, location, reuse));
-    e->size = onnx__model_proto__get_packed_size(e->proto);
+    e->size = packed_size(e);
     if (!location || storage == STORE_INLINE || e->size <= MAX_MESSAGE_SIZE)
         return OSG_OK;
 
@@ -149,13 +151,8 @@ osg_status place_weights(encoder *e, char *location, bool reuse)
         if (w->external)
             TRY(append_to_data_file(e, w, location));
     }
-    e->size = onnx__model_proto__get_packed_size(e->proto);
+    e->size = packed_size(e);
     return OSG_OK;
-}
-
-static osg_status read_tensor(void *buffer, const void *tensor, uint64_t offset, size_t size)
-{
-    return osg_tensor_read(buffer, (osg_tensor *)tensor, offset, size);
 }
 
 osg_status write_data(sink *out, const encoder *e)
@@ -169,35 +166,8 @@ osg_status write_data(sink *out, const encoder *e)
             continue;
         for (; at < w->offset; at += sizeof zeros)
             TRY(sink_put(out, zeros, (size_t)MIN(w->offset - at, sizeof zeros)));
-        TRY(sink_pull(out, read_tensor, w->tensor, w->tensor->size));
+        TRY(sink_put_tensor(out, w->tensor));
         at = w->offset + w->tensor->size;
     }
     return OSG_OK;
-}
-
-typedef struct packer {
-    ProtobufCBuffer base;
-    sink *out;
-    const map *streamed;
-    osg_status status; /* the first failure, since protobuf-c takes none */
-} packer;
-
-static void write_field(ProtobufCBuffer *buffer, size_t size, const uint8_t *bytes)
-{
-    packer *p = (packer *)buffer;
-
-    if (p->status != OSG_OK)
-        return;
-    const osg_tensor *tensor =
-        size >= LARGE_PAYLOAD ? map_get(p->streamed, pointer_key(bytes)) : NULL;
-    p->status =
-        tensor ? sink_pull(p->out, read_tensor, tensor, size) : sink_put(p->out, bytes, size);
-}
-
-osg_status write_model(sink *out, const encoder *e)
-{
-    packer p = {{write_field}, out, &e->streamed, OSG_OK};
-
-    onnx__model_proto__pack_to_buffer(e->proto, &p.base);
-    return p.status;
 }
