@@ -155,7 +155,6 @@ static osg_status keep_node(osg_rewriter *rw, const sources *s, const fact *cons
 static osg_status store(osg_rewriter *rw, const sources *s, const fact *const *results)
 {
     osg_node *node = s->node;
-    osg_value **with = NEW_ARRAY(&rw->scratch, osg_value *, node->output_count);
 
     for (size_t i = 0; i < node->output_count; i++) {
         const osg_node *jump =
@@ -168,10 +167,17 @@ static osg_status store(osg_rewriter *rw, const sources *s, const fact *const *r
                            "result of a later %s",
                            jump->op_type);
     }
+    osg_value **with = NEW_ARRAY(&rw->scratch, osg_value *, node->output_count);
     for (size_t i = 0; with && i < node->output_count; i++) {
-        with[i] = results[i] && results[i]->data ? emit_fact(rw, results[i]) : NULL;
-        if (with[i])
-            with[i]->tensor->external = s->external && with[i]->tensor->on_heap;
+        osg_tensor *tensor = NULL;
+        if (!results[i] || !results[i]->data)
+            continue;
+        TRY(fact_to_tensor(&tensor, rw->model, results[i]));
+        tensor->external = s->external && tensor->on_heap;
+        if (node->output_count == 1)
+            TRY(replace_by_tensor(rw, node, tensor));
+        else
+            with[i] = osg_emit_tensor(rw, tensor);
     }
     TRY(with ? osg_replace_all(rw, node, with) : OSG_ERR_MEMORY);
     return osg_changed(rw, "folded %s", node->op_type);
@@ -183,7 +189,7 @@ static osg_status store_view(osg_rewriter *rw, osg_node *node, osg_tensor *tenso
     osg_tensor *view = NULL;
 
     TRY(tensor_reshape(&view, tensor, y->rank, y->shape));
-    TRY(osg_replace(rw, node, osg_emit_tensor(rw, view)));
+    TRY(replace_by_tensor(rw, node, view));
     return osg_changed(rw, "folded %s", node->op_type);
 }
 
@@ -245,7 +251,7 @@ static osg_status fold_constant_node(osg_rewriter *rw, osg_node *node)
     /* Before IR version 4 an initializer must also be an input of the model, so the node stays. */
     if (!tensor || rw->model->ir_version < 4)
         return OSG_OK;
-    TRY(osg_replace(rw, node, osg_emit_tensor(rw, tensor)));
+    TRY(replace_by_tensor(rw, node, tensor));
     return osg_changed(rw, "made a Constant an initializer");
 }
 

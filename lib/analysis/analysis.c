@@ -228,10 +228,9 @@ static bool has_fixed_inputs(const osg_node *node)
 
 void analyse_node(osg_node *node)
 {
-    analysis *an = node->graph->model->analysis;
-
     if (!node->stale || node->removed)
         return;
+    analysis *an = node->graph->model->analysis;
     arena mark = an->scratch;
     node->stale = node->malformed = false;
     node->problem = NULL;
@@ -317,8 +316,7 @@ osg_status analyse_model(osg_model *model)
 {
     if (model->analysed_at == model->edits + 1)
         return model->ctx->failure = OSG_OK;
-    TRY(osg_model_sort(model));
-    TRY(model_check_wiring(model));
+    TRY(model_sort_and_check(model));
     TRY(analyse_as_it_is(model));
     model->analysed_at = model->edits + 1;
     return OSG_OK;

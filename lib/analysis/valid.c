@@ -60,10 +60,10 @@ static osg_status remember(validator *v, const osg_value *value, const fact *f)
 
 /* A recipe lets a function or a subgraph keep a node that cannot take its shapes, since that may
  * never run. A direct edit must not add such a node. An edit is known to be direct only until a
- * pass has run, which sets `wired_at`. */
+ * pass has run. */
 static bool is_edited_by_hand(const validator *v)
 {
-    return !v->model->wired_at;
+    return !v->model->has_run_a_pass;
 }
 
 static const fact *const *skip_body(op_call *c, osg_graph *body, const fact *const *inputs)

@@ -6,7 +6,7 @@
 #define __has_feature(feature) 0
 #endif
 
-enum { ALIGNMENT = 8, FIRST_BLOCK = 4096, LARGEST_BLOCK = 1 << 20 };
+enum { ALIGNMENT = 8, FIRST_BLOCK = 4096 };
 
 struct arena_block {
     struct arena_block *previous;
@@ -30,8 +30,8 @@ static void *take(arena *a, size_t size)
     bool alone = size > grade / 2;
 #endif
     if (!alone)
-        grade = MIN(2 * grade, LARGEST_BLOCK);
-    struct arena_block *block = heap_alloc(a->ctx, sizeof *block + (alone ? size : grade));
+        grade = grade < HUGE_PAGE / 16 ? 2 * grade : HUGE_PAGE;
+    struct arena_block *block = heap_alloc(a->ctx, alone ? sizeof *block + size : grade);
     if (!block)
         return NULL;
     *block = (struct arena_block){a->blocks, grade};
@@ -39,7 +39,7 @@ static void *take(arena *a, size_t size)
     char *start = (char *)(block + 1);
     if (!alone) {
         a->at = start + size;
-        a->end = start + grade;
+        a->end = (char *)block + grade;
     }
     return start;
 }

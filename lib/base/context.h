@@ -16,7 +16,7 @@
             return tried;          \
     } while (0)
 
-enum { MESSAGE_SIZE = 2048 };
+enum { MESSAGE_SIZE = 2048, HUGE_PAGE = 2 << 20 };
 
 struct osg_context {
     osg_allocator allocator;

@@ -107,7 +107,6 @@ size_t name_index(const char *name, const char *const *names, size_t count)
 
 bool has_word(const char *words, const char *word)
 {
-    /* Every sweep asks this of every node, and most often the first letter settles it. */
     for (const char *at = words; *word && (at = strchr(at, *word)); at++) {
         if (at > words && at[-1] != ' ')
             continue;

@@ -5,6 +5,7 @@
 #include "base/arena.h"
 
 #include <stdarg.h>
+#include <string.h>
 
 /* NULL if memory ran out. */
 char *arena_printf(arena *a, const char *format, ...) OSG_PRINTF(2, 3);
@@ -48,6 +49,12 @@ void add_shell_word(text *t, const char *word);
 
 /* An absent string reads as "". */
 const char *or_empty(const char *string);
+
+/* For names that are compared at every node: their first letters or their addresses settle most. */
+static inline bool same_text(const char *a, const char *b)
+{
+    return a == b || (*a == *b && (!*a || !strcmp(a, b)));
+}
 
 /* For qsort on an array of strings. */
 int compare_texts(const void *a, const void *b);

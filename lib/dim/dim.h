@@ -25,6 +25,10 @@ typedef struct dim_pool dim_pool;
 
 dim_pool *dim_pool_new(osg_context *ctx);
 void dim_pool_free(dim_pool *pool);
+
+/* Grows with each new symbol or formula, since the order of those decides how later ones are
+ * spelled. */
+uint64_t dim_pool_age(const dim_pool *pool);
 dim_pool *dim_pool_of(dim d);
 
 dim dim_const(dim_pool *pool, int64_t n);

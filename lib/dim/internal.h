@@ -25,7 +25,8 @@ struct osg_dim_expr {
     osg_dim_flags flags;
     interval bounds;  /* of a constant: its value, twice */
     uint64_t symbols; /* a bit for each symbol that it depends on; symbols can share a bit */
-    uint32_t number;  /* in order of creation, so greater than that of any part */
+    /* In order of creation, so greater than that of any part; but a constant comes after all. */
+    uint32_t number;
     uint16_t size;
     uint8_t count; /* the terms of a DIM_SUM, or the factors of a monomial */
     bool opaque;   /* a symbol that stands for a formula past the limits */

@@ -39,6 +39,11 @@ dim_pool *dim_pool_of(dim d)
     return d->pool;
 }
 
+uint64_t dim_pool_age(const dim_pool *pool)
+{
+    return (uint64_t)pool->numbers + pool->labels;
+}
+
 static dim lose(dim_pool *pool)
 {
     pool->failures++;
@@ -53,7 +58,7 @@ static struct osg_dim_expr *new_node(dim_pool *pool, dim_form form, interval bou
         *node = (struct osg_dim_expr){.pool = pool,
                                       .form = form,
                                       .bounds = bounds,
-                                      .number = ++pool->numbers,
+                                      .number = form == DIM_CONSTANT ? UINT32_MAX : ++pool->numbers,
                                       .size = 1,
                                       .count = 1};
     return node;

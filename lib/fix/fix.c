@@ -1,6 +1,8 @@
-/* Cures are tried one at a time on a working copy, with a check after each, and those that help
- * make up a recipe. The result is that recipe run on the file, as a user would run it. */
+/* Cures are tried one at a time, with a check after each, and those that help make up a recipe. The
+ * result is what that recipe makes of the file: if the search left a trace in the model that might
+ * change its bytes, the recipe is run anew. */
 #include "fix/cut.h"
+#include "rewrite/report.h"
 
 #include <onnxsurgeon/recipe.h>
 #include <onnxsurgeon/report.h>
@@ -52,6 +54,12 @@ typedef struct fix_input {
     const char *folder;
 } fix_input;
 
+/* All that a check, or a cure that changed nothing, could leave behind for a later pass to find. */
+typedef struct model_state {
+    uint64_t edits, names, dims;
+    const analysis *analysis;
+} model_state;
+
 struct osg_fix {
     arena arena;
     fix_input input; /* the caller's, and only read during the search */
@@ -61,6 +69,8 @@ struct osg_fix {
     const char *recipe;
     osg_model *model; /* what the entries make of the file */
     osg_report *report;
+    model_state state;      /* as the last entry left it */
+    bool has_strayed;       /* from what the recipe alone would have made */
     osg_findings *findings; /* of that model */
     map attempts;           /* why each cure did nothing for that model */
     bool withholds_batch, withholds_padding;
@@ -86,6 +96,21 @@ static bool has_errors(const osg_fix *fix)
 static bool is_refusal(osg_status status)
 {
     return status != OSG_ERR_MEMORY && status != OSG_ERR_IO && status != OSG_ERR_CANCELLED;
+}
+
+static model_state state_of(const osg_model *model)
+{
+    const analysis *an = model->analysis;
+    return (model_state){model->edits, model->taken.count, an ? dim_pool_age(an->pool) : 0, an};
+}
+
+/* A recipe corrects the declarations only at its end, as a step of its own. */
+static bool is_as_recipe_left_it(const osg_fix *fix)
+{
+    model_state now = state_of(fix->model);
+
+    return osg_report_step_count(fix->report) == fix->entries.count &&
+           !memcmp(&now, &fix->state, sizeof now);
 }
 
 static osg_status check_again(osg_fix *fix)
@@ -125,6 +150,8 @@ static osg_status replay(osg_fix *fix)
     if (status == OSG_OK)
         status = osg_recipe_run(&fix->report, recipe, fix->model);
     osg_recipe_free(recipe);
+    fix->state = state_of(fix->model);
+    fix->has_strayed = false;
     return status == OSG_OK ? check_again(fix) : status;
 }
 
@@ -174,13 +201,10 @@ static const char *next_cure(const osg_fix *fix)
     return best;
 }
 
-/* NULL if the pass changed something. */
 static const char *why_nothing_changed(arena *a, const osg_report *report)
 {
     const osg_step *step = osg_report_step(report, 0);
 
-    if (step->changes)
-        return NULL;
     for (size_t i = 0; i < step->note_count; i++)
         if (step->notes[i]->kind == OSG_NOTE_DECLINED)
             return arena_printf(a, "%s declined: %s", step->pass, step->notes[i]->text);
@@ -203,35 +227,47 @@ static bool is_network(const osg_graph *graph)
     return false;
 }
 
+static osg_status keep_entry(osg_fix *fix, const char *entry, osg_report *report)
+{
+    if (!report_append(fix->report, report) || !(entry = arena_strdup(&fix->arena, entry)) ||
+        !vec_push(&fix->arena, &fix->entries, entry))
+        return OSG_ERR_MEMORY;
+    fix->state = state_of(fix->model);
+    forget_attempts(fix);
+    return check_again(fix);
+}
+
+static osg_status note_attempt(osg_fix *fix, const char *entry, const char *why)
+{
+    entry = arena_strdup(&fix->arena, entry);
+    return entry && why && map_put(&fix->attempts, name_key(NULL, entry), (void *)why)
+               ? OSG_OK
+               : OSG_ERR_MEMORY;
+}
+
 /* Adds the entry to the recipe if it changes the model, and else notes why not. */
 static osg_status attempt(osg_fix *fix, const char *entry)
 {
     arena *a = &fix->arena;
     uint64_t edits = fix->model->edits;
+    bool strays = !is_as_recipe_left_it(fix);
     osg_report *report = NULL;
 
     if (!strcmp(entry, STATIC_SHAPES) && !is_network(fix->model->graph))
-        return map_put(&fix->attempts, name_key(NULL, STATIC_SHAPES), (void *)padding_hint)
-                   ? OSG_OK
-                   : OSG_ERR_MEMORY;
+        return note_attempt(fix, entry, padding_hint);
     osg_status status = osg_pass_run(&report, fix->model, entry);
+    if (status == OSG_OK && osg_report_step(report, 0)->changes) {
+        fix->has_strayed |= strays;
+        return keep_entry(fix, entry, report);
+    }
     const char *why = status == OSG_OK ? why_nothing_changed(a, report) : NULL;
-
     osg_report_free(report);
     if (status != OSG_OK && !is_refusal(status))
         return status;
     if (status != OSG_OK)
         why = arena_printf(a, "%s%s", a->ctx->message,
                            strcmp(entry, DYNAMIC_BATCH) ? "" : batch_options_hint);
-    entry = arena_strdup(a, entry);
-    if (!entry || a->ctx->failure == OSG_ERR_MEMORY)
-        return OSG_ERR_MEMORY;
-    if (!why) {
-        forget_attempts(fix);
-        return vec_push(a, &fix->entries, entry) ? check_again(fix) : OSG_ERR_MEMORY;
-    }
-    if (!map_put(&fix->attempts, name_key(NULL, entry), (void *)why))
-        return OSG_ERR_MEMORY;
+    TRY(note_attempt(fix, entry, why));
     return fix->model->edits == edits && !fix->model->spoiled ? OSG_OK : replay(fix);
 }
 
@@ -351,7 +387,7 @@ static osg_status search(osg_fix *fix, unsigned flags)
     TRY(run_cures(fix));
     if (has_errors(fix) && flags & OSG_FIX_CUT)
         TRY(try_cuts(fix));
-    if (!has_errors(fix) && fix->entries.count)
+    if (!has_errors(fix) && fix->has_strayed)
         TRY(replay(fix));
     explain_attempts(fix->findings, fix);
     return write_recipe(fix);

@@ -16,7 +16,7 @@ static size_t position_of(const osg_node *node, const char *name)
 {
     size_t i = 0;
 
-    while (i < node->attrs.count && strcmp(node->attrs.at[i]->name, name))
+    while (i < node->attrs.count && !same_text(node->attrs.at[i]->name, name))
         i++;
     return i;
 }

@@ -1,9 +1,7 @@
 /* The integrity check: what must hold of any graph, whatever its operators mean. */
 #include "ir/ir.h"
 
-enum { AHEAD, PASSED };
-
-static osg_status check_input(const osg_node *node, const osg_value *value)
+static osg_status check_input(const osg_node *node, const osg_value *value, uint32_t passed)
 {
     osg_model *model = node->graph->model;
     const char *fault = NULL;
@@ -12,7 +10,7 @@ static osg_status check_input(const osg_node *node, const osg_value *value)
         fault = "no node, input or initializer defines: correct the model, or export it again";
     else if (!graph_encloses(value->graph, node->graph))
         fault = "belongs to a graph that does not enclose the node: export the model again";
-    else if (value->producer && value->producer->mark != PASSED)
+    else if (value->producer && value->producer->mark != passed)
         fault = "a later node computes: sort the nodes, as osg_model_sort does";
     if (!fault)
         return OSG_OK;
@@ -37,24 +35,23 @@ static osg_status check_output(const osg_graph *graph, const osg_value *value)
     return OSG_OK;
 }
 
-static osg_status check_graph(osg_graph *graph)
+static osg_status check_graph(osg_graph *graph, uint32_t passed)
 {
     osg_model *model = graph->model;
+    int default_opset = graph_opset(graph, "");
 
-    EACH_NODE (node, graph)
-        node->mark = AHEAD;
     EACH_NODE (node, graph) {
-        if (!graph_opset(graph, node->domain))
+        if (!(*node->domain ? graph_opset(graph, node->domain) : default_opset))
             return fail(model->ctx, OSG_ERR_MODEL,
                         "%s is of the domain \"%s\", for which the model imports no opset: add the "
                         "domain to its opset_import",
                         node_label(&model->arena, node), *node->domain ? node->domain : "ai.onnx");
         for (size_t i = 0; i < node->input_count; i++)
             if (node->inputs[i].value)
-                TRY(check_input(node, node->inputs[i].value));
+                TRY(check_input(node, node->inputs[i].value, passed));
         EACH_SUBGRAPH (body, node)
-            TRY(check_graph(body));
-        node->mark = PASSED;
+            TRY(check_graph(body, passed));
+        node->mark = passed;
     }
     for (size_t i = 0; i < graph->outputs.count; i++)
         TRY(check_output(graph, osg_graph_output(graph, i)));
@@ -63,9 +60,25 @@ static osg_status check_graph(osg_graph *graph)
 
 osg_status model_check_wiring(osg_model *model)
 {
+    uint32_t passed = fresh_mark(model);
+
     for (size_t i = 0; i < model->functions.count; i++)
-        TRY(check_graph(model->functions.at[i]->body));
-    return check_graph(model->graph);
+        TRY(check_graph(model->functions.at[i]->body, passed));
+    TRY(check_graph(model->graph, passed));
+    model->checked_at = model->sorted_at = model->edits + 1;
+    return OSG_OK;
+}
+
+osg_status model_sort_and_check(osg_model *model)
+{
+    osg_status earlier = model->ctx->failure;
+
+    /* Most models are in order, which the check shows on its way. */
+    if (model->checked_at == model->edits + 1 || model_check_wiring(model) == OSG_OK)
+        return OSG_OK;
+    model->ctx->failure = earlier;
+    TRY(osg_model_sort(model));
+    return model_check_wiring(model);
 }
 
 static osg_status check_typed(osg_context *ctx, const port_list *ports, const char *what)

@@ -105,21 +105,10 @@ struct osg_attr {
     const void *origin;
 };
 
+/* What every walk reads comes first, so that it shares a cache line. */
 struct osg_node {
-    const char *op_type;
-    const char *domain; /* "" for the default domain, however the file spells it */
-    const char *name;
-    const char *overload;
-    osg_graph *graph;
-    osg_node *next, *previous;
-    osg_use *inputs;
-    osg_value **outputs;
-    VEC(const osg_attr *) attrs;
-    uint32_t input_count, input_capacity, output_count;
-    uint32_t id;   /* below the model's node_ids */
-    uint32_t mark; /* scratch for a walk within one function */
+    osg_node *next;
     bool removed, has_graphs;
-    const void *origin;
 
     /* The analysis's. An edit sets `stale` on the node and on the nodes around it. */
     bool stale;
@@ -127,6 +116,21 @@ struct osg_node {
     int opset;               /* the version of its domain */
     const struct op_def *op; /* NULL if the table has no row for it at that version */
     const char *problem;     /* how it contradicts its operator, or NULL */
+
+    osg_graph *graph;
+    osg_node *previous;
+    osg_use *inputs;
+    osg_value **outputs;
+    uint32_t input_count, output_count;
+    uint32_t input_capacity;
+    uint32_t id;   /* below the model's node_ids */
+    uint32_t mark; /* scratch for a walk within one function */
+    VEC(const osg_attr *) attrs;
+    const char *op_type;
+    const char *domain; /* "" for the default domain, however the file spells it */
+    const char *name;
+    const char *overload;
+    const void *origin;
 };
 
 typedef struct ir_opset {
@@ -190,17 +194,18 @@ struct osg_model {
     map callees;   /* the first function of each domain and name */
     map taken;     /* every name of a value or node so far, once a fresh one was asked for */
     map constants; /* the tensors that Constant nodes spell as numbers, by attribute */
-    uint32_t value_ids, node_ids, sorts;
+    uint32_t value_ids, node_ids, marks;
     size_t node_count; /* in all graphs */
     VEC(osg_tensor *) heap_tensors;
     VEC(ir_cleanup) cleanups;
 
     uint64_t edits;       /* grows with each edit; 0 after loading */
     uint64_t sorted_at;   /* edits + 1 when the nodes were last known to be in order */
-    uint64_t analysed_at; /* the same for the analysis */
-    uint64_t wired_at;    /* and for the wiring, which passes keep right and saving checks again */
-    bool spoiled;         /* a pass failed halfway through a rewrite */
-    bool reanalyse;       /* an edit affects all nodes */
+    uint64_t checked_at;  /* the same for the wiring, which saving checks in any case */
+    uint64_t analysed_at; /* and for the analysis */
+    bool has_run_a_pass;
+    bool spoiled;   /* a pass failed halfway through a rewrite */
+    bool reanalyse; /* an edit affects all nodes */
     bool tracks_orphans;
     osg_value *orphans; /* values that lost their last use while that was tracked */
 
@@ -208,13 +213,24 @@ struct osg_model {
     struct io_state *io;
 };
 
-#define EACH_NODE(n, graph) for (osg_node *n = (graph)->first; n; n = osg_node_next(n))
+/* osg_node_next, for the compiler to inline. */
+static inline osg_node *node_after(const osg_node *node)
+{
+    osg_node *next = node->next;
+
+    while (next && next->removed)
+        next = next->next;
+    return next;
+}
+
+#define EACH_NODE(n, graph) for (osg_node *n = (graph)->first; n; n = node_after(n))
 #define EACH_USE(u, value) for (osg_use *u = (value)->uses; u; u = u->next)
 #define EACH_INITIALIZER(v, graph)                                  \
     for (osg_value *v = osg_graph_next_initializer(graph, NULL); v; \
          v = osg_graph_next_initializer(graph, v))
-#define EACH_SUBGRAPH(g, node) \
-    for (osg_graph *g = node_next_graph(node, NULL); g; g = node_next_graph(node, g))
+#define EACH_SUBGRAPH(g, node)                                                      \
+    for (osg_graph *g = (node)->has_graphs ? node_next_graph(node, NULL) : NULL; g; \
+         g = node_next_graph(node, g))
 
 /* Builders keep the strings and arrays that they are given, which must live as long as the model.
  * Those that return a pointer give NULL if memory ran out. */
@@ -241,6 +257,10 @@ ir_function *node_function(const osg_node *node);
 
 /* check.c: osg_model_check, but the main graph's inputs and outputs need no types yet. */
 osg_status model_check_wiring(osg_model *model);
+osg_status model_sort_and_check(osg_model *model);
+
+/* sort.c: a `mark` that no node has. */
+uint32_t fresh_mark(osg_model *model);
 
 /* names.c: `base`, or `base` with a number, unlike any value's (or node's) name. Copies `base`. */
 const char *fresh_name(osg_model *model, const char *base);
@@ -271,6 +291,7 @@ void value_swap_names(osg_value *a, osg_value *b); /* of one graph */
 
 /* Gives an input or an undefined value a tensor, without the checks of osg_value_set_tensor. */
 void value_hold(osg_value *value, osg_tensor *tensor);
+void value_hold_untouched(osg_value *value, osg_tensor *tensor); /* its fact is still right */
 const ir_type *value_type(const osg_value *value);
 
 /* Sets the type wherever the value is declared, and annotates it if it is declared nowhere. */
@@ -295,6 +316,10 @@ void node_set_output(osg_node *node, size_t index, osg_value *value);
 
 /* Adds an output with a fresh name like `base`. */
 osg_value *node_append_output(osg_node *node, const char *base);
+
+/* Removes the node, and makes its only output an initializer that holds `tensor`. Whoever reads
+ * that keeps its fact. The graph must take an initializer that is no input. */
+void node_become_initializer(osg_node *node, osg_tensor *tensor);
 
 /* The later ones move up. The output must be unused. */
 void node_remove_input(osg_node *node, size_t index);

@@ -91,11 +91,11 @@ int64_t osg_model_ir_version(const osg_model *model)
 
 static ir_opset *find_opset(const opset_list *opsets, const char *domain)
 {
-    if (!strcmp(domain, "ai.onnx"))
+    if (*domain && !strcmp(domain, "ai.onnx"))
         domain = "";
     /* Of two imports of one domain, ONNX goes by the last. */
     for (size_t i = opsets->count; i-- > 0;)
-        if (!strcmp(opsets->at[i].domain, domain))
+        if (same_text(opsets->at[i].domain, domain))
             return &opsets->at[i];
     return NULL;
 }

@@ -50,7 +50,7 @@ osg_node *node_new(osg_graph *graph, osg_node *before, const char *domain, const
     if (!node || !inputs || !outputs)
         return NULL;
     *node = (osg_node){.op_type = op_type,
-                       .domain = strcmp(domain, "ai.onnx") ? domain : "",
+                       .domain = *domain && strcmp(domain, "ai.onnx") ? domain : "",
                        .name = "",
                        .overload = "",
                        .graph = graph,
@@ -122,6 +122,17 @@ static void discard(osg_node *node)
     node->removed = true;
     node->graph->node_count--;
     node->graph->model->node_count--;
+}
+
+void node_become_initializer(osg_node *node, osg_tensor *tensor)
+{
+    osg_value *value = node->outputs[0];
+
+    value->producer = NULL;
+    node->outputs[0] = NULL;
+    value_drop_annotation(value);
+    value_hold_untouched(value, tensor);
+    discard(node);
 }
 
 void graph_clear(osg_graph *graph)
@@ -210,11 +221,7 @@ bool osg_node_is_removed(const osg_node *node)
 
 osg_node *osg_node_next(const osg_node *node)
 {
-    osg_node *next = node->next;
-
-    while (next && next->removed)
-        next = next->next;
-    return next;
+    return node_after(node);
 }
 
 osg_graph *osg_node_graph(const osg_node *node)

@@ -59,6 +59,11 @@ static osg_status reorder(sorter *s)
     return OSG_OK;
 }
 
+uint32_t fresh_mark(osg_model *model)
+{
+    return FIRST_STAMP + model->marks++;
+}
+
 typedef struct order_check {
     const osg_graph *graph;
     uint32_t stamp;
@@ -73,7 +78,7 @@ static bool is_stamped(osg_value *value, void *payload)
 
 static osg_status sort_graph(osg_graph *graph)
 {
-    order_check check = {graph, FIRST_STAMP + graph->model->sorts++};
+    order_check check = {graph, fresh_mark(graph->model)};
     bool sorted = true;
 
     EACH_NODE (node, graph) {

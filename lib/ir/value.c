@@ -130,7 +130,7 @@ osg_tensor *osg_value_tensor(const osg_value *value)
     return value->tensor;
 }
 
-void value_hold(osg_value *value, osg_tensor *tensor)
+void value_hold_untouched(osg_value *value, osg_tensor *tensor)
 {
     osg_graph *graph = value->graph;
 
@@ -144,6 +144,11 @@ void value_hold(osg_value *value, osg_tensor *tensor)
         graph->last_initializer = value;
         value->listed = true;
     }
+}
+
+void value_hold(osg_value *value, osg_tensor *tensor)
+{
+    value_hold_untouched(value, tensor);
     value_touch(value);
 }
 
@@ -185,7 +190,7 @@ static osg_tensor *spelled_tensor(osg_model *model, const osg_attr *attr)
 
 osg_tensor *node_constant(const osg_node *node)
 {
-    if (*node->domain || strcmp(node->op_type, "Constant") || node->attrs.count != 1)
+    if (*node->domain || !same_text(node->op_type, "Constant") || node->attrs.count != 1)
         return NULL;
     const osg_attr *attr = node->attrs.at[0];
     if (attr->reference || strncmp(attr->name, "value", strlen("value")))

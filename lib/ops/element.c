@@ -102,11 +102,6 @@ double round_to(osg_dtype type, double x)
     return narrow_float_value(type, narrow_float_bits(type, x, false));
 }
 
-size_t element_size(osg_dtype type)
-{
-    return type == SYMBOLIC ? sizeof(dim) : (size_t)(dtype_bits(type) + 7) / 8;
-}
-
 static uint64_t bits_at(const fact *f, int64_t index)
 {
     switch (element_size(f->type)) {
@@ -135,22 +130,15 @@ static void set_bits(fact *f, int64_t index, uint64_t bits)
         ((uint64_t *)f->data)[index] = bits;
 }
 
-int64_t int_at(const fact *f, int64_t index)
+int64_t other_int_at(const fact *f, int64_t index)
 {
-    if (f->type == OSG_INT64)
-        return ((const int64_t *)f->data)[index];
-    if (f->type == OSG_BOOL)
-        return ((const uint8_t *)f->data)[index] != 0;
-
     uint64_t bits = bits_at(f, index);
     uint64_t sign = dtype_is_signed(f->type) ? (uint64_t)1 << (dtype_bits(f->type) - 1) : 0;
     return (int64_t)((bits ^ sign) - sign);
 }
 
-double real_at(const fact *f, int64_t index)
+double other_real_at(const fact *f, int64_t index)
 {
-    if (f->type == OSG_FLOAT)
-        return ((const float *)f->data)[index];
     if (f->type == OSG_DOUBLE)
         return ((const double *)f->data)[index];
     if (dtype_is_float(f->type))
@@ -169,27 +157,21 @@ static uint64_t clamped_bits(osg_dtype type, double x)
     return x <= (double)range.low ? range.low : x >= (double)range.high ? range.high : (int64_t)x;
 }
 
-void set_real(fact *f, int64_t index, double x)
+void set_other_real(fact *f, int64_t index, double x)
 {
-    if (f->type == OSG_FLOAT)
-        ((float *)f->data)[index] = (float)x;
-    else if (f->type == OSG_DOUBLE)
+    if (f->type == OSG_DOUBLE)
         ((double *)f->data)[index] = x;
-    else if (f->type == OSG_BOOL)
-        ((uint8_t *)f->data)[index] = x != 0;
     else if (dtype_is_float(f->type))
         set_bits(f, index, narrow_float_bits(f->type, x, false));
     else
         set_bits(f, index, clamped_bits(f->type, x));
 }
 
-void set_int(fact *f, int64_t index, int64_t n)
+void set_other_int(fact *f, int64_t index, int64_t n)
 {
     /* Converting to a double first would round a large integer twice. */
     if (f->type == OSG_FLOAT)
         ((float *)f->data)[index] = (float)n;
-    else if (f->type == OSG_INT64)
-        ((int64_t *)f->data)[index] = n;
     else if (f->type == OSG_BOOL)
         ((uint8_t *)f->data)[index] = n != 0;
     else if (dtype_is_float(f->type))

@@ -83,7 +83,7 @@ const op_def *op_find(const char *domain, const char *name, int opset)
 {
     for (size_t i = 0; i < COUNT(families); i++)
         for (const op_def *op = families[i]; op->name; op++)
-            if (*op->name == *name && !strcmp(op->name, name) && is_row_for(op, domain, opset))
+            if (same_text(op->name, name) && is_row_for(op, domain, opset))
                 return op;
     return NULL;
 }
@@ -99,8 +99,8 @@ const op_def *op_at(size_t index)
 
 bool node_is(const osg_node *node, const char *name)
 {
-    return node && node->op && !node->op->domain && !node->problem && *node->op->name == *name &&
-           !strcmp(node->op->name, name);
+    return node && node->op && !node->op->domain && !node->problem &&
+           same_text(node->op->name, name);
 }
 
 bool node_has(const osg_node *node, op_traits traits)
@@ -134,7 +134,7 @@ int input_position(const osg_node *node, const char *name)
     for (const op_operand *operand = node->op->inputs; operand && operand->name; operand++) {
         if (!exists_at(node->opset, operand->since, operand->until))
             continue;
-        if (!strcmp(operand->name, name))
+        if (same_text(operand->name, name))
             return position;
         position++;
     }
@@ -157,7 +157,7 @@ type_set allowed_types(const op_def *op, int opset, const op_operand *operand, o
 const op_attr *attr_def(const osg_node *node, const char *name)
 {
     for (const op_attr *attr = node->op->attrs; attr && attr->name; attr++)
-        if (!strcmp(attr->name, name) && exists_at(node->opset, attr->since, attr->until))
+        if (same_text(attr->name, name) && exists_at(node->opset, attr->since, attr->until))
             return attr;
     return NULL;
 }
@@ -168,7 +168,7 @@ static op_attr defaults_of(const osg_node *node, const char *name)
         return (op_attr){0};
     const op_attr *def = attr_def(node, name);
     for (const op_attr *attr = node->op->attrs; !def && attr && attr->name; attr++)
-        if (!strcmp(attr->name, name))
+        if (same_text(attr->name, name))
             def = attr;
     return def ? *def : (op_attr){0};
 }

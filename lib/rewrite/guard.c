@@ -8,10 +8,14 @@ const char *selection_name(const osg_node *node)
     return *node->name || !output ? node->name : output->name;
 }
 
-bool is_root_op(const osg_rewriter *rw, const op_def *op)
+bool is_root_op(osg_rewriter *rw, const op_def *op)
 {
-    return op && !op->domain &&
-           (op->traits & rw->root_traits || has_word(rw->pass->roots, op->name));
+    size_t slot = (uintptr_t)op / sizeof *op % COUNT(rw->roots);
+
+    if (op && rw->roots[slot].op != op)
+        rw->roots[slot] = (root_answer){op, !op->domain && (op->traits & rw->root_traits ||
+                                                            has_word(rw->pass->roots, op->name))};
+    return op && rw->roots[slot].is_root;
 }
 
 static bool is_selected(const osg_rewriter *rw, const osg_node *node)

@@ -131,13 +131,15 @@ bool keeps_pair_apart(const osg_node *node, const osg_value *with)
     return false;
 }
 
-/* Whether a node with one input ends a pair, and no other reader keeps the runtime from merging it.
+/* Whether the node ends a pair, and no other reader keeps the runtime from merging it.
  */
 static bool ends_pair(const osg_node *node)
 {
-    const osg_value *value = node->inputs[0].value;
     int steps = MOST_STEPS;
 
+    if (!node_has(node, CONVERTS | POOLS) || node->input_count != 1)
+        return false;
+    const osg_value *value = node->inputs[0].value;
     if (!is_pair(value, node))
         return false;
     EACH_USE (use, value)
@@ -149,10 +151,8 @@ static bool ends_pair(const osg_node *node)
 static void note_pairs_in(map *pairs, const osg_graph *graph)
 {
     EACH_NODE (node, graph) {
-        if (node->input_count == 1 && ends_pair(node))
+        if (ends_pair(node))
             map_put(pairs, pointer_key(node), node);
-        if (!node->has_graphs)
-            continue;
         EACH_SUBGRAPH (body, node)
             note_pairs_in(pairs, body);
     }
@@ -214,12 +214,10 @@ static osg_status declare_slice(osg_rewriter *rw, const osg_node *slice)
 static osg_status separate_in(osg_rewriter *rw, const map *pairs, osg_graph *graph)
 {
     EACH_NODE (node, graph) {
-        if (node->input_count == 1 && ends_pair(node) && !map_get(pairs, pointer_key(node)))
+        if (ends_pair(node) && !map_get(pairs, pointer_key(node)))
             TRY(separate(rw, node));
         if (rw->opset == SLICE_MISREAD_AT && node_is(node, "Slice") && !node->problem)
             TRY(declare_slice(rw, node));
-        if (!node->has_graphs)
-            continue;
         EACH_SUBGRAPH (body, node)
             TRY(separate_in(rw, pairs, body));
     }

@@ -5,6 +5,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 struct registry {
     arena arena;
@@ -12,10 +13,19 @@ struct registry {
     const builtin_recipe *recipes;
 };
 
+/* A large graph spends a third of its time on page faults and missed page tables, unless its memory
+ * comes in huge pages. */
 static void *system_allocate(void *payload, size_t size)
 {
+    void *block = NULL;
+
     (void)payload;
-    return malloc(size);
+    if (size < HUGE_PAGE)
+        return malloc(size);
+    if (posix_memalign(&block, HUGE_PAGE, size))
+        return NULL;
+    (void)madvise(block, size, MADV_HUGEPAGE);
+    return block;
 }
 
 static void system_release(void *payload, void *block)

@@ -123,3 +123,19 @@ osg_status osg_replace_all(osg_rewriter *rw, osg_node *node, osg_value *const *w
 {
     return replace(rw, node, with, node->output_count);
 }
+
+osg_status replace_by_tensor(osg_rewriter *rw, osg_node *node, osg_tensor *tensor)
+{
+    osg_value *value = node->outputs[0];
+    const fact *f = fact_of(value);
+
+    /* Most of an export's nodes go this way, so where it can the value stays, with its name and its
+     * fact, and its users need no new analysis. */
+    if (node->output_count != 1 || !value->uses || has_name_to_keep(value) || !f->data ||
+        f->approximate || rw->model->ir_version < 4 || rewriter_status(rw) != OSG_OK)
+        return osg_replace(rw, node, osg_emit_tensor(rw, tensor));
+    node_become_initializer(node, tensor);
+    rw->replaced = true;
+    rewriter_count_change(rw);
+    return OSG_OK;
+}

@@ -14,7 +14,8 @@ struct osg_report {
     arena arena;
     VEC(report_step *) steps;
     VEC(stated_relation) relations;
-    map index; /* steps by their keys; notes by their step, kind and text */
+    osg_report *appended; /* a list of those whose steps this one has taken over */
+    map index;            /* steps by their keys; notes by their step, kind and text */
 };
 
 osg_report *report_new(osg_context *ctx)
@@ -31,6 +32,7 @@ void osg_report_free(osg_report *report)
 {
     if (!report)
         return;
+    osg_report_free(report->appended);
     map_free(&report->index);
     arena memory = report->arena;
     arena_free(&memory);
@@ -108,6 +110,23 @@ static size_t changes_so_far(const osg_report *report)
     for (size_t i = 0; i < report->steps.count; i++)
         changes += report->steps.at[i]->shown.changes;
     return changes;
+}
+
+bool report_append(osg_report *report, osg_report *later)
+{
+    size_t changes = changes_so_far(report);
+
+    later->appended = report->appended;
+    report->appended = later;
+    for (size_t i = 0; i < later->steps.count; i++)
+        if (!vec_push(&report->arena, &report->steps, later->steps.at[i]))
+            return false;
+    for (size_t i = 0; i < later->relations.count; i++) {
+        later->relations.at[i].changes_before += changes;
+        if (!vec_push(&report->arena, &report->relations, later->relations.at[i]))
+            return false;
+    }
+    return true;
 }
 
 static bool keep_text(arena *a, const char **words)

@@ -36,6 +36,10 @@ bool report_measured(osg_report *report, report_step *step, const char *samples,
 /* Copies the relation. */
 bool report_relate(osg_report *report, const report_step *step, const osg_relation *relation);
 
+/* Adds the steps of a later run on the same model. `later` is freed with `report`, whatever
+ * happens. */
+bool report_append(osg_report *report, osg_report *later);
+
 /* The last one, if the run of the step that is under way gave it; else NULL. */
 const osg_relation *report_last_relation(const osg_report *report, const report_step *step);
 

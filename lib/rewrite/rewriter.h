@@ -10,6 +10,11 @@
 #include <onnxsurgeon/match.h>
 #include <onnxsurgeon/operator.h>
 
+typedef struct root_answer {
+    const op_def *op;
+    bool is_root;
+} root_answer;
+
 struct osg_rewriter {
     /* For passes. */
     osg_model *model;
@@ -23,7 +28,8 @@ struct osg_rewriter {
     void (*release_state)(void *state);
 
     const osg_pass *pass;
-    op_traits root_traits; /* those that its roots name */
+    op_traits root_traits;  /* those that its roots name */
+    root_answer roots[512]; /* by the row's address, so that a sweep compares no names */
     const pass_options *options;
     const osg_setting *only, *except;
     osg_report *report;
@@ -76,7 +82,7 @@ osg_status mind_rounding(osg_rewriter *rw);
 const char *selection_name(const osg_node *node);
 
 /* Whether the pass's roots name this standard operator or one of its traits. */
-bool is_root_op(const osg_rewriter *rw, const op_def *op);
+bool is_root_op(osg_rewriter *rw, const op_def *op);
 
 /* unreached.c: declines for globs that match nothing, and for roots in the bodies of functions. */
 void note_unreached(osg_rewriter *rw);
@@ -89,6 +95,9 @@ void remove_orphans(osg_model *model);
 
 /* Commits a replacement or an edit; osg_changed supplies the words. */
 void rewriter_count_change(osg_rewriter *rw);
+
+/* replace.c: replaces the node's only result by a constant, and commits. */
+osg_status replace_by_tensor(osg_rewriter *rw, osg_node *node, osg_tensor *tensor);
 
 /* inline.c: replaces an If by one of its branches, and commits. */
 osg_status inline_branch(osg_rewriter *rw, osg_node *node, const osg_graph *branch);

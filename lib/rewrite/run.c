@@ -19,7 +19,7 @@ static double now(void)
     return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
 }
 
-static bool is_root(const osg_rewriter *rw, const osg_node *node)
+static bool is_root(osg_rewriter *rw, const osg_node *node)
 {
     return !node->problem && (!rw->pass->roots || is_root_op(rw, node->op));
 }
@@ -55,17 +55,20 @@ static osg_status sweep(osg_rewriter *rw, osg_graph *graph)
 {
     EACH_NODE (node, graph) {
         TRY(rewriter_tick(rw));
-        analyse_node(node);
-        TRY(rewriter_status(rw));
+        if (node->stale) {
+            analyse_node(node);
+            TRY(rewriter_status(rw));
+        }
         if (is_root(rw, node))
             TRY(visit(rw, node));
-        if (node->removed)
+        else if (!node->has_graphs)
             continue;
         analyse_node(node);
         for (osg_graph *body = node->problem ? NULL : node_next_graph(node, NULL);
              body && !node->removed; body = node_next_graph(node, body))
             TRY(sweep(rw, body));
         analyse_node(node);
+        TRY(rewriter_status(rw));
     }
     return OSG_OK;
 }
@@ -92,7 +95,7 @@ static osg_status run_to_end(osg_rewriter *rw)
         rw->ticks = 0;
         report_drop_declines(rw->step, notes_of_run);
         /* A rewrite may have put a node before one that it reads. */
-        TRY(osg_model_sort(rw->model));
+        TRY(model_sort_and_check(rw->model));
         TRY(sweep(rw, rw->model->graph));
     }
     return rewriter_status(rw);
@@ -218,8 +221,7 @@ osg_status pass_execute(size_t *changes, osg_report *report, osg_model *model, c
         discard_analysis(model);
     remove_orphans(model);
     model->tracks_orphans = false;
-    if (status == OSG_OK)
-        model->wired_at = model->edits + 1;
+    model->has_run_a_pass |= status == OSG_OK;
     release(&rw);
 
     *changes = rw.changes;

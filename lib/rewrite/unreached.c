@@ -22,7 +22,7 @@ static void note_unmatched_globs(osg_rewriter *rw, const char *option, const osg
     }
 }
 
-static bool has_root(const osg_rewriter *rw, const osg_graph *graph)
+static bool has_root(osg_rewriter *rw, const osg_graph *graph)
 {
     EACH_NODE (node, graph) {
         if (is_root_op(rw, op_find(node->domain, node->op_type, graph_opset(graph, node->domain))))

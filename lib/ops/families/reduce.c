@@ -235,7 +235,9 @@ static void carry_reduce(op_call *c)
     term *totals = SCRATCH(c, term, c->out[0].count);
     int64_t seen = 0;
 
-    if (!x->elems || how.prepare != AS_IS || how.finish != TOTAL)
+    /* A formula of many terms says no more than the bounds do, and is slow to build. */
+    if (!x->elems || how.prepare != AS_IS || how.finish != TOTAL ||
+        x->count > FEW_UNKNOWNS * c->out[0].count)
         return;
     for (walk w = walk_reduced(c); !w.done; walk_next(&w)) {
         term next = term_at(c, x, w.position), *total = &totals[w.at[0]];
