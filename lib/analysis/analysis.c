@@ -23,6 +23,7 @@ static void release(void *payload)
     map_free(&an->symbols);
     map_free(&an->rows);
     map_free(&an->supposed);
+    map_free(&an->pairs);
 }
 
 static osg_status start(osg_model *model)
@@ -34,7 +35,7 @@ static osg_status start(osg_model *model)
     if (!pool)
         return OSG_ERR_MEMORY;
     *an = (analysis){model, pool, {.ctx = ctx}, {.ctx = ctx}, {.ctx = ctx}};
-    an->sensitive_memory.ctx = an->supposed.ctx = ctx;
+    an->sensitive_memory.ctx = an->supposed.ctx = an->pairs.ctx = ctx;
     /* Each node rewinds the scratch arena. One object in it keeps its first block allocated. */
     if (!arena_alloc(&an->scratch, 1) || !model_on_free(model, release, an)) {
         release(an);
@@ -44,26 +45,27 @@ static osg_status start(osg_model *model)
     return OSG_OK;
 }
 
+const op_def *standard_row(osg_model *model, const char *op_type, int opset)
+{
+    analysis *an = model->analysis;
+    const void *scope = (const void *)(intptr_t)opset;
+    const op_def *op = an ? map_get(&an->rows, name_key(scope, op_type)) : NULL;
+
+    if (!op && (op = op_find("", op_type, opset)) && an)
+        map_put(&an->rows, name_key(scope, op->name), (void *)op);
+    return op;
+}
+
 void bind_operator(osg_node *node)
 {
-    analysis *an = node->graph->model->analysis;
     int opset = graph_opset(node->graph, node->domain);
 
     if (node->op && node->opset == opset)
         return;
     node->opset = opset;
-    if (node_function(node)) {
-        node->op = NULL;
-        return;
-    }
-    map_key key = name_key((const void *)(intptr_t)node->opset, node->op_type);
-    bool is_cached = an && !*node->domain;
-    node->op = is_cached ? map_get(&an->rows, key) : NULL;
-    if (!node->op) {
-        node->op = op_find(node->domain, node->op_type, node->opset);
-        if (node->op && is_cached)
-            map_put(&an->rows, key, (void *)node->op);
-    }
+    node->op = node_function(node) ? NULL
+               : *node->domain     ? op_find(node->domain, node->op_type, opset)
+                                   : standard_row(node->graph->model, node->op_type, opset);
     /* The same text, where every walk finds it in the cache. */
     if (node->op && !node->op->domain) {
         node->op_type = node->op->name;

@@ -28,6 +28,10 @@ typedef struct analysis {
     size_t sensitive_count;
     arena sensitive_memory;
     bool knows_noise;
+
+    /* rewrite/pairs.c: the nodes that ended a pair when the model had `pairs_at` - 1 edits. */
+    map pairs;
+    uint64_t pairs_at;
 } analysis;
 
 /* Sorts and checks the model, and analyses its stale nodes. Contradictions stay on their nodes. */
@@ -51,6 +55,9 @@ void suppose_dim(osg_value *input, int axis, dim d);
 /* Gives a node's output or a body's input these dims from its next analysis on, whatever its
  * operator says. NULL takes that back. */
 void suppose_shape(osg_value *value, const dim *dims, int rank);
+
+/* op_find in the default domain, remembered. */
+const op_def *standard_row(osg_model *model, const char *op_type, int opset);
 
 /* Sets node->op and node->opset. */
 void bind_operator(osg_node *node);

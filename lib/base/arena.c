@@ -13,15 +13,8 @@ struct arena_block {
     size_t grade; /* the size of the latest block that holds many objects */
 };
 
-static void *take(arena *a, size_t size)
+static void *take_from_new_block(arena *a, size_t size)
 {
-    size = size > PTRDIFF_MAX ? PTRDIFF_MAX : MAX(size, 1);
-    size = (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
-    if (a->at && size <= (size_t)(a->end - a->at)) {
-        a->at += size;
-        return a->at - size;
-    }
-
     size_t grade = a->blocks ? a->blocks->grade : FIRST_BLOCK / 2;
 #if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
     /* One block per object lets the sanitizer see overruns. */
@@ -42,6 +35,16 @@ static void *take(arena *a, size_t size)
         a->end = (char *)block + grade;
     }
     return start;
+}
+
+static inline void *take(arena *a, size_t size)
+{
+    size = size > PTRDIFF_MAX ? PTRDIFF_MAX : MAX(size, 1);
+    size = (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    if (!a->at || size > (size_t)(a->end - a->at))
+        return take_from_new_block(a, size);
+    a->at += size;
+    return a->at - size;
 }
 
 void *arena_alloc(arena *a, size_t size)
@@ -81,6 +84,18 @@ void arena_rewind(arena *a, arena mark)
         heap_free(a->ctx, block);
     }
     *a = mark;
+}
+
+void arena_clear(arena *a)
+{
+    struct arena_block *first = a->blocks;
+
+    while (first && first->previous)
+        first = first->previous;
+    if (first && first->grade == FIRST_BLOCK)
+        arena_rewind(a, (arena){a->ctx, first, (char *)(first + 1), (char *)first + FIRST_BLOCK});
+    else
+        arena_free(a);
 }
 
 void arena_free(arena *a)

@@ -23,6 +23,9 @@ char *arena_strndup(arena *a, const char *bytes, size_t size);
 
 /* Frees all that was allocated since `mark`, a copy of the arena taken earlier. */
 void arena_rewind(arena *a, arena mark);
+
+/* Frees all objects, but keeps a small block for the next ones. */
+void arena_clear(arena *a);
 void arena_free(arena *a);
 
 /* Starts zeroed. */

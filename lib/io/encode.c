@@ -327,7 +327,7 @@ static bool may_hold_weights(const osg_node *node)
 static bool list_item(encoder *e, const osg_node *node, const osg_value *initializer)
 {
     bool waits = node ? may_hold_weights(node) : may_be_external(initializer->tensor, e->model);
-    arena *lasting = e->arena, mark = e->fleeting;
+    arena *lasting = e->arena;
 
     e->arena = waits ? lasting : &e->fleeting;
     const void *message = node ? (void *)encode_node(e, node) : encode_initializer(e, initializer);
@@ -335,7 +335,7 @@ static bool list_item(encoder *e, const osg_node *node, const osg_value *initial
     bool ok = message && pack_item(node ? &e->nodes : &e->initializers, lasting, message, !waits);
     if (ok && waits && initializer)
         e->weights.at[e->weights.count - 1].in_main_graph = true;
-    arena_rewind(&e->fleeting, mark);
+    arena_clear(&e->fleeting);
     return ok;
 }
 
@@ -461,8 +461,7 @@ osg_status encode_model(encoder *e)
     e->fleeting.ctx = e->streamed.ctx = model->ctx;
     e->nodes.field = NODE_FIELD;
     e->initializers.field = INITIALIZER_FIELD;
-    /* Each item rewinds that arena. One object in it keeps its first block allocated. */
-    if (!proto || !arena_alloc(&e->fleeting, 1))
+    if (!proto)
         return OSG_ERR_MEMORY;
     if (!model->origin) {
         proto->producer_name = "onnxsurgeon";

@@ -124,6 +124,15 @@ static bool in_window(const scanner *s, uint64_t size)
     return s->at >= s->window_start && s->at + size <= s->window_end;
 }
 
+static const ProtobufCFieldDescriptor *field_numbered(const ProtobufCMessageDescriptor *type,
+                                                      unsigned number)
+{
+    /* Most messages number their fields from 1 on, which saves the search. */
+    if (number <= type->n_fields && type->fields[number - 1].id == number)
+        return &type->fields[number - 1];
+    return protobuf_c_message_descriptor_get_field(type, number);
+}
+
 static osg_status read_header(field *x, scanner *s, const frame *f)
 {
     size_t available = (size_t)MIN(f->end - s->at, LONGEST_HEADER);
@@ -143,7 +152,7 @@ static osg_status read_header(field *x, scanner *s, const frame *f)
     x->wire_type = tag & 7;
     if (x->number == 0 || x->number == NOTE_FIELD || tag > UINT32_MAX)
         return damaged(s, f, x, "has a field with an impossible number");
-    x->known = protobuf_c_message_descriptor_get_field(f->type, (unsigned)x->number);
+    x->known = field_numbered(f->type, (unsigned)x->number);
 
     if (x->wire_type == PROTOBUF_C_WIRE_TYPE_32BIT || x->wire_type == PROTOBUF_C_WIRE_TYPE_64BIT) {
         x->size = x->wire_type == PROTOBUF_C_WIRE_TYPE_32BIT ? 4 : 8;
@@ -179,24 +188,28 @@ static bool fits_schema(const field *x)
     }
 }
 
-static osg_status copy_field(scanner *s, const frame *f, const field *x)
+static osg_status read_contents(void *to, scanner *s, const frame *f, const field *x)
 {
     size_t size = (size_t)x->size;
-    uint8_t *to = extend(s, x->header_size + size);
+
+    if (in_window(s, size))
+        memcpy(to, x->header + x->header_size, size);
+    else
+        TRY(input_read(to, s->in, s->at, size));
+    s->at += size;
+    if (x->known && x->known->type == PROTOBUF_C_TYPE_STRING && memchr(to, 0, size))
+        return damaged(s, f, x, "has a NUL character in its text");
+    return OSG_OK;
+}
+
+static osg_status copy_field(scanner *s, const frame *f, const field *x)
+{
+    uint8_t *to = extend(s, x->header_size + (size_t)x->size);
 
     if (!to)
         return OSG_ERR_MEMORY;
-    if (in_window(s, size)) {
-        memcpy(to, x->header, x->header_size + size);
-    } else {
-        memcpy(to, x->header, x->header_size);
-        TRY(input_read(to + x->header_size, s->in, s->at, size));
-    }
-    s->at += size;
-    if (x->known && x->known->type == PROTOBUF_C_TYPE_STRING &&
-        memchr(to + x->header_size, 0, size))
-        return damaged(s, f, x, "has a NUL character in its text");
-    return OSG_OK;
+    memcpy(to, x->header, x->header_size);
+    return x->size ? read_contents(to + x->header_size, s, f, x) : OSG_OK;
 }
 
 static void *allocate_in_arena(void *a, size_t size)
@@ -225,24 +238,21 @@ static void *unpack(const scanner *s, const ProtobufCMessageDescriptor *type, si
     return ctx->failure ? NULL : message;
 }
 
-/* Takes one of a node's names out of the skeleton, which ends with it. */
-static osg_status lift_name(scanner *s, scanned_node *node, const field *x)
+/* One of a node's names goes to the node, and not into the skeleton. */
+static osg_status lift_name(scanner *s, const frame *f, const field *x)
 {
+    scanned_node *node = f->node;
     /* An input is only looked up: its value has the name already. */
-    const char *name = arena_strndup(x->number == INPUT_FIELD ? s->scratch : s->arena,
-                                     (const char *)s->skeleton + s->size - x->size, x->size);
-    bool ok = name != NULL;
+    char *name = arena_alloc(x->number == INPUT_FIELD ? s->scratch : s->arena, x->size + 1);
 
+    TRY(name ? read_contents(name, s, f, x) : OSG_ERR_MEMORY);
     if (x->number == INPUT_FIELD)
-        ok = ok && vec_push(s->scratch, &node->inputs, name);
-    else if (x->number == OUTPUT_FIELD)
-        ok = ok && vec_push(s->scratch, &node->outputs, name);
-    else
-        *(x->number == NAME_FIELD ? &node->name : &node->op_type) = name;
+        return vec_push(s->scratch, &node->inputs, name) ? OSG_OK : OSG_ERR_MEMORY;
+    if (x->number == OUTPUT_FIELD)
+        return vec_push(s->scratch, &node->outputs, name) ? OSG_OK : OSG_ERR_MEMORY;
+    *(x->number == NAME_FIELD ? &node->name : &node->op_type) = name;
     /* Only a message tells an empty name from none. */
-    if (x->size || x->number != NAME_FIELD)
-        s->size -= x->header_size + x->size;
-    return ok ? OSG_OK : OSG_ERR_MEMORY;
+    return x->size || x->number != NAME_FIELD ? OSG_OK : copy_field(s, f, x);
 }
 
 static osg_status lift_attr(scanner *s, scanned_node *node, size_t start)
@@ -334,10 +344,8 @@ static osg_status scan_field(scanner *s, frame *f)
     f->seen |= bit;
     if (x.known->type == PROTOBUF_C_TYPE_MESSAGE)
         return again ? damaged(s, f, &x, "occurs twice") : scan_nested(s, f, &x);
-    if (is_held_node(f) && x.number <= OP_TYPE_FIELD) {
-        TRY(copy_field(s, f, &x));
-        return lift_name(s, f->node, &x);
-    }
+    if (is_held_node(f) && x.number <= OP_TYPE_FIELD)
+        return lift_name(s, f, &x);
     f->payloads += is_payload(f, &x);
     if (!f->defers || x.size < LARGE_PAYLOAD || !is_payload(f, &x))
         return copy_field(s, f, &x);

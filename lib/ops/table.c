@@ -65,11 +65,6 @@ FAMILIES(DECLARE_FAMILY)
 #define LIST_FAMILY(family) family,
 static const op_def *const families[] = {FAMILIES(LIST_FAMILY)};
 
-bool exists_at(int opset, int since, int until)
-{
-    return opset >= since && (!until || opset < until);
-}
-
 static bool is_row_for(const op_def *op, const char *domain, int opset)
 {
     if (op->domain && !strcmp(op->domain, "*"))
@@ -95,17 +90,6 @@ const op_def *op_at(size_t index)
             if (!index--)
                 return op;
     return NULL;
-}
-
-bool node_is(const osg_node *node, const char *name)
-{
-    return node && node->op && !node->op->domain && !node->problem &&
-           same_text(node->op->name, name);
-}
-
-bool node_has(const osg_node *node, op_traits traits)
-{
-    return node && node->op && !node->problem && node->op->traits & traits;
 }
 
 static const op_operand *operand_at(const op_operand *operand, int opset, size_t index)

@@ -154,11 +154,46 @@ const op_def *op_find(const char *domain, const char *name, int opset);
 /* The rows in the order of their families; NULL past the last. */
 const op_def *op_at(size_t index);
 
-bool exists_at(int opset, int since, int until);
+/* Remembers an answer for each row, so that a walk looks an operator up in a list of names only
+ * once. Starts zeroed. */
+typedef struct op_cache {
+    struct {
+        const op_def *op;
+        const void *answer;
+    } slots[256];
+} op_cache;
+
+typedef const void *op_question(const op_def *op, const void *payload);
+
+static inline const void *op_answer(op_cache *cache, const op_def *op, op_question *ask,
+                                    const void *payload)
+{
+    size_t slot = (uintptr_t)op / sizeof *op % COUNT(cache->slots);
+
+    if (cache->slots[slot].op != op) {
+        cache->slots[slot].op = op;
+        cache->slots[slot].answer = ask(op, payload);
+    }
+    return cache->slots[slot].answer;
+}
+
+static inline bool exists_at(int opset, int since, int until)
+{
+    return opset >= since && (!until || opset < until);
+}
 
 /* Whether the node is that operator of the default domain, and agrees with its signature. */
-bool node_is(const osg_node *node, const char *name);
-bool node_has(const osg_node *node, op_traits traits); /* any of them */
+static inline bool node_is(const osg_node *node, const char *name)
+{
+    return node && node->op && !node->op->domain && !node->problem &&
+           same_text(node->op->name, name);
+}
+
+/* Whether it has any of them. */
+static inline bool node_has(const osg_node *node, op_traits traits)
+{
+    return node && node->op && !node->problem && node->op->traits & traits;
+}
 
 /* NULL past the last that the operator takes. */
 const op_operand *input_def(const osg_node *node, size_t index);

@@ -20,9 +20,10 @@ void osg_emit_before(osg_rewriter *rw, osg_node *node)
 /* New things are named after the node that they are made for. */
 static const char *new_name(const osg_rewriter *rw, const char *what)
 {
-    const char *stem = rw->node_name && strlen(rw->node_name) < STEM_SIZE ? rw->node_name : "";
+    const char *stem = or_empty(focus_name(rw));
     char base[NAME_SIZE];
 
+    stem = strlen(stem) < STEM_SIZE ? stem : "";
     snprintf(base, sizeof base, "%s%s%s", stem, *stem ? "_" : "", what);
     return fresh_name(rw->model, base);
 }
@@ -37,12 +38,14 @@ static osg_status add_node(osg_node **out, osg_rewriter *rw, const char *op_type
                            osg_value *const *inputs, size_t input_count, size_t output_count)
 {
     osg_node *before = rw->before && rw->before->removed ? osg_node_next(rw->before) : rw->before;
-    const op_def *op = op_find("", op_type, rw->opset);
+    const op_def *op = standard_row(rw->model, op_type, rw->opset);
 
+    while (input_count && !inputs[input_count - 1])
+        input_count--;
     if (!op || op->domain)
         return fail(rw->model->ctx, OSG_ERR_ARGUMENT, "%s: opset %d has no operator \"%s\"",
                     rw->pass->name, rw->opset, op_type);
-    osg_node *node = node_new(rw->graph, before, "", op->name, 0, output_count);
+    osg_node *node = node_new(rw->graph, before, "", op->name, input_count, output_count);
     if (!node)
         return rewriter_status(rw);
     node->op = op;

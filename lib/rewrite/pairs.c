@@ -158,9 +158,16 @@ static void note_pairs_in(map *pairs, const osg_graph *graph)
     }
 }
 
-void note_pairs(map *pairs, osg_rewriter *rw)
+const map *note_pairs(osg_model *model)
 {
-    note_pairs_in(pairs, rw->model->graph);
+    analysis *an = model->analysis;
+
+    if (an->pairs_at != model->edits + 1) {
+        map_free(&an->pairs);
+        note_pairs_in(&an->pairs, model->graph);
+        an->pairs_at = model->ctx->failure ? 0 : model->edits + 1;
+    }
+    return &an->pairs;
 }
 
 static osg_status separate(osg_rewriter *rw, osg_node *node)

@@ -10,8 +10,8 @@
 /* Whether the node is all that stands between such a pair, were `with` to replace its output. */
 bool keeps_pair_apart(const osg_node *node, const osg_value *with);
 
-/* Records the pairs that the model has before a pass. A failure stays on the context. */
-void note_pairs(map *pairs, osg_rewriter *rw);
+/* The pairs that the analysed model has before a pass. A failure stays on the context. */
+const map *note_pairs(osg_model *model);
 
 /* After it: puts a Reshape that changes nothing into each new pair. It also declares the shapes
  * of Slices at opset 10, which ONNX Runtime would infer wrongly. */

@@ -33,12 +33,17 @@ osg_status rewriter_status(const osg_rewriter *rw)
     return rw->model->ctx->failure;
 }
 
+const char *focus_name(const osg_rewriter *rw)
+{
+    return rw->node_name && !*rw->node_name && rw->output_name ? rw->output_name : rw->node_name;
+}
+
 static void add_note(osg_rewriter *rw, osg_note_kind kind, const char *format, va_list args)
 {
     char words[MESSAGE_SIZE];
 
     vsnprintf(words, sizeof words, format, args);
-    report_add(rw->report, rw->step, kind, words, rw->node_name);
+    report_add(rw->report, rw->step, kind, words, focus_name(rw));
 }
 
 void rewriter_count_change(osg_rewriter *rw)
@@ -134,10 +139,14 @@ osg_status rewriter_focus(osg_rewriter *rw, osg_node *node)
         TRY(node ? rewriter_tick(rw) : OSG_OK);
     }
     remove_orphans(model);
-    map_free(&rw->memo);
-    arena_free(&rw->scratch);
+    if (rw->memo.capacity)
+        map_free(&rw->memo);
+    arena_clear(&rw->scratch);
     rw->node = node;
-    rw->node_name = node ? selection_name(node) : NULL;
+    /* Most nodes are left alone, and reading each name would cost a cache miss. */
+    rw->node_name = node ? node->name : NULL;
+    rw->output_name =
+        node && node->output_count && node->outputs[0] ? node->outputs[0]->name : NULL;
     rw->op_type = node ? node->op_type : NULL;
     rw->first_new_value = model->value_ids;
     rw->first_new_node = model->node_ids;

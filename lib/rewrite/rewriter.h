@@ -10,17 +10,12 @@
 #include <onnxsurgeon/match.h>
 #include <onnxsurgeon/operator.h>
 
-typedef struct root_answer {
-    const op_def *op;
-    bool is_root;
-} root_answer;
-
 struct osg_rewriter {
     /* For passes. */
     osg_model *model;
     dim_pool *pool;
     int opset;     /* of the default domain */
-    arena scratch; /* freed when the rewriter moves on to another node */
+    arena scratch; /* emptied when the rewriter moves on to another node */
     map memo;      /* emptied with it */
     arena arena;   /* freed when the pass ends */
     void *state;   /* the pass's own; `run` may set it for `rewrite` */
@@ -28,8 +23,8 @@ struct osg_rewriter {
     void (*release_state)(void *state);
 
     const osg_pass *pass;
-    op_traits root_traits;  /* those that its roots name */
-    root_answer roots[512]; /* by the row's address, so that a sweep compares no names */
+    op_traits root_traits; /* those that its roots name */
+    op_cache roots;
     const pass_options *options;
     const osg_setting *only, *except;
     osg_report *report;
@@ -37,7 +32,8 @@ struct osg_rewriter {
 
     osg_node *node; /* what notes are about, or NULL */
     const char *node_name, *op_type;
-    osg_graph *graph; /* where to emit */
+    const char *output_name; /* stands in for an empty `node_name` */
+    osg_graph *graph;        /* where to emit */
     osg_node *before;
     uint32_t first_new_value, first_new_node; /* ids from here on were emitted for this node */
     uint64_t accounted_edits; /* the model's count of edits, less the uncommitted ones */
@@ -80,6 +76,9 @@ osg_status mind_rounding(osg_rewriter *rw);
 
 /* What `only` and `except` are matched against: a nameless node goes by its first output. */
 const char *selection_name(const osg_node *node);
+
+/* What notes and new names go by, or NULL. */
+const char *focus_name(const osg_rewriter *rw);
 
 /* Whether the pass's roots name this standard operator or one of its traits. */
 bool is_root_op(osg_rewriter *rw, const op_def *op);

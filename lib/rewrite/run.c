@@ -103,15 +103,13 @@ static osg_status run_to_end(osg_rewriter *rw)
 
 static osg_status run_and_separate_pairs(osg_rewriter *rw)
 {
-    map pairs = {.ctx = rw->model->ctx};
-
-    note_pairs(&pairs, rw);
+    const map *pairs = note_pairs(rw->model);
     osg_status status = run_to_end(rw);
+
     if (status == OSG_OK)
-        status = separate_pairs(rw, &pairs);
+        status = separate_pairs(rw, pairs);
     /* Without memory to part the new pairs, ONNX Runtime might miscompute the model. */
     rw->halfway |= status == OSG_ERR_MEMORY && rw->changes;
-    map_free(&pairs);
     return status;
 }
 

@@ -13,33 +13,39 @@
 /* Constants up to this many bytes are described by their elements. */
 enum { SMALL_BYTES = 256 };
 
-typedef struct merger {
-    map nodes; /* of this sweep */
-    arena keys;
-    size_t sweep;
-} merger;
-
 typedef struct description {
     arena *arena;
     VEC(char) bytes;
 } description;
 
-/* With the size first, so that parts cannot run into each other. A failure stays on the context. */
+typedef struct merger {
+    map nodes; /* of this sweep */
+    arena keys;
+    size_t sweep;
+    description current; /* each node uses its memory again */
+} merger;
+
+/* A failure stays on the context. */
+static void add_raw(description *d, const void *bytes, size_t size)
+{
+    if (size && vec_reserve(d->arena, &d->bytes, size)) {
+        memcpy(d->bytes.at + d->bytes.count, bytes, size);
+        d->bytes.count += size;
+    }
+}
+
+/* With the size first, so that parts cannot run into each other. */
 static void add_bytes(description *d, const void *bytes, size_t size)
 {
     uint32_t length = (uint32_t)size;
 
-    if (!vec_reserve(d->arena, &d->bytes, sizeof length + size))
-        return;
-    memcpy(d->bytes.at + d->bytes.count, &length, sizeof length);
-    if (size)
-        memcpy(d->bytes.at + d->bytes.count + sizeof length, bytes, size);
-    d->bytes.count += sizeof length + size;
+    add_raw(d, &length, sizeof length);
+    add_raw(d, bytes, size);
 }
 
 static void add_number(description *d, int64_t n)
 {
-    add_bytes(d, &n, sizeof n);
+    add_raw(d, &n, sizeof n);
 }
 
 static void add_string(description *d, const char *string)
@@ -47,10 +53,12 @@ static void add_string(description *d, const char *string)
     add_bytes(d, string, strlen(string));
 }
 
-/* A tag for what follows, the type and the shape. */
-static void add_layout(description *d, const char *tag, const fact *f)
+/* What follows, in the place of a value's id or an operator's address. */
+enum { OMITTED = -1, ELEMENTS = -2, FORMULAS = -3 };
+
+static void add_layout(description *d, int tag, const fact *f)
 {
-    add_string(d, tag);
+    add_number(d, tag);
     add_number(d, f->type);
     add_bytes(d, f->shape, (size_t)f->rank * sizeof *f->shape);
 }
@@ -61,7 +69,7 @@ static bool add_constant(description *d, const fact *f)
 
     if (!f->data || f->type == OSG_STRING || size > SMALL_BYTES)
         return false;
-    add_layout(d, "data", f);
+    add_layout(d, ELEMENTS, f);
     add_bytes(d, f->data, size);
     return true;
 }
@@ -69,7 +77,7 @@ static bool add_constant(description *d, const fact *f)
 static void add_input(description *d, const osg_value *value)
 {
     if (!add_constant(d, fact_of(value)))
-        add_number(d, value ? (int64_t)value->id : -1);
+        add_number(d, value ? (int64_t)value->id : OMITTED);
 }
 
 static bool add_given(description *d, osg_rewriter *rw, const osg_attr *attr)
@@ -84,7 +92,8 @@ static bool add_given(description *d, osg_rewriter *rw, const osg_attr *attr)
         for (size_t i = 0; i < attr->count; i++)
             add_bytes(d, osg_attr_strings(attr)[i].bytes, osg_attr_strings(attr)[i].size);
     else if (attr->type == OSG_ATTR_TENSOR && attr->count)
-        return fact_read(&f, d->arena, rw->pool, osg_attr_tensor(attr, 0), SMALL_BYTES) == OSG_OK &&
+        return fact_read(&f, &rw->scratch, rw->pool, osg_attr_tensor(attr, 0), SMALL_BYTES) ==
+                   OSG_OK &&
                add_constant(d, &f);
     else
         return !attr->count && attr->type >= OSG_ATTR_FLOATS && attr->type <= OSG_ATTR_STRINGS;
@@ -141,14 +150,15 @@ static bool describe_work(description *d, osg_rewriter *rw, const osg_node *node
 
     while (count && !node->inputs[count - 1].value)
         count--;
+    d->bytes.count = 0;
+    add_number(d, (intptr_t)node->op);
     add_string(d, node->domain);
-    add_string(d, node->op_type);
     add_number(d, (int64_t)count);
     for (size_t i = 0; i < count; i++)
         add_input(d, node->inputs[i ^ swap].value);
     add_number(d, node->output_count);
     for (size_t i = 0; i < node->output_count; i++)
-        add_bytes(d, "", node->outputs[i] != NULL);
+        add_raw(d, &(bool){node->outputs[i] != NULL}, sizeof(bool));
     return add_attributes(d, rw, node);
 }
 
@@ -158,7 +168,8 @@ static bool describe_formulas(description *d, const osg_node *node)
 
     if (node->output_count != 1 || !f->elems || f->data)
         return false;
-    add_layout(d, "#formulas", f);
+    d->bytes.count = 0;
+    add_layout(d, FORMULAS, f);
     add_bytes(d, (const void *)f->elems, (size_t)f->count * sizeof(dim));
     return true;
 }
@@ -191,21 +202,22 @@ static void forget(void *state)
 static osg_status merge_duplicate(osg_rewriter *rw, osg_node *node)
 {
     merger *m = rw->state;
-    description work = {&rw->scratch}, formulas = {&rw->scratch};
     osg_node *twin = NULL;
 
-    if (m->sweep != rw->sweep)
+    if (m->sweep != rw->sweep) {
         forget(m);
+        map_reserve(&m->nodes, rw->model->node_count);
+    }
     m->sweep = rw->sweep;
     /* An Identity must stay where two graph outputs were merged. merge-weights takes Constants. */
     if (!node->op || node->has_graphs || node_has(node, RANDOM) || node_is(node, "Identity") ||
         node_is(node, "Constant") || node_is_unused(node))
         return OSG_OK;
-    if (describe_formulas(&formulas, node))
-        twin = earlier_twin(m, node, &formulas);
-    if (!twin && describe_work(&work, rw, node))
-        twin = earlier_twin(m, node, &work);
-    if (!twin)
+    if (describe_formulas(&m->current, node))
+        twin = earlier_twin(m, node, &m->current);
+    if (!twin && describe_work(&m->current, rw, node))
+        twin = earlier_twin(m, node, &m->current);
+    if (!twin || rewriter_status(rw) != OSG_OK)
         return rewriter_status(rw);
     TRY(osg_replace_all(rw, node, twin->outputs));
     return osg_changed(rw, "merged %s with an earlier node that gives the same result",
@@ -219,6 +231,7 @@ static osg_status start(osg_rewriter *rw)
     if (!m)
         return OSG_ERR_MEMORY;
     m->nodes.ctx = m->keys.ctx = rw->model->ctx;
+    m->current.arena = &rw->arena;
     rw->state = m;
     rw->release_state = forget;
     return OSG_OK;

@@ -145,10 +145,12 @@ static osg_value *whole_scatter(osg_rewriter *rw, const osg_node *node)
                 : osg_emit_reshape(rw, node->inputs[2].value, x->shape, (size_t)x->rank);
 }
 
-static const struct {
+typedef struct no_op_rule {
     const char *op_types;
     osg_value *(*equal_of)(osg_rewriter *rw, const osg_node *node);
-} rules[] = {
+} no_op_rule;
+
+static const no_op_rule rules[] = {
     {"Reshape Flatten Squeeze Expand Tile", same_shape},
     {"Identity Concat Sum Mean Min Max", lone_operand},
     {"Split", lone_part},
@@ -177,15 +179,26 @@ static osg_status swap_choices(osg_rewriter *rw, osg_node *where)
     return osg_changed(rw, "removed a Not by swapping the branches of a Where");
 }
 
+static const void *rule_for(const op_def *op, const void *unused)
+{
+    (void)unused;
+    for (size_t i = 0; !op->domain && i < COUNT(rules); i++)
+        if (has_word(rules[i].op_types, op->name))
+            return &rules[i];
+    return NULL;
+}
+
+static osg_status start(osg_rewriter *rw)
+{
+    rw->state = NEW(&rw->arena, op_cache);
+    return rewriter_status(rw);
+}
+
 static osg_status remove_no_op(osg_rewriter *rw, osg_node *node)
 {
-    osg_value *equal = NULL;
+    const no_op_rule *known = node->op ? op_answer(rw->state, node->op, rule_for, NULL) : NULL;
+    osg_value *equal = known ? known->equal_of(rw, node) : NULL;
 
-    if (!node->op || node->op->domain)
-        return OSG_OK;
-    for (size_t i = 0; i < COUNT(rules); i++)
-        if (has_word(rules[i].op_types, node->op_type))
-            equal = rules[i].equal_of(rw, node);
     if (!equal)
         return node_is(node, "Where") ? swap_choices(rw, node) : OSG_OK;
     if (keeps_pair_apart(node, equal))
@@ -204,5 +217,6 @@ const osg_pass pass_remove_no_ops = {
     .summary = "Remove nodes whose output equals their input, such as Identity or a Mul by 1.",
     .effect = OSG_EXACT,
     .options = ONLY_PORTABLE_OPTION,
+    .run = start,
     .rewrite = remove_no_op,
 };

@@ -180,7 +180,7 @@ static osg_status pad_node(padder *p, osg_node *node)
     if (!is_reached && !p->run)
         return OSG_OK;
     if (!p->run) {
-        arena_free(&rw->scratch);
+        arena_clear(&rw->scratch);
         emit_at(rw, node->graph, node);
         rw->first_new_node = rw->model->node_ids;
     }

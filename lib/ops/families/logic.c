@@ -134,7 +134,12 @@ static void eval_where(op_call *c)
     for (; !w.done; walk_next(&w)) {
         for (int64_t i = 0; i < length; i++, to += size) {
             int k = condition[w.at[0] + i * steps[0]] ? 1 : 2;
-            memcpy(to, (const char *)c->in[k]->data + (w.at[k] + i * steps[k]) * size, size);
+            const char *from = (const char *)c->in[k]->data + (w.at[k] + i * steps[k]) * size;
+            /* With a constant size the compiler inlines memcpy, which matters for large masks. */
+            if (size == sizeof(float))
+                memcpy(to, from, sizeof(float));
+            else
+                memcpy(to, from, size);
         }
     }
 }
