@@ -20,6 +20,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # Without contraction, a folded constant has the same bits on every processor.
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers
                     -ffp-contract=off)
+# Calls within the library, and to libc, then take no detour.
+add_compile_options(-fno-semantic-interposition -fno-plt)
 add_compile_definitions(_XOPEN_SOURCE=700 _DEFAULT_SOURCE _FILE_OFFSET_BITS=64)
 if(OSG_WERROR)
   add_compile_options(-Werror)
@@ -66,7 +68,8 @@ add_dependencies(objects schema)
 target_include_directories(objects PUBLIC include lib passes)
 target_include_directories(objects SYSTEM PUBLIC ${generated})
 target_compile_definitions(objects PRIVATE OSG_VERSION="${PROJECT_VERSION}")
-target_link_libraries(objects PUBLIC ${PROTOBUF_C_LIBRARY} ${YAML_LIBRARY} ${CMAKE_DL_LIBS} m)
+target_link_libraries(objects PUBLIC ${PROTOBUF_C_LIBRARY} ${YAML_LIBRARY} ${CMAKE_DL_LIBS} m
+                      -pthread)
 
 add_library(onnxsurgeon SHARED)
 target_link_libraries(onnxsurgeon PRIVATE objects)

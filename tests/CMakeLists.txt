@@ -13,7 +13,6 @@ foreach(source ${programs})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 
-target_link_libraries(test_threads PRIVATE -pthread)
 foreach(call access close fallocate64 fchmod fchown fstat64 fsync linkat lstat64 open64 pread64
              realpath rename stat64 unlink write)
   target_link_options(test_io_faults PRIVATE LINKER:--wrap=${call})

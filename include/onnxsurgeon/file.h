@@ -17,6 +17,12 @@ OSG_API const char *osg_model_left_file(const osg_model *model, size_t index);
  * Recipe files are protected as they are read. If there is no such file, nothing happens. */
 OSG_API osg_status osg_context_protect(osg_context *ctx, const char *path);
 
+/* Says that the next model that the context loads from a file will be saved to `path`. A thread
+ * then copies its weights there, into a file without a name, while the graph is rewritten. This
+ * only saves time: osg_model_save writes the same bytes, and need not be called. The thread ends
+ * with that save, with the context, or with another call, whose `path` may be NULL. */
+OSG_API osg_status osg_context_expect_save(osg_context *ctx, const char *path);
+
 /* Writes a file, such as a recipe, whole or not at all. It never takes the place of a protected
  * file or of a file of `source`, which may be NULL, and only with `replace` that of a file with
  * other contents. */

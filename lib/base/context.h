@@ -26,6 +26,7 @@ struct osg_context {
     osg_status failure;
     struct registry *registry;
     struct protected_file *protected_files;
+    struct ahead *ahead; /* the save that is expected, or NULL */
     osg_progress *progress;
     void *progress_payload;
     /* OSG_ERR_MEMORY or OSG_ERR_CANCELLED, once either happened. Only a job that survives other

@@ -30,8 +30,6 @@ typedef struct packed_list {
     VEC(piece) pieces;
 } packed_list;
 
-enum { NODE_FIELD = 1, INITIALIZER_FIELD = 5, GRAPH_FIELD = 7 };
-
 typedef struct encoder {
     osg_model *model;
     arena *arena; /* for the messages, which share all that they can with the origins */

@@ -57,6 +57,13 @@ bool same_file(const struct stat *a, const struct stat *b)
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
+bool is_unchanged(const struct stat *now, const struct stat *then)
+{
+    return same_file(now, then) && now->st_size == then->st_size &&
+           now->st_mtim.tv_sec == then->st_mtim.tv_sec &&
+           now->st_mtim.tv_nsec == then->st_mtim.tv_nsec;
+}
+
 void input_close(input *in)
 {
     if (in->fd >= 0)
@@ -152,17 +159,13 @@ static osg_status changed(const input *in)
 
 osg_status input_verify(const input *in)
 {
-    const struct stat *then = &in->status;
     struct stat now;
 
     if (in->fd < 0 && !in->path)
         return OSG_OK;
     if (in->fd >= 0 ? fstat(in->fd, &now) : stat(in->path, &now))
         return fail_errno(in->ctx, "read", in->name);
-    if (!same_file(&now, then) || now.st_size != then->st_size ||
-        now.st_mtim.tv_sec != then->st_mtim.tv_sec || now.st_mtim.tv_nsec != then->st_mtim.tv_nsec)
-        return changed(in);
-    return OSG_OK;
+    return is_unchanged(&now, &in->status) ? OSG_OK : changed(in);
 }
 
 static osg_status read_open_file(uint8_t *buffer, const input *in, uint64_t offset, size_t size)

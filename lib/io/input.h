@@ -10,6 +10,13 @@
 /* A payload of this many bytes or more stays on disk. */
 enum { LARGE_PAYLOAD = 1024 };
 
+/* An initializer of the main graph is heavy if its message has this many bytes. */
+enum { HEAVY_INITIALIZER = 32 << 10 };
+
+typedef struct span {
+    uint64_t offset, size;
+} span;
+
 typedef struct input {
     osg_context *ctx;
     const char *name;     /* for messages */
@@ -31,6 +38,7 @@ typedef struct io_state {
     VEC(input *) data_files;
     map by_location;
     uint64_t external_bytes; /* of the large tensors in data files */
+    bool has_heavy_first;    /* the file's graph starts with its heavy initializers */
     path_list needed, left;  /* the data files around the latest save */
 } io_state;
 
@@ -41,6 +49,7 @@ osg_status input_read(void *buffer, const input *in, uint64_t offset, size_t siz
 osg_status input_verify(const input *in); /* that it has not changed */
 void input_close(input *in);
 bool same_file(const struct stat *a, const struct stat *b);
+bool is_unchanged(const struct stat *now, const struct stat *then);
 
 /* NULL with errno set, or with errno ENOMEM and the failure recorded. */
 const char *path_resolve(arena *a, const char *path);

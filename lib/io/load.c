@@ -1,3 +1,4 @@
+#include "io/ahead.h"
 #include "io/decode.h"
 
 /* Some files that are no model, and some prefixes of one, are valid protobuf. */
@@ -18,18 +19,21 @@ static osg_status scan_and_decode(osg_model *model, arena *scratch)
 {
     osg_context *ctx = model->ctx;
     const input *file = &model->io->file;
-    Onnx__ModelProto *proto = NULL;
+    scanned_model scanned = {0};
 
-    osg_status status = scan_model(&proto, &model->arena, scratch, file);
+    osg_status status = scan_model(&scanned, &model->arena, scratch, file);
     if (status == OSG_OK)
-        status = require_model(ctx, proto);
+        status = require_model(ctx, scanned.proto);
     if (status == OSG_ERR_MODEL) {
         const char *format = sniff_format(file);
         return format ? fail(ctx, status, "%s is %s", file->name, format)
                       : fail(ctx, status, "%s %s", file->name, ctx->message);
     }
     TRY(status);
-    status = decode_model(model, proto);
+    model->io->has_heavy_first =
+        scanned.heavy.count && scanned.heavy.at->offset == scanned.graph_start;
+    TRY(ahead_start(file, scanned.graph_start, scanned.heavy.at, scanned.heavy.count));
+    status = decode_model(model, scanned.proto);
     if (status != OSG_OK)
         return fail(ctx, status, "%s: %s", file->name, ctx->message);
     model->edits = 0;

@@ -13,6 +13,9 @@
 /* Protobuf's own limits: ONNX and ONNX Runtime read nothing beyond them. */
 enum { MAX_NESTING = 100, MAX_MESSAGE_SIZE = INT32_MAX };
 
+/* Of a graph, and of a model. */
+enum { NODE_FIELD = 1, INITIALIZER_FIELD = 5, GRAPH_FIELD = 7 };
+
 #define DIM_VALUE ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_VALUE
 #define DIM_PARAM ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_PARAM
 

@@ -2,6 +2,8 @@
 
 #include "io/output.h"
 
+#include "io/ahead.h"
+
 #include <onnxsurgeon/file.h>
 
 #include <errno.h>
@@ -15,19 +17,21 @@ osg_status sink_flush(sink *out)
     size_t size = out->used;
 
     out->used = 0;
+    out->drained += size;
     return out->drain(out->payload, out->buffer, size);
 }
 
 typedef osg_status sink_source(void *buffer, const void *source, uint64_t offset, size_t size);
 
 /* Reads straight into the buffer. */
-static osg_status sink_pull(sink *out, sink_source *read, const void *source, uint64_t size)
+static osg_status sink_pull(sink *out, sink_source *read, const void *source, uint64_t done,
+                            uint64_t size)
 {
-    for (uint64_t done = 0; done < size;) {
-        if (out->used == out->capacity)
-            TRY(sink_flush(out));
-        size_t part = (size_t)MIN(size - done, out->capacity - out->used);
-        TRY(read(out->buffer + out->used, source, done, part));
+    while (done < size) {
+        /* Writes are fastest if they end at a whole block of the file, also after a gap. */
+        size_t room = out->capacity - out->drained % out->capacity - out->used;
+        size_t part = (size_t)MIN(size - done, room);
+        TRY(part ? read(out->buffer + out->used, source, done, part) : sink_flush(out));
         out->used += part;
         done += part;
     }
@@ -42,7 +46,7 @@ static osg_status read_memory(void *buffer, const void *bytes, uint64_t offset, 
 
 osg_status sink_put(sink *out, const void *bytes, size_t size)
 {
-    return sink_pull(out, read_memory, bytes, size);
+    return sink_pull(out, read_memory, bytes, 0, size);
 }
 
 static osg_status read_tensor(void *buffer, const void *tensor, uint64_t offset, size_t size)
@@ -52,7 +56,14 @@ static osg_status read_tensor(void *buffer, const void *tensor, uint64_t offset,
 
 osg_status sink_put_tensor(sink *out, osg_tensor *tensor)
 {
-    return sink_pull(out, read_tensor, tensor, tensor->size);
+    uint64_t done = out->ahead ? ahead_has(out->ahead, tensor, out->drained + out->used) : 0;
+
+    if (done) {
+        TRY(sink_flush(out));
+        TRY(out->drain(out->payload, NULL, (size_t)done));
+        out->drained += done;
+    }
+    return sink_pull(out, read_tensor, tensor, done, tensor->size);
 }
 
 static const int ending_signals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGPIPE, SIGALRM,
@@ -127,25 +138,28 @@ static osg_status take_partial_name(output *out, mode_t mode)
 
 /* A file without a name goes with the process, however that ends. Some file systems, such as NFS,
  * have no such files, and naming one later takes /proc. */
-static osg_status create(output *out, mode_t mode)
+int open_nameless(const char *folder, mode_t mode)
 {
     char own[FD_PATH_SIZE];
+    int fd = open(folder, O_RDWR | O_TMPFILE | O_CLOEXEC, mode);
 
-    out->fd = open(out->to->folder, O_RDWR | O_TMPFILE | O_CLOEXEC, mode);
-    if (out->fd >= 0 && !access(path_of(own, out->fd), F_OK))
-        return OSG_OK;
-    output_discard(out);
-    return take_partial_name(out, mode);
+    if (fd < 0 || !access(path_of(own, fd), F_OK))
+        return fd;
+    close(fd);
+    return -1;
 }
 
-/* An empty file shows what the umask and the folder's default ACL give a new one. The real one
- * starts private, since whoever opened it earlier could read on. */
+static osg_status create(output *out, mode_t mode)
+{
+    out->fd = open_nameless(out->to->folder, mode);
+    return out->fd >= 0 ? OSG_OK : take_partial_name(out, mode);
+}
+
+/* An empty file shows what the umask and the folder's default ACL give a new one. */
 static osg_status read_usual_rights(rights *usual, output *out)
 {
     TRY(create(out, 0666));
-    TRY(rights_read(usual, out->arena, out->fd, out->to->given));
-    output_discard(out);
-    return OSG_OK;
+    return rights_read(usual, out->arena, out->fd, out->to->given);
 }
 
 static osg_status open_stream(output *out, const rights_list *limits)
@@ -170,25 +184,43 @@ static osg_status open_stream(output *out, const rights_list *limits)
     return rights_apply(out->arena, out->fd, &old, limits);
 }
 
-osg_status output_open(output *out, arena *a, const destination *to, const rights_list *limits)
+osg_status output_open(output *out, arena *a, const destination *to, const rights_list *limits,
+                       int nameless)
 {
+    output probe = {a, to, .fd = -1};
     rights like;
 
-    *out = (output){a, to, .fd = -1};
+    *out = (output){a, to, nameless};
     if (to->is_stream)
         return open_stream(out, limits);
     /* What a link leads to is not being replaced, and may be read-only or someone else's. */
-    TRY(to->exists && !to->is_link ? rights_read(&like, a, -1, to->path)
-                                   : read_usual_rights(&like, out));
-    TRY(create(out, 0600));
+    osg_status status = to->exists && !to->is_link ? rights_read(&like, a, -1, to->path)
+                                                   : read_usual_rights(&like, &probe);
+    output_discard(&probe);
+    TRY(status);
+    TRY(nameless < 0 ? create(out, PRIVATE_MODE) : OSG_OK);
     return rights_apply(a, out->fd, &like, limits);
 }
 
 /* A failure is ignored: if the disk is full, the writes report it. */
-void output_reserve(output *out, uint64_t size)
+void reserve_blocks(int fd, uint64_t size)
 {
+    (void)fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, (off_t)size);
+}
+
+osg_status output_set_size(output *out, uint64_t size)
+{
+    struct stat file;
+
     out->size = size;
-    (void)fallocate(out->fd, FALLOC_FL_KEEP_SIZE, 0, (off_t)size);
+    if (out->to->is_stream)
+        return OSG_OK;
+    /* A copy that was made ahead may have more bytes or blocks than the result. */
+    if (fstat(out->fd, &file) ||
+        (file.st_blocks && ftruncate(out->fd, MIN(file.st_size, (off_t)size))))
+        return fail_to_write(out);
+    reserve_blocks(out->fd, size);
+    return OSG_OK;
 }
 
 osg_status output_write(void *out, const uint8_t *bytes, size_t size)
@@ -198,6 +230,8 @@ osg_status output_write(void *out, const uint8_t *bytes, size_t size)
     TRY(heed_signals(file));
     TRY(report_progress(file->arena->ctx, "save", file->written, file->size));
     file->written += size;
+    if (!bytes)
+        return lseek(file->fd, (off_t)size, SEEK_CUR) < 0 ? fail_to_write(file) : OSG_OK;
     for (size_t done = 0; done < size;) {
         ssize_t wrote = write(file->fd, bytes + done, size - done);
         if (wrote >= 0)
@@ -310,8 +344,8 @@ static osg_status write_file(output *out, const void *bytes, size_t size, bool r
     const destination *to = out->to;
     bool done = false;
 
-    output_reserve(out, size);
-    TRY(output_write(out, bytes, size));
+    TRY(output_set_size(out, size));
+    TRY(size ? output_write(out, bytes, size) : OSG_OK);
     TRY(output_finish(out, false));
     if (to->is_stream)
         return OSG_OK;
@@ -335,7 +369,7 @@ osg_status osg_file_write(osg_context *ctx, const char *path, const void *bytes,
         status = fail(ctx, OSG_ERR_IO, "cannot write %s: it is the model %s; give another name",
                       path, source->io->file.name);
     if (status == OSG_OK)
-        status = output_open(&out, &scratch, &to, &(rights_list){0});
+        status = output_open(&out, &scratch, &to, &(rights_list){0}, -1);
     if (status == OSG_OK)
         status = write_file(&out, bytes, size, replace);
     output_discard(&out);

@@ -8,12 +8,20 @@
 #include <limits.h>
 #include <signal.h>
 
+/* Small enough to stay in the processor's cache between the read, the hash and the write. */
+enum { OUTPUT_BLOCK = 256 << 10 };
+
+/* A new file is private until it has its rights, since whoever opened it earlier could read on. */
+enum { PRIVATE_MODE = 0600 };
+
 /* Holds bytes until `drain` takes them. One that is large enough for all needs no `drain`. */
 typedef struct sink {
     uint8_t *buffer;
     size_t used, capacity;
     osg_status (*drain)(void *payload, const uint8_t *bytes, size_t size);
     void *payload;
+    struct ahead *ahead; /* what the file has already; `drain` passes over that, with NULL bytes */
+    uint64_t drained;
 } sink;
 
 osg_status sink_put(sink *out, const void *bytes, size_t size);
@@ -32,12 +40,20 @@ typedef struct output {
     uint64_t written, size;
 } output;
 
-/* Opens a stream, or makes a file in the destination's folder. That takes after the file that is
- * there, if any, but is no more open than any of `limits`. */
-osg_status output_open(output *out, arena *a, const destination *to, const rights_list *limits);
+/* -1 if the folder cannot have such a file. */
+int open_nameless(const char *folder, mode_t mode);
 
 /* Allocating the blocks at once is faster than letting each write, and the rename, do it. */
-void output_reserve(output *out, uint64_t size);
+void reserve_blocks(int fd, uint64_t size);
+
+/* Opens a stream, or makes a file in the destination's folder, unless `nameless` is one already and
+ * not -1. The file takes after the one that is there, if any, but is no more open than any of
+ * `limits`. */
+osg_status output_open(output *out, arena *a, const destination *to, const rights_list *limits,
+                       int nameless);
+
+/* Comes before the first write. */
+osg_status output_set_size(output *out, uint64_t size);
 osg_status output_write(void *out, const uint8_t *bytes, size_t size);
 
 /* After the last write. With `durable`, waits for the disk. */

@@ -1,4 +1,7 @@
-/* Writes the model's message, with the main graph's lists in the places of their fields. */
+/* Writes the model's message, with the main graph's lists in the places of their fields.
+ *
+ * Protobuf takes fields in any order. An edited model starts its graph with the heavy initializers,
+ * whose places then do not depend on the nodes: see ahead.h. */
 #include "io/encode.h"
 
 #include <limits.h>
@@ -95,26 +98,43 @@ static void pack_between(packer *p, ProtobufCMessage *message, unsigned after, u
     *message = whole;
 }
 
-static void pack_list(packer *p, const packed_list *list)
+static size_t size_of(const piece *part)
+{
+    return part->message ? protobuf_c_message_get_packed_size(part->message) : 0;
+}
+
+static void pack_message(packer *p, unsigned field, const piece *part)
+{
+    pack_header(p, field, size_of(part));
+    protobuf_c_message_pack_to_buffer(part->message, &p->base);
+}
+
+/* Leaves out the messages of `limit` bytes or more. */
+static void pack_list(packer *p, const packed_list *list, size_t limit)
 {
     for (size_t i = 0; i < list->pieces.count; i++) {
         const piece *part = &list->pieces.at[i];
         append(&p->base, part->size, part->bytes);
-        if (!part->message)
-            continue;
-        pack_header(p, list->field, protobuf_c_message_get_packed_size(part->message));
-        protobuf_c_message_pack_to_buffer(part->message, &p->base);
+        if (part->message && size_of(part) < limit)
+            pack_message(p, list->field, part);
     }
 }
 
 static void pack_graph(packer *p)
 {
-    ProtobufCMessage *graph = &p->encoder->proto->graph->base;
+    const encoder *e = p->encoder;
+    const osg_model *model = e->model;
+    bool heavy_first =
+        model->edits > model->idle_edits || (model->io && model->io->has_heavy_first);
+    size_t heavy = heavy_first ? HEAVY_INITIALIZER : SIZE_MAX;
 
-    pack_list(p, &p->encoder->nodes);
-    pack_between(p, graph, NODE_FIELD, INITIALIZER_FIELD);
-    pack_list(p, &p->encoder->initializers);
-    pack_between(p, graph, INITIALIZER_FIELD, UINT_MAX);
+    for (size_t i = 0; i < e->initializers.pieces.count; i++)
+        if (size_of(&e->initializers.pieces.at[i]) >= heavy)
+            pack_message(p, INITIALIZER_FIELD, &e->initializers.pieces.at[i]);
+    pack_list(p, &e->nodes, SIZE_MAX);
+    pack_between(p, &e->proto->graph->base, NODE_FIELD, INITIALIZER_FIELD);
+    pack_list(p, &e->initializers, heavy);
+    pack_between(p, &e->proto->graph->base, INITIALIZER_FIELD, UINT_MAX);
 }
 
 static packer pack_model(sink *out, const encoder *e)

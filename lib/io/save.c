@@ -3,6 +3,7 @@
  * output's. No data file is replaced or deleted, so every model that was ever there stays whole. */
 #include "io/save.h"
 
+#include "io/ahead.h"
 #include "io/data_name.h"
 #include "io/encode.h"
 
@@ -16,9 +17,6 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Small enough to stay in the processor's cache between the read, the hash and the write. */
-enum { BLOCK_SIZE = 256 << 10 };
-
 typedef struct saver {
     encoder encoder;
     arena arena;
@@ -29,6 +27,7 @@ typedef struct saver {
     bool in_place;
     rights_list limits;
     output model_file, data_file;
+    ahead *ahead; /* or NULL */
 
     digest digest;
     char location[DATA_NAME_SIZE];
@@ -76,8 +75,9 @@ static osg_status hash_and_write(void *payload, const uint8_t *bytes, size_t siz
 static osg_status fill(saver *s, output *file, uint64_t size,
                        osg_status (*write)(sink *out, const encoder *e), sink out)
 {
-    TRY(output_open(file, &s->arena, &s->to, &s->limits));
-    output_reserve(file, size);
+    TRY(output_open(file, &s->arena, &s->to, &s->limits,
+                    out.ahead ? ahead_release_file(out.ahead) : -1));
+    TRY(output_set_size(file, size));
     TRY(write(&out, &s->encoder));
     TRY(sink_flush(&out));
     /* Syncing takes several times as long, so it is done only when the input is replaced. */
@@ -151,8 +151,8 @@ static osg_status find_earlier_copy(saver *s)
     find_candidate(name, s);
     if (!*name)
         return OSG_OK;
-    comparison c = {&s->digest, .block = arena_alloc(&s->arena, BLOCK_SIZE)};
-    sink out = {s->block, 0, BLOCK_SIZE, hash_and_compare, &c};
+    comparison c = {&s->digest, .block = arena_alloc(&s->arena, OUTPUT_BLOCK)};
+    sink out = {s->block, 0, OUTPUT_BLOCK, hash_and_compare, &c};
     const char *path = beside(s, name);
     if (!c.block || !path)
         return OSG_ERR_MEMORY;
@@ -181,7 +181,7 @@ static osg_status save_data(saver *s)
         return OSG_OK;
     digest_start(&s->digest);
     TRY(fill(s, &s->data_file, s->encoder.data_size, write_data,
-             (sink){s->block, 0, BLOCK_SIZE, hash_and_write, s}));
+             (sink){s->block, 0, OUTPUT_BLOCK, hash_and_write, s}));
     digest_finish(digits, &s->digest);
     for (unsigned attempt = 1; !usable; attempt++) {
         data_name(s->location, path_name(s->to.path), digits, attempt);
@@ -339,14 +339,19 @@ static osg_status save_file(saver *s)
     encoder *e = &s->encoder;
     io_state *io = e->model->io;
 
-    if (!(s->block = heap_alloc(s->ctx, BLOCK_SIZE)))
+    if (!(s->block = heap_alloc(s->ctx, OUTPUT_BLOCK)))
         return OSG_ERR_MEMORY;
     TRY(verify_inputs(io));
     TRY(rights_of_sources(&s->limits, &s->arena, e->model));
-    if (e->writes_data)
+    s->ahead = ahead_take(s->ctx, &s->to);
+    if (e->writes_data) {
+        /* The disk need not hold the weights twice. */
+        ahead_free(s->ahead);
+        s->ahead = NULL;
         TRY(save_data(s));
+    }
     TRY(fill(s, &s->model_file, e->size, write_model,
-             (sink){s->block, 0, BLOCK_SIZE, output_write, &s->model_file}));
+             (sink){s->block, 0, OUTPUT_BLOCK, output_write, &s->model_file, s->ahead}));
     TRY(list_data_files(s));
     TRY(verify_inputs(io));
     TRY(publish(s));
@@ -369,6 +374,7 @@ osg_status model_save(osg_model *model, const char *path, save_mode mode)
         status = save_file(&s);
     output_discard(&s.model_file);
     output_discard(&s.data_file);
+    ahead_free(s.ahead);
     heap_free(ctx, s.block);
     encoder_free(&s.encoder);
     arena_free(&s.arena);

@@ -22,6 +22,7 @@ enum { INPUT_FIELD = 1, OUTPUT_FIELD, NAME_FIELD, OP_TYPE_FIELD, ATTRIBUTE_FIELD
 typedef struct scanner {
     const input *in;
     arena *arena, *scratch;
+    scanned_model *model;
     uint64_t at; /* in the file */
     uint64_t window_start, window_end;
     uint8_t *skeleton;
@@ -284,6 +285,17 @@ static bool is_held_node(const frame *f)
     return f->defers && f->type == &onnx__node_proto__descriptor;
 }
 
+static osg_status note_place(scanner *s, const frame *f, const field *x)
+{
+    bool is_heavy = f->depth == 1 && f->type == &onnx__graph_proto__descriptor &&
+                    x->number == INITIALIZER_FIELD && x->size >= HEAVY_INITIALIZER;
+    span whole = {x->start, x->header_size + x->size};
+
+    if (f->depth == 0 && x->number == GRAPH_FIELD)
+        s->model->graph_start = s->at;
+    return !is_heavy || vec_push(s->scratch, &s->model->heavy, whole) ? OSG_OK : OSG_ERR_MEMORY;
+}
+
 static osg_status scan_nested(scanner *s, frame *f, const field *x)
 {
     const ProtobufCMessageDescriptor *type = x->known->descriptor;
@@ -299,6 +311,7 @@ static osg_status scan_nested(scanner *s, frame *f, const field *x)
                     MAX_NESTING);
     if (type == &onnx__node_proto__descriptor && ++s->nodes > MAX_NODES)
         return fail(s->in->ctx, OSG_ERR_MODEL, "is past the limit of 10 million nodes");
+    TRY(note_place(s, f, x));
     if (is_held_node(&inner)) {
         inner.node = NEW(s->scratch, scanned_node);
         TRY(inner.node ? scan_message(s, &inner) : OSG_ERR_MEMORY);
@@ -396,9 +409,9 @@ bool take_note(void *out, size_t size, ProtobufCMessage *message)
     return true;
 }
 
-osg_status scan_model(Onnx__ModelProto **out, arena *a, arena *scratch, const input *in)
+osg_status scan_model(scanned_model *out, arena *a, arena *scratch, const input *in)
 {
-    scanner s = {in, a, scratch};
+    scanner s = {in, a, scratch, out};
 
     if (in->size > MAX_MESSAGE_SIZE)
         return fail(in->ctx, OSG_ERR_MODEL,
@@ -406,7 +419,7 @@ osg_status scan_model(Onnx__ModelProto **out, arena *a, arena *scratch, const in
                     "data");
     osg_status status =
         scan_message(&s, &(frame){&onnx__model_proto__descriptor, in->size, .defers = true});
-    if (status == OSG_OK && !(*out = unpack(&s, &onnx__model_proto__descriptor, 0)))
+    if (status == OSG_OK && !(out->proto = unpack(&s, &onnx__model_proto__descriptor, 0)))
         status = in->ctx->failure;
     heap_free(in->ctx, s.skeleton);
     return status;

@@ -200,6 +200,7 @@ struct osg_model {
     VEC(ir_cleanup) cleanups;
 
     uint64_t edits;       /* grows with each edit; 0 after loading */
+    uint64_t idle_edits;  /* those of passes that emitted in vain, and changed nothing */
     uint64_t sorted_at;   /* edits + 1 when the nodes were last known to be in order */
     uint64_t checked_at;  /* the same for the wiring, which saving checks in any case */
     uint64_t analysed_at; /* and for the analysis */

@@ -17,7 +17,10 @@ osg_value *value_new(osg_graph *graph, const char *name)
 
 osg_value *value_find(const osg_graph *graph, const char *name)
 {
-    return map_get(&graph->model->values, name_key(graph, name));
+    osg_value *value = map_get(&graph->model->values, name_key(graph, name));
+
+    /* Removed values stay in the map, which saves a look-up for each. */
+    return value && !value->removed ? value : NULL;
 }
 
 /* The name is in the map already, so this cannot fail. */
@@ -33,7 +36,6 @@ void value_remove(osg_value *value)
     if (value->tensor)
         tensor_release(value->tensor);
     value_drop_annotation(value);
-    refile(value, NULL);
     value->tensor = NULL;
     value->removed = true;
     value->graph->model->edits++;

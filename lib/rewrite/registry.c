@@ -1,7 +1,7 @@
 /* A context with the passes that it knows. */
 #include "rewrite/registry.h"
 #include "base/text.h"
-#include "io/destination.h"
+#include "io/ahead.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -76,6 +76,7 @@ void osg_context_free(osg_context *ctx)
         return;
     if (ctx->registry)
         arena_free(&ctx->registry->arena);
+    ahead_free(ctx->ahead);
     forget_protected_files(ctx);
     heap_free(ctx, ctx->runtime.place);
     heap_free(ctx, ctx->registry);

@@ -203,6 +203,7 @@ osg_status pass_execute(size_t *changes, osg_report *report, osg_model *model, c
 
     osg_rewriter rw = new_rewriter(report, step, model, pass, options);
     size_t nodes = model->node_count;
+    uint64_t edits = model->edits;
     report_drop_declines(step, 0);
     note_unreached(&rw);
     model->tracks_orphans = true;
@@ -219,6 +220,7 @@ osg_status pass_execute(size_t *changes, osg_report *report, osg_model *model, c
         discard_analysis(model);
     remove_orphans(model);
     model->tracks_orphans = false;
+    model->idle_edits += rw.changes ? 0 : model->edits - edits;
     model->has_run_a_pass |= status == OSG_OK;
     release(&rw);
 

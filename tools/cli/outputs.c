@@ -89,5 +89,7 @@ exit_status prepare_outputs(cli *c)
     exit_status status = reserve_stdout(c, &c->model_path);
     if (status == EXIT_DONE)
         status = reserve_stdout(c, &c->recipe_path);
+    if (status == EXIT_DONE)
+        status = cli_check(c, osg_context_expect_save(c->ctx, c->model_path));
     return status == EXIT_DONE ? protect_inputs(c) : status;
 }

@@ -522,6 +522,7 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "osg_model_check_save": (STATUS, HANDLE, TEXT),
     "osg_model_data_file": (TEXT, HANDLE, c_size_t),
     "osg_model_left_file": (TEXT, HANDLE, c_size_t),
+    "osg_context_expect_save": (STATUS, HANDLE, TEXT),
     "osg_context_protect": (STATUS, HANDLE, TEXT),
     "osg_file_write": (STATUS, HANDLE, TEXT, HANDLE, c_size_t, c_bool, HANDLE),
     "osg_model_save": (STATUS, HANDLE, TEXT),

@@ -51,6 +51,11 @@ def _need_output(source: Source, output: FilePath | None) -> None:
         raise ArgumentError("for a model that is given by its path, give output=, which may be it")
 
 
+def _expect_save(session: Session, source: Source, output: FilePath | None) -> None:
+    if output is not None and is_path(source):
+        session.call(lib.osg_context_expect_save, session.context, c_path(output))
+
+
 def _deliver(model: Model, source: S, output: FilePath | None, progress: Progress | None) -> S:
     kind: Any = type(source)
     if output is not None and is_path(source):
@@ -85,6 +90,7 @@ def run(
     with Session() as session, planned(
         session, steps, variables, exact, passes, runtime
     ) as recipe, verifying(session, verify, runtime) as verifier:
+        _expect_save(session, source, output)
         model = load_into(session, source, folder)
         with executed(session, recipe, progress) as report:
             verified = None
@@ -136,6 +142,7 @@ def fix(
         c_void_p(), lib.osg_fix_free
     ) as found, verifying(session, verify, None) as verifier:
         offer_runtime(session, None)
+        _expect_save(session, source, output)
         arguments = (*arguments, runtime, FIX_CUT if cut else 0)
         try:
             session.work(progress, function, byref(found), session.context, *arguments)
