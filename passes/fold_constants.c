@@ -169,10 +169,11 @@ static osg_status store(osg_rewriter *rw, const sources *s, const fact *const *r
     }
     osg_value **with = NEW_ARRAY(&rw->scratch, osg_value *, node->output_count);
     for (size_t i = 0; with && i < node->output_count; i++) {
-        osg_tensor *tensor = NULL;
         if (!results[i] || !results[i]->data)
             continue;
-        TRY(fact_to_tensor(&tensor, rw->model, results[i]));
+        osg_tensor *tensor = tensor_of_fact(rw, results[i]);
+        if (!tensor)
+            return rewriter_status(rw);
         tensor->external = s->external && tensor->on_heap;
         if (node->output_count == 1)
             TRY(replace_by_tensor(rw, node, tensor));

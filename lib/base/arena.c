@@ -6,12 +6,19 @@
 #define __has_feature(feature) 0
 #endif
 
-enum { ALIGNMENT = 8, FIRST_BLOCK = 4096 };
+enum { ALIGNMENT = 8, FIRST_BLOCK = 4096, LARGEST_BLOCK = 32 << 20 };
 
 struct arena_block {
     struct arena_block *previous;
     size_t grade; /* the size of the latest block that holds many objects */
 };
+
+/* One huge page costs less than the faults of a few hundred KiB of small ones. malloc gives the
+ * largest blocks back to the system when they are freed. */
+static size_t next_grade(size_t grade)
+{
+    return grade < HUGE_PAGE / 16 ? 2 * grade : MIN(MAX(2 * grade, HUGE_PAGE), LARGEST_BLOCK);
+}
 
 static void *take_from_new_block(arena *a, size_t size)
 {
@@ -23,7 +30,7 @@ static void *take_from_new_block(arena *a, size_t size)
     bool alone = size > grade / 2;
 #endif
     if (!alone)
-        grade = grade < HUGE_PAGE / 16 ? 2 * grade : HUGE_PAGE;
+        grade = next_grade(grade);
     struct arena_block *block = heap_alloc(a->ctx, alone ? sizeof *block + size : grade);
     if (!block)
         return NULL;
@@ -90,6 +97,8 @@ void arena_clear(arena *a)
 {
     struct arena_block *first = a->blocks;
 
+    if (first && !first->previous && a->at == (char *)(first + 1))
+        return;
     while (first && first->previous)
         first = first->previous;
     if (first && first->grade == FIRST_BLOCK)

@@ -91,8 +91,9 @@ static void start_thread(ahead *copy)
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-osg_status ahead_start(const input *file, uint64_t start, const span *heavy, size_t count)
+osg_status ahead_start(const input *file, const heavy_list *heavy)
 {
+    size_t count = heavy->spans.count;
     ahead *copy = file->ctx->ahead;
     destination to;
 
@@ -101,14 +102,14 @@ osg_status ahead_start(const input *file, uint64_t start, const span *heavy, siz
     osg_status status = destination_find(&to, &copy->arena, copy->path, NULL);
     if (status != OSG_OK || to.is_stream)
         return status == OSG_ERR_MEMORY ? status : (file->ctx->failure = OSG_OK);
-    copy->heavy = arena_copy(&copy->arena, heavy, count * sizeof *heavy);
+    copy->heavy = arena_copy(&copy->arena, heavy->spans.at, count * sizeof(span));
     copy->block = copy->heavy ? heap_alloc(file->ctx, OUTPUT_BLOCK) : NULL;
     if (!copy->block)
         return OSG_ERR_MEMORY;
     copy->folder = to.folder;
     copy->source = file->status;
     copy->count = count;
-    copy->start = copy->copied = copy->next_start = start;
+    copy->start = copy->copied = copy->next_start = heavy->graph_start;
     /* fix may free the model and load it again, so the thread has its own descriptor. */
     copy->in = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
     copy->out = copy->in < 0 ? -1 : open_nameless(to.folder, PRIVATE_MODE);

@@ -10,10 +10,9 @@
 
 typedef struct ahead ahead;
 
-/* If the context expects a save and has not begun on it, begins. `heavy` are the initializers of
- * `file`, and `start` is where its graph's fields begin. Only a lack of memory is a failure: saving
- * meets any other again, and reports it. */
-osg_status ahead_start(const input *file, uint64_t start, const span *heavy, size_t count);
+/* If the context expects a save and has not begun on it, begins. Only a lack of memory is a
+ * failure: saving meets any other again, and reports it. */
+osg_status ahead_start(const input *file, const heavy_list *heavy);
 
 /* Stops the context's copy and takes it away. NULL unless it has begun, and is meant for `to`. */
 ahead *ahead_take(osg_context *ctx, const destination *to);

@@ -26,15 +26,12 @@ typedef struct scanned_nodes {
     size_t count;
 } scanned_nodes;
 
-typedef struct scanned_model {
-    Onnx__ModelProto *proto;
-    uint64_t graph_start; /* where the main graph's fields begin in the file */
-    VEC(span) heavy;      /* its heavy initializers, each with its tag and length */
-} scanned_model;
-
 /* Unpacks the model into `a`, without the nodes and the large payloads that the IR will hold. A
  * message has a note in their place. What only decoding needs goes into `scratch`. */
-osg_status scan_model(scanned_model *out, arena *a, arena *scratch, const input *in);
+osg_status scan_model(Onnx__ModelProto **out, arena *a, arena *scratch, const input *in);
+
+/* Much faster than the scan, since it looks into no node or tensor. */
+osg_status find_heavy(heavy_list *out, arena *a, const input *in);
 
 /* Takes the scan's note out of the message, if there is one: a tensor's `deferred`, or the
  * `scanned_nodes` of a graph or a function. */

@@ -17,6 +17,11 @@ typedef struct span {
     uint64_t offset, size;
 } span;
 
+typedef struct heavy_list {
+    uint64_t graph_start; /* where the main graph's fields begin in the file */
+    VEC(span) spans;      /* each with its tag and length */
+} heavy_list;
+
 typedef struct input {
     osg_context *ctx;
     const char *name;     /* for messages */

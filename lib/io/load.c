@@ -19,21 +19,22 @@ static osg_status scan_and_decode(osg_model *model, arena *scratch)
 {
     osg_context *ctx = model->ctx;
     const input *file = &model->io->file;
-    scanned_model scanned = {0};
+    Onnx__ModelProto *proto = NULL;
+    heavy_list heavy = {0};
 
-    osg_status status = scan_model(&scanned, &model->arena, scratch, file);
+    TRY(find_heavy(&heavy, scratch, file));
+    model->io->has_heavy_first = heavy.spans.count && heavy.spans.at->offset == heavy.graph_start;
+    TRY(ahead_start(file, &heavy));
+    osg_status status = scan_model(&proto, &model->arena, scratch, file);
     if (status == OSG_OK)
-        status = require_model(ctx, scanned.proto);
+        status = require_model(ctx, proto);
     if (status == OSG_ERR_MODEL) {
         const char *format = sniff_format(file);
         return format ? fail(ctx, status, "%s is %s", file->name, format)
                       : fail(ctx, status, "%s %s", file->name, ctx->message);
     }
     TRY(status);
-    model->io->has_heavy_first =
-        scanned.heavy.count && scanned.heavy.at->offset == scanned.graph_start;
-    TRY(ahead_start(file, scanned.graph_start, scanned.heavy.at, scanned.heavy.count));
-    status = decode_model(model, scanned.proto);
+    status = decode_model(model, proto);
     if (status != OSG_OK)
         return fail(ctx, status, "%s: %s", file->name, ctx->message);
     model->edits = 0;

@@ -22,7 +22,6 @@ enum { INPUT_FIELD = 1, OUTPUT_FIELD, NAME_FIELD, OP_TYPE_FIELD, ATTRIBUTE_FIELD
 typedef struct scanner {
     const input *in;
     arena *arena, *scratch;
-    scanned_model *model;
     uint64_t at; /* in the file */
     uint64_t window_start, window_end;
     uint8_t *skeleton;
@@ -111,6 +110,10 @@ static void put_padded(uint8_t *to, uint64_t value)
 /* The number of bytes taken, or 0 if the varint does not end within `available`. */
 static size_t get_varint(uint64_t *value, const uint8_t *bytes, size_t available)
 {
+    /* Nearly every tag and length is one byte. */
+    *value = available ? *bytes : 0x80;
+    if (*value < 0x80)
+        return 1;
     *value = 0;
     for (size_t i = 0; i < MIN(available, LONGEST_VARINT); i++) {
         *value |= (uint64_t)(bytes[i] & 0x7f) << 7 * i;
@@ -144,7 +147,7 @@ static osg_status read_header(field *x, scanner *s, const frame *f)
         s->window_end = MIN(s->at + WINDOW_SIZE, s->in->size);
         TRY(input_read(s->window, s->in, s->at, (size_t)(s->window_end - s->at)));
     }
-    x->start = s->at;
+    *x = (field){.start = s->at};
     x->header = s->window + (s->at - s->window_start);
     x->header_size = x->tag_size = get_varint(&tag, x->header, available);
     if (!x->tag_size)
@@ -285,17 +288,6 @@ static bool is_held_node(const frame *f)
     return f->defers && f->type == &onnx__node_proto__descriptor;
 }
 
-static osg_status note_place(scanner *s, const frame *f, const field *x)
-{
-    bool is_heavy = f->depth == 1 && f->type == &onnx__graph_proto__descriptor &&
-                    x->number == INITIALIZER_FIELD && x->size >= HEAVY_INITIALIZER;
-    span whole = {x->start, x->header_size + x->size};
-
-    if (f->depth == 0 && x->number == GRAPH_FIELD)
-        s->model->graph_start = s->at;
-    return !is_heavy || vec_push(s->scratch, &s->model->heavy, whole) ? OSG_OK : OSG_ERR_MEMORY;
-}
-
 static osg_status scan_nested(scanner *s, frame *f, const field *x)
 {
     const ProtobufCMessageDescriptor *type = x->known->descriptor;
@@ -311,7 +303,6 @@ static osg_status scan_nested(scanner *s, frame *f, const field *x)
                     MAX_NESTING);
     if (type == &onnx__node_proto__descriptor && ++s->nodes > MAX_NODES)
         return fail(s->in->ctx, OSG_ERR_MODEL, "is past the limit of 10 million nodes");
-    TRY(note_place(s, f, x));
     if (is_held_node(&inner)) {
         inner.node = NEW(s->scratch, scanned_node);
         TRY(inner.node ? scan_message(s, &inner) : OSG_ERR_MEMORY);
@@ -344,7 +335,7 @@ static bool is_payload(const frame *f, const field *x)
 
 static osg_status scan_field(scanner *s, frame *f)
 {
-    field x = {0};
+    field x;
 
     TRY(read_header(&x, s, f));
     if (!x.known)
@@ -409,9 +400,9 @@ bool take_note(void *out, size_t size, ProtobufCMessage *message)
     return true;
 }
 
-osg_status scan_model(scanned_model *out, arena *a, arena *scratch, const input *in)
+osg_status scan_model(Onnx__ModelProto **out, arena *a, arena *scratch, const input *in)
 {
-    scanner s = {in, a, scratch, out};
+    scanner s = {in, a, scratch};
 
     if (in->size > MAX_MESSAGE_SIZE)
         return fail(in->ctx, OSG_ERR_MODEL,
@@ -419,8 +410,32 @@ osg_status scan_model(scanned_model *out, arena *a, arena *scratch, const input 
                     "data");
     osg_status status =
         scan_message(&s, &(frame){&onnx__model_proto__descriptor, in->size, .defers = true});
-    if (status == OSG_OK && !(out->proto = unpack(&s, &onnx__model_proto__descriptor, 0)))
+    if (status == OSG_OK && !(*out = unpack(&s, &onnx__model_proto__descriptor, 0)))
         status = in->ctx->failure;
     heap_free(in->ctx, s.skeleton);
     return status;
+}
+
+osg_status find_heavy(heavy_list *out, arena *a, const input *in)
+{
+    scanner s = {in};
+    frame f = {&onnx__model_proto__descriptor, in->size <= MAX_MESSAGE_SIZE ? in->size : 0};
+
+    for (field x; s.at < f.end;) {
+        /* The scan reports damage, and finds the first. */
+        osg_status status = read_header(&x, &s, &f);
+        if (status != OSG_OK)
+            return status == OSG_ERR_MODEL ? OSG_OK : status;
+        span whole = {x.start, x.header_size + x.size};
+        if (!f.depth && x.number == GRAPH_FIELD) {
+            f = (frame){&onnx__graph_proto__descriptor, s.at + x.size, 1};
+            out->graph_start = s.at;
+            continue;
+        }
+        if (f.depth && x.number == INITIALIZER_FIELD && x.size >= HEAVY_INITIALIZER &&
+            !vec_push(a, &out->spans, whole))
+            return OSG_ERR_MEMORY;
+        s.at += x.size;
+    }
+    return OSG_OK;
 }

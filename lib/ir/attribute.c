@@ -158,7 +158,19 @@ static osg_status set(osg_node *node, const char *name, osg_attr_type type, cons
 
 osg_status osg_node_set_int(osg_node *node, const char *name, int64_t value)
 {
-    return set(node, name, OSG_ATTR_INT, &value, 1, sizeof value);
+    /* Passes set one integer on many nodes, and an attribute never changes, so they share it. */
+    map *known = &node->graph->model->int_attrs;
+    const void *scope = (const void *)(intptr_t)value;
+    const osg_attr *attr = map_get(known, name_key(scope, name));
+
+    if (attr && *osg_attr_ints(attr) == value && !node->removed)
+        return node_put_attr(node, attr);
+    if (!map_reserve(known, 1))
+        return OSG_ERR_MEMORY;
+    TRY(set(node, name, OSG_ATTR_INT, &value, 1, sizeof value));
+    attr = osg_node_attr(node, name);
+    map_put(known, name_key(scope, attr->name), (void *)attr);
+    return OSG_OK;
 }
 
 osg_status osg_node_set_float(osg_node *node, const char *name, float value)

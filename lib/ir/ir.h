@@ -194,6 +194,7 @@ struct osg_model {
     map callees;   /* the first function of each domain and name */
     map taken;     /* every name of a value or node so far, once a fresh one was asked for */
     map constants; /* the tensors that Constant nodes spell as numbers, by attribute */
+    map int_attrs; /* those that were set, by number and name */
     uint32_t value_ids, node_ids, marks;
     size_t node_count; /* in all graphs */
     VEC(osg_tensor *) heap_tensors;

@@ -10,7 +10,7 @@ osg_model *model_new(osg_context *ctx)
     if (!model)
         return NULL;
     model->ctx = model->values.ctx = model->taken.ctx = model->constants.ctx = ctx;
-    model->callees.ctx = ctx;
+    model->callees.ctx = model->int_attrs.ctx = ctx;
     model->arena = memory;
     return model;
 }
@@ -59,6 +59,7 @@ void osg_model_free(osg_model *model)
     map_free(&model->callees);
     map_free(&model->taken);
     map_free(&model->constants);
+    map_free(&model->int_attrs);
     arena memory = model->arena;
     arena_free(&memory);
 }

@@ -116,11 +116,18 @@ osg_value *osg_emit_tensor(osg_rewriter *rw, osg_tensor *tensor)
     return emit_initializer(rw, rw->graph, tensor, "constant");
 }
 
+/* A pass emits the same few shapes and axes many times, and their initializers share a tensor. */
 static osg_tensor *list_tensor(osg_rewriter *rw, const int64_t *values, size_t count)
 {
-    osg_tensor *tensor = NULL;
+    map_key key = {NULL, values, count * sizeof *values};
+    bool is_short = count <= OSG_MAX_RANK;
+    osg_tensor *tensor = is_short ? map_get(&rw->lists, key) : NULL;
 
+    if (tensor)
+        return tensor;
     osg_tensor_new(&tensor, rw->model, OSG_INT64, 1, &(int64_t){(int64_t)count}, values);
+    if (tensor && is_short)
+        map_put(&rw->lists, (map_key){NULL, tensor->data, key.size}, tensor);
     return tensor;
 }
 
@@ -129,13 +136,21 @@ osg_value *osg_emit_i64s(osg_rewriter *rw, const int64_t *values, size_t count)
     return osg_emit_tensor(rw, list_tensor(rw, values, count));
 }
 
-osg_value *emit_fact(osg_rewriter *rw, const fact *f)
+osg_tensor *tensor_of_fact(osg_rewriter *rw, const fact *f)
 {
     osg_tensor *tensor = NULL;
 
-    if (rewriter_status(rw) == OSG_OK)
-        fact_to_tensor(&tensor, rw->model, f);
-    return osg_emit_tensor(rw, tensor);
+    if (rewriter_status(rw) != OSG_OK)
+        return NULL;
+    if (f->type == OSG_INT64 && f->rank == 1)
+        return list_tensor(rw, f->data, (size_t)f->count);
+    fact_to_tensor(&tensor, rw->model, f);
+    return tensor;
+}
+
+osg_value *emit_fact(osg_rewriter *rw, const fact *f)
+{
+    return osg_emit_tensor(rw, tensor_of_fact(rw, f));
 }
 
 /* Without data after a failure. */

@@ -11,6 +11,9 @@
 /* An initializer with the fact's data. */
 osg_value *emit_fact(osg_rewriter *rw, const fact *f);
 
+/* That data, or NULL after a failure. */
+osg_tensor *tensor_of_fact(osg_rewriter *rw, const fact *f);
+
 osg_value *emit_transpose(osg_rewriter *rw, osg_value *x, const int64_t *perm, size_t rank);
 osg_value *emit_gather(osg_rewriter *rw, osg_value *x, osg_value *indices, int64_t axis);
 

@@ -37,8 +37,9 @@ struct osg_rewriter {
     osg_node *before;
     uint32_t first_new_value, first_new_node; /* ids from here on were emitted for this node */
     uint64_t accounted_edits; /* the model's count of edits, less the uncommitted ones */
-    map flatness;             /* what osg_is_flat has found */
-    int oldest_opencv;        /* what opencv_may_run has found, or 0 */
+    map lists;    /* the tensors of the short INT64 lists that were emitted, by their elements */
+    map flatness; /* what osg_is_flat has found */
+    int oldest_opencv; /* what opencv_may_run has found, or 0 */
     size_t changes;
     size_t ticks;
     bool replaced, unreported, minds_rounding;

@@ -45,7 +45,10 @@ static osg_status visit(osg_rewriter *rw, osg_node *node)
     if (!admitted)
         return OSG_OK;
     TRY(rewriter_focus(rw, node));
+    uint64_t edits = rw->model->edits;
     TRY(rw->pass->rewrite(rw, node));
+    if (rw->model->edits == edits && !rw->unreported)
+        return OSG_OK;
     if (rw->changes > changes && !node->removed)
         analyse_emitted(node, first_id);
     return rewriter_focus(rw, NULL);
@@ -97,6 +100,7 @@ static osg_status run_to_end(osg_rewriter *rw)
         /* A rewrite may have put a node before one that it reads. */
         TRY(model_sort_and_check(rw->model));
         TRY(sweep(rw, rw->model->graph));
+        TRY(rewriter_focus(rw, NULL));
     }
     return rewriter_status(rw);
 }
@@ -118,6 +122,7 @@ static void release(osg_rewriter *rw)
     if (rw->release_state)
         rw->release_state(rw->state);
     map_free(&rw->memo);
+    map_free(&rw->lists);
     map_free(&rw->flatness);
     arena_free(&rw->scratch);
     arena_free(&rw->arena);
@@ -132,6 +137,7 @@ static osg_rewriter new_rewriter(osg_report *report, report_step *step, osg_mode
                        .scratch = {.ctx = model->ctx},
                        .arena = {.ctx = model->ctx},
                        .memo = {.ctx = model->ctx},
+                       .lists = {.ctx = model->ctx},
                        .flatness = {.ctx = model->ctx},
                        .pass = pass,
                        .root_traits = pass->roots ? traits_named(pass->roots) : 0,

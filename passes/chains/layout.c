@@ -12,7 +12,7 @@ bool differs_only_at(const fact *x, const fact *y, int64_t axis)
 
 bool takes_type(const osg_rewriter *rw, const char *op_type, osg_dtype type)
 {
-    const op_def *op = op_find("", op_type, rw->opset);
+    const op_def *op = standard_row(rw->model, op_type, rw->opset);
 
     return op && allowed_types(op, rw->opset, op->inputs, TENSOR) & (CLASSIC | BFLOAT) & ONLY(type);
 }

@@ -76,7 +76,7 @@ bool shift_axis(promoter *p, osg_node *node)
 {
     osg_value *axis_input = osg_node_named_input(node, "axis");
     osg_ints listed = osg_operand_ints(p->rw, node, "axis");
-    unsigned inputs = batch_rule_for(node)->inputs;
+    unsigned inputs = batch_rule_for(p, node)->inputs;
     int rank = rank_of(p, node, 0);
 
     if (axis_input ? !listed.known || listed.count != 1

@@ -55,6 +55,7 @@ typedef struct promoter {
     arena memory;
     VEC(value_note *) notes; /* by value id, in pages */
     value_note spare;
+    op_cache rules;
     map lists; /* computed dims, by their dims */
     osg_value *last_list;
     VEC(osg_node *) markers; /* Identity nodes that give a value a second batch axis */

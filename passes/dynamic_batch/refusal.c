@@ -83,7 +83,7 @@ static const char *reason_for(promoter *p, const osg_node *node)
                 &p->rw->scratch,
                 "its %s comes from a sample's data, so samples would differ in shape", def->name);
     }
-    const batch_rule *rule = batch_rule_for(node);
+    const batch_rule *rule = batch_rule_for(p, node);
     for (size_t i = 0; rule->free_axis && i < node->output_count; i++)
         if (node->outputs[i] && output_was(p, node, i)->rank < 0)
             return "the shape of its result is unknown (set-input-shapes may settle it)";

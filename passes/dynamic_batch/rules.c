@@ -100,10 +100,16 @@ const batch_rule *batch_rule_of(const op_def *op)
     return op->traits & REDUCES ? &reducing : op->traits & ELEMENTWISE ? &elementwise : NULL;
 }
 
-const batch_rule *batch_rule_for(const osg_node *node)
+static const void *find_rule(const op_def *op, const void *unused)
 {
     static const batch_rule none = {"", .why = "dynamic-batch has no rule for this operator"};
-    const batch_rule *rule = batch_rule_of(node->op);
+    const batch_rule *rule = batch_rule_of(op);
 
+    (void)unused;
     return rule ? rule : &none;
+}
+
+const batch_rule *batch_rule_for(promoter *p, const osg_node *node)
+{
+    return op_answer(&p->rules, node->op, find_rule, NULL);
 }

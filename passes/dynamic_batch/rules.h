@@ -40,7 +40,7 @@ typedef struct batch_rule {
 } batch_rule;
 
 /* rules.c. The first is never NULL; the second is if the operator has neither rule nor reason. */
-const batch_rule *batch_rule_for(const osg_node *node);
+const batch_rule *batch_rule_for(promoter *p, const osg_node *node);
 const batch_rule *batch_rule_of(const op_def *op);
 extern const char shared_weights[];
 

@@ -117,7 +117,7 @@ static size_t first_output(const osg_node *node)
 
 bool find_free_axis(promoter *p, const osg_node *node, int axis, free_axis *found)
 {
-    const batch_rule *rule = batch_rule_for(node);
+    const batch_rule *rule = batch_rule_for(p, node);
 
     *found = (free_axis){NEW_ARRAY(&p->rw->scratch, int, node->input_count + SPARE_OPERANDS),
                          NEW_ARRAY(&p->rw->scratch, int, node->output_count + SPARE_OPERANDS)};
@@ -249,7 +249,7 @@ static int cost_of_extra_axis(promoter *p, const osg_node *node)
 
 static void take_free_axis(promoter *p, osg_node *node, const choice *c)
 {
-    const batch_rule *rule = batch_rule_for(node);
+    const batch_rule *rule = batch_rule_for(p, node);
 
     if (rule->repair && !p->checking)
         rule->repair(p, node, c->at.axis,
@@ -274,13 +274,13 @@ static bool has_ranks(promoter *p, const osg_node *node)
 
 static bool works_along(promoter *p, osg_node *node)
 {
-    const batch_rule *rule = batch_rule_for(node);
+    const batch_rule *rule = batch_rule_for(p, node);
     return p->strict && rule->along && has_ranks(p, node) && rule->along(p, node);
 }
 
 bool promote_by_rule(promoter *p, osg_node *node)
 {
-    const batch_rule *rule = batch_rule_for(node);
+    const batch_rule *rule = batch_rule_for(p, node);
     choice best = best_free_axis(p, node);
     bool may_add_axis = !p->strict && rule->add_axis && best.cost && has_ranks(p, node);
 
@@ -293,7 +293,7 @@ bool promote_by_rule(promoter *p, osg_node *node)
 
 osg_status apply_rule(promoter *p, osg_node *node)
 {
-    const batch_rule *rule = batch_rule_for(node);
+    const batch_rule *rule = batch_rule_for(p, node);
 
     if (p->checking && !uses_size_for_shape(p, node))
         return works_along(p, node)

@@ -23,7 +23,7 @@ typedef struct gate {
 
 static bool has_op(const osg_rewriter *rw, const char *op_type)
 {
-    return op_find("", op_type, rw->opset) != NULL;
+    return standard_row(rw->model, op_type, rw->opset) != NULL;
 }
 
 /* Whether the number is `wanted`, but for a few roundings to the type of x. */

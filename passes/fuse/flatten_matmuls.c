@@ -69,12 +69,13 @@ static osg_status flatten_matmuls(osg_rewriter *rw, osg_node *node)
         !osg_value_constant(input_of(node, 1)))
         return OSG_OK;
     dim rows = dim_product(rw->pool, f->dims, f->rank - 1);
-    projection *all = NEW_ARRAY(&rw->scratch, projection, MOST_USES);
+    EACH_USE (use, x)
+        if (++uses > MOST_USES || (is_portable(rw) && leads_to_attention(use->node)))
+            return OSG_OK;
+    projection *all = NEW_ARRAY(&rw->scratch, projection, uses);
     if (!all)
         return OSG_ERR_MEMORY;
     EACH_USE (use, x) {
-        if (++uses > MOST_USES || (is_portable(rw) && leads_to_attention(use->node)))
-            return OSG_OK;
         if (input_of(use->node, 0) != x || !match_projection(&all[count], rw, use->node, rows))
             continue;
         const projection *p = &all[count++];

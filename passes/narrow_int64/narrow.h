@@ -64,6 +64,7 @@ typedef struct narrower {
     uint32_t old_nodes;
 
     /* scan_values starts these afresh. */
+    uint64_t scanned_at; /* the model's edits + 1, until type groups are added */
     arena memory;
     VEC(osg_node *) nodes;   /* in order, each after its subgraphs */
     VEC(osg_value *) values; /* the INT64 tensors, in order */

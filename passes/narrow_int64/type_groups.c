@@ -210,6 +210,7 @@ static void group_node(narrower *n, osg_node *node)
 
 osg_status find_type_groups(narrower *n)
 {
+    n->scanned_at = 0;
     for (size_t i = 0; i < n->nodes.count; i++) {
         osg_node *node = n->nodes.at[i];
         if (has_wide_operand(node) && !gives_constants(n, node))

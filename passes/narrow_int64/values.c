@@ -101,7 +101,10 @@ osg_status scan_values(narrower *n)
 
     TRY(rewriter_focus(n->rw, NULL));
     TRY(analyse_model(model));
+    if (n->scanned_at == model->edits + 1)
+        return OSG_OK;
     forget_values(n);
+    n->scanned_at = model->edits + 1;
     n->plans = NEW_ARRAY(&n->memory, value_plan, model->value_ids);
     n->groups = NEW_ARRAY(&n->memory, type_group *, model->node_ids);
     if (!n->plans || !n->groups || !scan_graph(n, model->graph))
