@@ -38,6 +38,8 @@ def test_it_tells_right_wrong_and_missing_results_apart(tmp_path):
         "OnnxSlim": "failed with status 3",
         "Polygraphy": "wrote nothing",
     }
+    timed = [name for name, result in results.items() if result["inference"] is not None]
+    assert timed == ["cp", "onnxsurgeon", "onnx-simplifier"]
     assert "OnnxSlim 1.2.3" in done.stdout
 
     assert benchmark(saved, "--plot", plot).stdout == done.stdout
@@ -49,6 +51,14 @@ def test_a_tool_past_the_limit_is_ended(tmp_path):
     model = ROOT / "testdata" / "fcn.onnx"
     done = benchmark(model, "--peers", tmp_path, "--limit", "0.5", "--repeat", "0", "--trials", "0")
     assert "| onnx-simplifier | over 0.5 s |" in done.stdout
+
+
+def test_fix_is_timed_beside_cp_alone(tmp_path):
+    model, saved = ROOT / "testdata" / "unet.onnx", tmp_path / "saved.json"
+    done = benchmark(model, "--fix", "deepstream-6.1", "--repeat", "0", "--json", saved)
+    assert done.returncode == 0, done.stderr
+    copied, fixed = json.loads(saved.read_text())["models"][0]["results"].values()
+    assert fixed["nodes"] < copied["nodes"] and fixed["answers"] == "same"
 
 
 def test_a_missing_model_is_named(tmp_path):

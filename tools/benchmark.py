@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
-"""Compares `onnxsurgeon run --recipe simplify` with its peers and with cp; see docs/benchmark.md.
+"""Compares `simplify` with its peers and with cp, or `fix` with cp; see docs/benchmark.md.
 
-Prints a Markdown table. Given one saved .json file in place of models, it only renders that.
+Prints a Markdown table. Given one saved .json file in place of models, it only renders that. Needs
+the onnxruntime package.
 """
 
 import argparse
@@ -10,6 +11,7 @@ import json
 import math
 import os
 import platform
+import shlex
 import shutil
 import signal
 import statistics
@@ -24,8 +26,10 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
+from inference import generate, least_times, open_session
+
 OURS, FLOOR = "onnxsurgeon", "cp"
-MOST_RUNS = 15
+MOST_RUNS = 41
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,7 @@ class Result:
     mebibytes: float = 0
     nodes: int | None = None
     answers: str = ""
+    inference: float | None = None  # seconds of the result in ONNX Runtime
 
 
 @dataclass
@@ -79,14 +84,16 @@ def output_of(*argv: str | Path) -> str:
     return subprocess.run(argv, capture_output=True, text=True).stdout
 
 
-def run_once(argv: list[str], limit: float, folder: Path) -> tuple[float, float]:
+def run_once(
+    argv: list[str], limit: float, folder: Path, statuses: tuple[int, ...] = (0,)
+) -> tuple[float, float]:
     """Wall seconds and peak MiB. GNU time reads the peak, since a child of Python would inherit
     Python's."""
     peak, log = folder / "peak", folder / "log"
     with log.open("wb") as sink:
         start = time.perf_counter()
         process = subprocess.Popen(
-            ["time", "-f", "%M", "-o", peak, *argv],
+            ["time", "-q", "-f", "%M", "-o", peak, *argv],
             stdin=subprocess.DEVNULL,
             stdout=sink,
             stderr=sink,
@@ -104,7 +111,7 @@ def run_once(argv: list[str], limit: float, folder: Path) -> tuple[float, float]
                 os.killpg(process.pid, signal.SIGKILL)
     if seconds >= limit:
         raise Failed(f"over {limit:g} s")
-    if status:
+    if status not in statuses:
         print(*log.read_text(errors="replace").splitlines()[-3:], sep="\n", file=sys.stderr)
         raise Failed(f"failed with status {status}")
     return seconds, int(peak.read_text()) / 1024
@@ -124,39 +131,69 @@ class Bench:
         found = self.ask("verify", source, target, "--trials", str(self.options.trials))
         return str(found.get("verify", {}).get("verdict", "unverified"))
 
-    def measure(self, name: str, source: Path, folder: Path) -> Result:
-        target = folder / "out" / "model.onnx"
+    def command(self, name: str, source: Path, target: Path) -> list[str]:
+        line = TOOLS[name].arguments
+        if name == OURS and self.options.fix:
+            line = f"fix IN -o OUT --target {shlex.quote(self.options.fix)}"
         paths = {"IN": str(source), "OUT": str(target)}
-        argv = [self.programs[name], *(paths.get(w, w) for w in TOOLS[name].arguments.split())]
-        times: list[float] = []
-        peaks: list[float] = []
-        while not times or (sum(times) < self.options.repeat and len(times) < MOST_RUNS):
-            shutil.rmtree(target.parent, ignore_errors=True)
-            target.parent.mkdir()
-            seconds, peak = run_once(argv, self.options.limit, folder)
-            times.append(seconds)
-            peaks.append(peak)
-        if not target.exists():
-            raise Failed("wrote nothing")
-        return Result(
-            runs=len(times),
-            seconds=statistics.median(times),
-            mebibytes=max(peaks),
-            nodes=self.ask("inspect", target).get("node_count"),
-            answers=self.answers(source, target) if self.options.trials else "",
-        )
+        return [self.programs[name], *(paths.get(word, word) for word in shlex.split(line))]
+
+    def time(self, source: Path, targets: dict[str, Path]) -> dict[str, Result]:
+        """The tools take turns, so that a busy spell of the machine slows all of them."""
+        runs: dict[str, list[tuple[float, float]]] = {name: [] for name in targets}
+        failed: dict[str, Result] = {}
+        end = time.perf_counter() + self.options.repeat
+        for _ in range(MOST_RUNS):
+            for name, target in targets.items():
+                if name in failed:
+                    continue
+                shutil.rmtree(target.parent, ignore_errors=True)
+                target.parent.mkdir()
+                argv = self.command(name, source, target)
+                try:
+                    runs[name].append(run_once(argv, self.options.limit, target.parent.parent))
+                    if not target.exists():
+                        raise Failed("wrote nothing")
+                except Failed as failure:
+                    failed[name] = Result(failure=str(failure))
+            if time.perf_counter() >= end:
+                break
+        return {
+            name: failed.get(name)
+            or Result(
+                runs=len(done),
+                seconds=statistics.median(seconds for seconds, _ in done),
+                mebibytes=max(peak for _, peak in done),
+            )
+            for name, done in runs.items()
+        }
+
+    def judge(self, source: Path, results: dict[str, Result], targets: dict[str, Path]) -> None:
+        """cp's result is the original, so its inference time is the original's."""
+        for name, target in targets.items():
+            results[name].nodes = self.ask("inspect", target).get("node_count")
+            results[name].answers = self.answers(source, target) if self.options.trials else ""
+        running = [name for name in targets if results[name].answers in ("same", "different")]
+        if not running or not self.options.inferences:
+            return
+        sessions = [open_session(targets[name]) for name in running]
+        feeds = generate(sessions[0], dict(self.options.size))
+        times = least_times(sessions, feeds, self.options.inferences)
+        for name, seconds in zip(running, times, strict=True):
+            results[name].inference = seconds
 
     def model(self, source: Path, nodes: int) -> Model:
         model = Model(source.stem, source.stat().st_size, nodes, {})
         # The first tool must not pay for bringing the file into the page cache.
         subprocess.run(["cat", source], stdout=subprocess.DEVNULL, check=True)
-        for name in self.programs:
-            print(f"{model.name}: {name}", file=sys.stderr)
-            with tempfile.TemporaryDirectory() as folder:
-                try:
-                    model.results[name] = self.measure(name, source, Path(folder))
-                except Failed as failure:
-                    model.results[name] = Result(failure=str(failure))
+        peers = [[name] for name in self.programs if name not in (FLOOR, OURS)]
+        with tempfile.TemporaryDirectory() as folder:
+            targets = {name: Path(folder, name, "model.onnx") for name in self.programs}
+            for group in [[FLOOR, OURS], *peers]:
+                print(f"{model.name}: {', '.join(group)}", file=sys.stderr)
+                model.results |= self.time(source, {name: targets[name] for name in group})
+            written = {name: t for name, t in targets.items() if not model.results[name].failure}
+            self.judge(source, model.results, written)
         return model
 
     def version(self, name: str) -> str:
@@ -187,6 +224,8 @@ def find_programs(options: argparse.Namespace) -> dict[str, str]:
     path = os.pathsep.join([*options.peers, os.environ["PATH"]])
     programs = {}
     for name, tool in TOOLS.items():
+        if options.fix and name not in (FLOOR, OURS):
+            continue
         if found := shutil.which(options.tool if name == OURS else tool.program, path=path):
             programs[name] = found
         elif name == OURS:
@@ -217,27 +256,29 @@ def memory(mebibytes: float) -> str:
     return f"{mebibytes:,.0f} MiB"
 
 
-def cells(result: Result, ours: Result) -> list[str]:
+def cells(result: Result, floor: Result) -> list[str]:
     if result.failure:
-        return [result.failure, "", "", "", ""]
+        return [result.failure, "", "", "", "", ""]
+    ratio = 0 if floor.failure else result.seconds / floor.seconds
     return [
         duration(result.seconds),
-        "" if ours.failure else figure(result.seconds / ours.seconds),
+        figure(ratio) if ratio >= 10 else f"{ratio:.2f}" if ratio else "",
         memory(result.mebibytes),
         "" if result.nodes is None else f"{result.nodes:,}",
         result.answers,
+        "" if result.inference is None else duration(result.inference),
     ]
 
 
 def table(report: Report) -> str:
     lines = [
-        f"| Model | Tool | Time | Over {OURS}'s | Peak memory | Nodes | Answers |",
-        "|---|---|--:|--:|--:|--:|---|",
+        f"| Model | Tool | Time | Over {FLOOR}'s | Peak memory | Nodes | Answers | Inference |",
+        "|---|---|--:|--:|--:|--:|---|--:|",
     ]
     for model in report.models:
         title = escape(model.name).replace("|", "\\|") + f", {figure(model.size / 1e6)} MB"
         for name, result in model.results.items():
-            lines.append(f"| {' | '.join([title, name, *cells(result, model.results[OURS])])} |")
+            lines.append(f"| {' | '.join([title, name, *cells(result, model.results[FLOOR])])} |")
             title = ""
     versions = ", ".join(f"{name} {version}".strip() for name, version in report.versions.items())
     return "\n".join([*lines, "", f"{versions}; on {report.machine}."])
@@ -299,6 +340,11 @@ def plot(report: Report) -> str:
     return "\n".join([*parts, "</svg>", ""])
 
 
+def size(assignment: str) -> tuple[str, int]:
+    name, _, number = assignment.rpartition("=")
+    return name, int(number)
+
+
 def parse_options() -> argparse.Namespace:
     built = Path(__file__).resolve().parents[1] / "build" / OURS
     parser = argparse.ArgumentParser(description=__doc__)
@@ -307,8 +353,11 @@ def parse_options() -> argparse.Namespace:
     add("--tool", default=str(built), help="a release build of the command (build/onnxsurgeon)")
     add("--peers", action="append", default=[], metavar="FOLDER", help="searched before PATH")
     add("--limit", type=float, default=120, metavar="SECONDS", help="for each run (120)")
-    add("--repeat", type=float, default=1, metavar="SECONDS", help="repeat a tool this long (1)")
+    add("--repeat", type=float, default=5, metavar="SECONDS", help="repeat a tool this long (5)")
     add("--trials", type=int, default=1, help="inputs to compare the answers on, or 0 (1)")
+    add("--inferences", type=int, default=9, help="runs of each verified result, or 0 (9)")
+    add("--size", type=size, action="append", default=[], metavar="DIM=N", help="in those runs (1)")
+    add("--fix", metavar="TARGET", help="time fix instead, beside cp alone")
     add("--json", type=Path, metavar="FILE", help="save the results")
     add("--plot", type=Path, metavar="FILE", help="write a plot as SVG")
     return parser.parse_args()

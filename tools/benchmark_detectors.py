@@ -7,29 +7,13 @@ Each FOLDER holds a model.onnx of batch 1, and inputs in .npz files. Prints a Ma
 import argparse
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 from benchmark import Failed, describe_machine, duration, run_once
+from inference import least_times, open_session
 
 RUNS = 3
-
-
-def inference_time(model: Path, inputs: list[Path]) -> float:
-    """The mean over the inputs of the least time for each, with default optimisations."""
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
-
-    def once(feeds: dict[str, np.ndarray]) -> float:
-        start = time.process_time()
-        session.run(None, feeds)
-        return time.process_time() - start
-
-    samples = [dict(np.load(path)) for path in inputs]
-    return sum(min(once(feeds) for _ in range(RUNS)) for feeds in samples) / len(samples)
 
 
 def row(options: argparse.Namespace, folder: Path, scratch: Path) -> str:
@@ -42,7 +26,8 @@ def row(options: argparse.Namespace, folder: Path, scratch: Path) -> str:
         fixing = min(run_once(argv, 60, scratch)[0] for _ in range(RUNS))
     except Failed as failure:
         sys.exit(f"fix on {source}: {failure}")
-    before, after = inference_time(source, inputs), inference_time(fixed, inputs)
+    sessions = [open_session(source), open_session(fixed)]
+    before, after = np.mean([least_times(sessions, dict(np.load(p)), RUNS) for p in inputs], 0)
     cells = [*map(duration, (fixing, before, after)), f"{after / before:.2f}"]
     return "| " + " | ".join([folder.name.replace("|", "\\|"), *cells]) + " |"
 

@@ -1,25 +1,25 @@
 #!/usr/bin/env python3
-"""Measures how the time of simplify, fix and check grows with the graph; see docs/benchmark.md.
+"""Measures how the cost of some commands grows with the graph; see docs/benchmark.md.
 
-Prints a Markdown table. Needs the onnx package.
+Prints a Markdown table. Needs the onnx and onnxruntime packages.
 """
 
 import argparse
-import os
-import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 
 import onnx
+from benchmark import Failed, duration, memory, run_once
 from onnx import GraphProto, NodeProto, TensorProto, ValueInfoProto, helper
 
-WIDTH, LEVELS, RUNS = 8, 20, 3
+WIDTH, LEVELS, RUNS, LIMIT = 8, 20, 3, 600
+PASSES = ["fold-constants", "static-pads", "dynamic-batch", "flatten-to-reshape", "narrow-int64"]
 COMMANDS = {
     "simplify": "run IN -o OUT --recipe simplify",
     "fix": "fix IN -o OUT --target deepstream-6.1",
     "check": "check IN --target deepstream-6.1",
+    "passes": "run IN -o OUT --pass " + " --pass ".join(PASSES),
 }
 
 
@@ -94,29 +94,32 @@ def initializers(nodes: int) -> GraphProto:
     return result
 
 
-def processor_seconds(argv: list[str]) -> float:
-    process = subprocess.Popen(argv, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    # check answers 1 when it has findings.
-    if os.waitstatus_to_exitcode(status) not in ((0, 1) if "check" in argv else (0,)):
-        sys.exit(f"failed: {' '.join(argv)}")
-    return usage.ru_utime + usage.ru_stime
+GRAPHS = {make.__name__: make for make in (deep, wide, nested, initializers)}
 
 
-def measure(tool: str, made: GraphProto, folder: Path) -> list[float]:
-    """The least time of each command."""
-    paths = {"IN": str(folder / "in.onnx"), "OUT": str(folder / "out.onnx")}
-    opsets = [helper.make_opsetid("", 13)]
-    onnx.save(helper.make_model(made, ir_version=7, opset_imports=opsets), paths["IN"])
-    commands = [[tool, *(paths.get(w, w) for w in line.split())] for line in COMMANDS.values()]
-    return [min(processor_seconds(argv) for _ in range(RUNS)) for argv in commands]
+def cell(tool: str, line: str, sources: list[Path]) -> str:
+    """The least time on the larger graph, that over the smaller one's, and the peak memory. The two
+    take turns, so that a busy spell of the machine slows both."""
+
+    def once(source: Path) -> tuple[float, float]:
+        paths = {"IN": str(source), "OUT": str(source.with_name("out.onnx"))}
+        argv = [tool, *(paths.get(word, word) for word in line.split())]
+        # check answers 1 when it has findings.
+        return run_once(argv, LIMIT, source.parent, (0, 1) if "check" in argv else (0,))
+
+    try:
+        small, large = map(min, zip(*(map(once, sources) for _ in range(RUNS)), strict=True))
+    except Failed as failure:
+        sys.exit(f"{line}: {failure}")
+    return f"{duration(large[0])}, {large[0] / small[0]:.1f}x, {memory(large[1])}"
 
 
-def row(tool: str, make: Callable[[int], GraphProto], nodes: int) -> str:
-    with tempfile.TemporaryDirectory() as folder:
-        small, large = (measure(tool, make(size), Path(folder)) for size in (nodes // 10, nodes))
-    cells = [f"{b * 1000:,.0f} ms, {b / a:.0f}x" for a, b in zip(small, large, strict=True)]
-    return f"| {' | '.join([make.__name__, *cells])} |"
+def row(options: argparse.Namespace, name: str, folder: Path) -> str:
+    sources, opsets = [folder / "small.onnx", folder / "large.onnx"], [helper.make_opsetid("", 13)]
+    for path, nodes in zip(sources, (options.nodes // 10, options.nodes), strict=True):
+        onnx.save(helper.make_model(GRAPHS[name](nodes), ir_version=7, opset_imports=opsets), path)
+    cells = [cell(options.tool, COMMANDS[command], sources) for command in options.commands]
+    return f"| {' | '.join([name, *cells])} |"
 
 
 def main() -> None:
@@ -124,12 +127,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tool", default=str(built), help="a release build (build/onnxsurgeon)")
     parser.add_argument("--nodes", type=int, default=100_000, help="of the larger graph (100000)")
+    parser.add_argument("--graphs", nargs="+", choices=GRAPHS, default=list(GRAPHS))
+    parser.add_argument("--commands", nargs="+", choices=COMMANDS, default=list(COMMANDS))
     options = parser.parse_args()
     if options.nodes < 60 * LEVELS:
         parser.error(f"--nodes must be at least {60 * LEVELS}")
-    print(f"| Graph | {' | '.join(COMMANDS)} |\n|---|{'--:|' * len(COMMANDS)}")
-    for make in (deep, wide, nested, initializers):
-        print(row(options.tool, make, options.nodes), flush=True)
+    print(f"| Graph | {' | '.join(options.commands)} |\n|---|{'--:|' * len(options.commands)}")
+    for name in options.graphs:
+        with tempfile.TemporaryDirectory() as folder:
+            print(row(options, name, Path(folder)), flush=True)
 
 
 if __name__ == "__main__":

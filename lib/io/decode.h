@@ -1,4 +1,5 @@
-/* From a file to the IR: scan.c makes the messages, and decode*.c the objects over them. */
+/* From a file to the IR: survey.c takes a first look, scan.c makes the messages, and decode*.c the
+ * objects over them. */
 #ifndef IO_DECODE_H
 #define IO_DECODE_H
 
@@ -26,12 +27,11 @@ typedef struct scanned_nodes {
     size_t count;
 } scanned_nodes;
 
+osg_status survey_file(heavy_list *out, arena *a, const input *in);
+
 /* Unpacks the model into `a`, without the nodes and the large payloads that the IR will hold. A
  * message has a note in their place. What only decoding needs goes into `scratch`. */
 osg_status scan_model(Onnx__ModelProto **out, arena *a, arena *scratch, const input *in);
-
-/* Much faster than the scan, since it looks into no node or tensor. */
-osg_status find_heavy(heavy_list *out, arena *a, const input *in);
 
 /* Takes the scan's note out of the message, if there is one: a tensor's `deferred`, or the
  * `scanned_nodes` of a graph or a function. */

@@ -15,19 +15,25 @@ static osg_status require_model(osg_context *ctx, const Onnx__ModelProto *proto)
     return OSG_OK;
 }
 
+static osg_status read_message(Onnx__ModelProto **out, osg_model *model, arena *scratch)
+{
+    io_state *io = model->io;
+    heavy_list heavy = {0};
+
+    TRY(survey_file(&heavy, scratch, &io->file));
+    io->has_heavy_first = heavy.spans.count && heavy.spans.at->offset == heavy.graph_start;
+    TRY(ahead_start(&io->file, &heavy));
+    TRY(scan_model(out, &model->arena, scratch, &io->file));
+    return require_model(model->ctx, *out);
+}
+
 static osg_status scan_and_decode(osg_model *model, arena *scratch)
 {
     osg_context *ctx = model->ctx;
     const input *file = &model->io->file;
     Onnx__ModelProto *proto = NULL;
-    heavy_list heavy = {0};
 
-    TRY(find_heavy(&heavy, scratch, file));
-    model->io->has_heavy_first = heavy.spans.count && heavy.spans.at->offset == heavy.graph_start;
-    TRY(ahead_start(file, &heavy));
-    osg_status status = scan_model(&proto, &model->arena, scratch, file);
-    if (status == OSG_OK)
-        status = require_model(ctx, proto);
+    osg_status status = read_message(&proto, model, scratch);
     if (status == OSG_ERR_MODEL) {
         const char *format = sniff_format(file);
         return format ? fail(ctx, status, "%s is %s", file->name, format)

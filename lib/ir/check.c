@@ -1,7 +1,12 @@
 /* The integrity check: what must hold of any graph, whatever its operators mean. */
 #include "ir/ir.h"
 
-static osg_status check_input(const osg_node *node, const osg_value *value, uint32_t passed)
+typedef struct wiring_check {
+    uint32_t passed; /* the mark of the nodes so far */
+    bool may_sort;   /* so that a fault needs no message yet */
+} wiring_check;
+
+static osg_status check_input(const osg_node *node, const osg_value *value, wiring_check w)
 {
     osg_model *model = node->graph->model;
     const char *fault = NULL;
@@ -10,10 +15,10 @@ static osg_status check_input(const osg_node *node, const osg_value *value, uint
         fault = "no node, input or initializer defines: correct the model, or export it again";
     else if (!graph_encloses(value->graph, node->graph))
         fault = "belongs to a graph that does not enclose the node: export the model again";
-    else if (value->producer && value->producer->mark != passed)
+    else if (value->producer && value->producer->mark != w.passed)
         fault = "a later node computes: sort the nodes, as osg_model_sort does";
-    if (!fault)
-        return OSG_OK;
+    if (!fault || w.may_sort)
+        return fault ? OSG_ERR_MODEL : OSG_OK;
     return fail(model->ctx, OSG_ERR_MODEL, "%s reads \"%s\", which %s",
                 node_label(&model->arena, node), value->name, fault);
 }
@@ -35,7 +40,7 @@ static osg_status check_output(const osg_graph *graph, const osg_value *value)
     return OSG_OK;
 }
 
-static osg_status check_graph(osg_graph *graph, uint32_t passed)
+static osg_status check_graph(osg_graph *graph, wiring_check w)
 {
     osg_model *model = graph->model;
     int default_opset = graph_opset(graph, "");
@@ -48,37 +53,34 @@ static osg_status check_graph(osg_graph *graph, uint32_t passed)
                         node_label(&model->arena, node), *node->domain ? node->domain : "ai.onnx");
         for (size_t i = 0; i < node->input_count; i++)
             if (node->inputs[i].value)
-                TRY(check_input(node, node->inputs[i].value, passed));
+                TRY(check_input(node, node->inputs[i].value, w));
         EACH_SUBGRAPH (body, node)
-            TRY(check_graph(body, passed));
-        node->mark = passed;
+            TRY(check_graph(body, w));
+        node->mark = w.passed;
     }
     for (size_t i = 0; i < graph->outputs.count; i++)
         TRY(check_output(graph, osg_graph_output(graph, i)));
     return OSG_OK;
 }
 
-osg_status model_check_wiring(osg_model *model)
+static osg_status check_wiring(osg_model *model, bool may_sort)
 {
-    uint32_t passed = fresh_mark(model);
+    wiring_check w = {fresh_mark(model), may_sort};
 
     for (size_t i = 0; i < model->functions.count; i++)
-        TRY(check_graph(model->functions.at[i]->body, passed));
-    TRY(check_graph(model->graph, passed));
+        TRY(check_graph(model->functions.at[i]->body, w));
+    TRY(check_graph(model->graph, w));
     model->checked_at = model->sorted_at = model->edits + 1;
     return OSG_OK;
 }
 
 osg_status model_sort_and_check(osg_model *model)
 {
-    osg_status earlier = model->ctx->failure;
-
     /* Most models are in order, which the check shows on its way. */
-    if (model->checked_at == model->edits + 1 || model_check_wiring(model) == OSG_OK)
+    if (model->checked_at == model->edits + 1 || check_wiring(model, true) == OSG_OK)
         return OSG_OK;
-    model->ctx->failure = earlier;
     TRY(osg_model_sort(model));
-    return model_check_wiring(model);
+    return check_wiring(model, false);
 }
 
 static osg_status check_typed(osg_context *ctx, const port_list *ports, const char *what)
@@ -93,7 +95,7 @@ static osg_status check_typed(osg_context *ctx, const port_list *ports, const ch
 
 osg_status osg_model_check(osg_model *model)
 {
-    TRY(model_check_wiring(model));
+    TRY(check_wiring(model, false));
     TRY(check_typed(model->ctx, graph_inputs(model->graph), "input"));
     return check_typed(model->ctx, &model->graph->outputs, "output");
 }

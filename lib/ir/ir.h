@@ -257,8 +257,8 @@ osg_status model_index_functions(osg_model *model);
 /* The model's function that the node calls, or NULL. */
 ir_function *node_function(const osg_node *node);
 
-/* check.c: osg_model_check, but the main graph's inputs and outputs need no types yet. */
-osg_status model_check_wiring(osg_model *model);
+/* check.c: osg_model_sort and osg_model_check, but the main graph's inputs and outputs need no
+ * types yet. */
 osg_status model_sort_and_check(osg_model *model);
 
 /* sort.c: a `mark` that no node has. */

@@ -103,7 +103,7 @@ static bool add_given(description *d, osg_rewriter *rw, const osg_attr *attr)
 static void add_default(description *d, const op_attr *def)
 {
     if (def->type == OSG_ATTR_INT)
-        add_number(d, def->default_int);
+        add_bytes(d, &def->default_int, sizeof def->default_int);
     else if (def->type == OSG_ATTR_FLOAT)
         add_bytes(d, &def->default_float, sizeof def->default_float);
     else

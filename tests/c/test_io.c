@@ -277,11 +277,13 @@ static void the_fields_win_over_an_origin_that_moved(void **state)
     osg_model *model = through_memory(adder(0, false));
     osg_node *add = model->graph->first, *relu = NULL;
     osg_value *x = find(model, "x");
+    Onnx__NodeProto origin = ONNX__NODE_PROTO__INIT;
 
     (void)state;
-    ((Onnx__NodeProto *)add->origin)->doc_string = "kept";
+    origin.op_type = "Add";
+    origin.doc_string = "kept";
     OK(osg_node_new(&relu, model->graph, NULL, "", "Relu", &x, 1, 1));
-    relu->origin = add->origin;
+    relu->origin = &origin;
     OK(osg_value_rename(relu->outputs[0], "z"));
     OK(osg_graph_set_output(model->graph, 0, relu->outputs[0]));
     OK(osg_node_remove(add));

@@ -177,6 +177,16 @@ def test_fix_gives_the_commands_bytes_and_a_recipe_that_does_too(tmp_path):
         osg.fix(UNET.read_bytes(), TARGET, progress=lambda stage, *_: stage != "check")
 
 
+def test_fix_loads_a_model_once_if_no_cure_is_taken_back():
+    ends = []
+
+    def progress(stage, done, total):
+        ends.append((stage, done == total))
+
+    fixed = osg.fix(UNET.read_bytes(), TARGET, progress=progress)
+    assert len(fixed.report.steps) > 1 and ends.count(("load", True)) == 1
+
+
 def test_a_fix_that_leaves_errors_refuses_or_cuts():
     model = build(
         "g (float[N, 4] x) => (int64[2, M] y) { a = MatMul(x, w) y = NonZero(a) }", w=normal(4, 4)
