@@ -141,12 +141,8 @@ static const fact *fact_of_source(analysis *an, const osg_value *value)
     return fact_from_type(an, value_type(value), value->input != NULL);
 }
 
-const fact *fact_of(const osg_value *value)
+static __attribute__((noinline)) const fact *bring_up_to_date(analysis *an, const osg_value *value)
 {
-    analysis *an = value ? value->graph->model->analysis : NULL;
-
-    if (!an || value->removed)
-        return &unknown_fact;
     if (!value->producer && !value->fact)
         ((osg_value *)value)->fact = fact_of_source(an, value);
     /* Past this depth the fact from before the edit is used. It still holds, since a rewrite does
@@ -157,6 +153,16 @@ const fact *fact_of(const osg_value *value)
         an->demands--;
     }
     return value->fact ? value->fact : &unknown_fact;
+}
+
+const fact *fact_of(const osg_value *value)
+{
+    analysis *an = value ? value->graph->model->analysis : NULL;
+
+    if (!an || value->removed)
+        return &unknown_fact;
+    bool is_current = value->fact && !(value->producer && value->producer->stale);
+    return is_current ? value->fact : bring_up_to_date(an, value);
 }
 
 static void analyse_graph(osg_graph *graph)

@@ -97,14 +97,11 @@ void arena_clear(arena *a)
 {
     struct arena_block *first = a->blocks;
 
-    if (first && !first->previous && a->at == (char *)(first + 1))
+    if (first && !first->previous && first->grade == FIRST_BLOCK) {
+        a->at = (char *)(first + 1);
         return;
-    while (first && first->previous)
-        first = first->previous;
-    if (first && first->grade == FIRST_BLOCK)
-        arena_rewind(a, (arena){a->ctx, first, (char *)(first + 1), (char *)first + FIRST_BLOCK});
-    else
-        arena_free(a);
+    }
+    arena_free(a);
 }
 
 void arena_free(arena *a)

@@ -24,7 +24,7 @@ char *arena_strndup(arena *a, const char *bytes, size_t size);
 /* Frees all that was allocated since `mark`, a copy of the arena taken earlier. */
 void arena_rewind(arena *a, arena mark);
 
-/* Frees all objects, but keeps a small block for the next ones. */
+/* Frees all objects, but keeps the block for the next ones if there is just a small one. */
 void arena_clear(arena *a);
 void arena_free(arena *a);
 

@@ -190,7 +190,7 @@ osg_status output_open(output *out, arena *a, const destination *to, const right
     output probe = {a, to, .fd = -1};
     rights like;
 
-    *out = (output){a, to, nameless};
+    *out = (output){a, to, nameless, .was_begun = nameless >= 0};
     if (to->is_stream)
         return open_stream(out, limits);
     /* What a link leads to is not being replaced, and may be read-only or someone else's. */
@@ -208,19 +208,10 @@ void reserve_blocks(int fd, uint64_t size)
     (void)fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, (off_t)size);
 }
 
-osg_status output_set_size(output *out, uint64_t size)
+void output_reserve(output *out, uint64_t size)
 {
-    struct stat file;
-
     out->size = size;
-    if (out->to->is_stream)
-        return OSG_OK;
-    /* A copy that was made ahead may have more bytes or blocks than the result. */
-    if (fstat(out->fd, &file) ||
-        (file.st_blocks && ftruncate(out->fd, MIN(file.st_size, (off_t)size))))
-        return fail_to_write(out);
     reserve_blocks(out->fd, size);
-    return OSG_OK;
 }
 
 osg_status output_write(void *out, const uint8_t *bytes, size_t size)
@@ -244,6 +235,9 @@ osg_status output_write(void *out, const uint8_t *bytes, size_t size)
 
 osg_status output_finish(output *out, bool durable)
 {
+    /* A copy that was made ahead may have more bytes or blocks than the result. */
+    if (out->was_begun && ftruncate(out->fd, (off_t)out->written))
+        return fail_to_write(out);
     if (durable && fsync(out->fd))
         return fail_to_write(out);
     /* NFS reports a failed write when a descriptor is closed, and ours must stay open. */
@@ -344,7 +338,7 @@ static osg_status write_file(output *out, const void *bytes, size_t size, bool r
     const destination *to = out->to;
     bool done = false;
 
-    TRY(output_set_size(out, size));
+    output_reserve(out, size);
     TRY(size ? output_write(out, bytes, size) : OSG_OK);
     TRY(output_finish(out, false));
     if (to->is_stream)

@@ -35,6 +35,7 @@ typedef struct output {
     int fd;
     const char *partial;            /* its name until it is published, while it has one */
     char name[PATH_MAX + NAME_MAX]; /* holds that, so that publishing needs no memory */
+    bool was_begun;                 /* before it was opened */
     bool defers;
     sigset_t deferred; /* the signals that would end the process and leave `partial` behind */
     uint64_t written, size;
@@ -52,8 +53,7 @@ void reserve_blocks(int fd, uint64_t size);
 osg_status output_open(output *out, arena *a, const destination *to, const rights_list *limits,
                        int nameless);
 
-/* Comes before the first write. */
-osg_status output_set_size(output *out, uint64_t size);
+void output_reserve(output *out, uint64_t size);
 osg_status output_write(void *out, const uint8_t *bytes, size_t size);
 
 /* After the last write. With `durable`, waits for the disk. */

@@ -105,8 +105,13 @@ static size_t size_of(const piece *part)
 
 static void pack_message(packer *p, unsigned field, const piece *part)
 {
-    pack_header(p, field, size_of(part));
-    protobuf_c_message_pack_to_buffer(part->message, &p->base);
+    size_t size = size_of(part);
+
+    pack_header(p, field, size);
+    if (p->out)
+        protobuf_c_message_pack_to_buffer(part->message, &p->base);
+    else
+        p->size += size;
 }
 
 /* Leaves out the messages of `limit` bytes or more. */
@@ -115,7 +120,7 @@ static void pack_list(packer *p, const packed_list *list, size_t limit)
     for (size_t i = 0; i < list->pieces.count; i++) {
         const piece *part = &list->pieces.at[i];
         append(&p->base, part->size, part->bytes);
-        if (part->message && size_of(part) < limit)
+        if (part->message && (limit == SIZE_MAX || size_of(part) < limit))
             pack_message(p, list->field, part);
     }
 }

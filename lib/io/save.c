@@ -77,7 +77,7 @@ static osg_status fill(saver *s, output *file, uint64_t size,
 {
     TRY(output_open(file, &s->arena, &s->to, &s->limits,
                     out.ahead ? ahead_release_file(out.ahead) : -1));
-    TRY(output_set_size(file, size));
+    output_reserve(file, size);
     TRY(write(&out, &s->encoder));
     TRY(sink_flush(&out));
     /* Syncing takes several times as long, so it is done only when the input is replaced. */

@@ -8,19 +8,6 @@ const char *selection_name(const osg_node *node)
     return *node->name || !output ? node->name : output->name;
 }
 
-static const void *find_root(const op_def *op, const void *rewriter)
-{
-    const osg_rewriter *rw = rewriter;
-    bool is_named = op->traits & rw->root_traits || has_word(rw->pass->roots, op->name);
-
-    return is_named && !op->domain ? op : NULL;
-}
-
-bool is_root_op(osg_rewriter *rw, const op_def *op)
-{
-    return op && op_answer(&rw->roots, op, find_root, rw);
-}
-
 static bool is_selected(const osg_rewriter *rw, const osg_node *node)
 {
     return (!rw->only || osg_setting_selects(rw->only, selection_name(node))) &&

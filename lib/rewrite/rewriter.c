@@ -4,8 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { NODES_PER_TICK = 4096 };
-
 osg_model *osg_rewriter_model(const osg_rewriter *rw)
 {
     return rw->model;
@@ -26,11 +24,6 @@ const osg_setting *osg_rewriter_option(const osg_rewriter *rw, const char *name)
 dim osg_dim_from_int(osg_rewriter *rw, int64_t n)
 {
     return dim_const(rw->pool, n);
-}
-
-osg_status rewriter_status(const osg_rewriter *rw)
-{
-    return rw->model->ctx->failure;
 }
 
 const char *focus_name(const osg_rewriter *rw)
@@ -118,15 +111,6 @@ void remove_orphans(osg_model *model)
     }
 }
 
-osg_status rewriter_tick(osg_rewriter *rw)
-{
-    size_t done = rw->ticks++;
-
-    if (done % NODES_PER_TICK)
-        return OSG_OK;
-    return report_progress(rw->model->ctx, rw->pass->name, done, rw->model->node_count);
-}
-
 osg_status rewriter_focus(osg_rewriter *rw, osg_node *node)
 {
     osg_model *model = rw->model;
@@ -138,7 +122,8 @@ osg_status rewriter_focus(osg_rewriter *rw, osg_node *node)
         rw->halfway |= rw->accounted_edits != model->edits;
         TRY(node ? rewriter_tick(rw) : OSG_OK);
     }
-    remove_orphans(model);
+    if (model->orphans)
+        remove_orphans(model);
     if (rw->memo.capacity)
         map_free(&rw->memo);
     arena_clear(&rw->scratch);
@@ -152,6 +137,7 @@ osg_status rewriter_focus(osg_rewriter *rw, osg_node *node)
     rw->first_new_node = model->node_ids;
     rw->accounted_edits = model->edits;
     rw->replaced = false;
-    emit_at(rw, node ? node->graph : model->graph, node);
+    rw->graph = node ? node->graph : model->graph;
+    rw->before = node;
     return OSG_OK;
 }

@@ -62,7 +62,15 @@ osg_status rewriter_run_with(osg_rewriter *rw, const osg_pass *pass, const pass_
 osg_status rewriter_reanalyse(osg_rewriter *rw, int64_t least_dim, const char *batch);
 
 /* Counts a node towards the progress that the caller is told of. */
-osg_status rewriter_tick(osg_rewriter *rw);
+static inline osg_status rewriter_tick(osg_rewriter *rw)
+{
+    enum { NODES_PER_TICK = 4096 };
+    size_t done = rw->ticks++;
+
+    if (done % NODES_PER_TICK)
+        return OSG_OK;
+    return report_progress(rw->model->ctx, rw->pass->name, done, rw->model->node_count);
+}
 
 /* Emits before `before`, or at the end of `graph` if that is NULL. */
 void emit_at(osg_rewriter *rw, osg_graph *graph, osg_node *before);
@@ -88,7 +96,10 @@ bool is_root_op(osg_rewriter *rw, const op_def *op);
 void note_unreached(osg_rewriter *rw);
 
 /* The first failure of an emitter, of the analysis or of an allocation, or OSG_OK. */
-osg_status rewriter_status(const osg_rewriter *rw);
+static inline osg_status rewriter_status(const osg_rewriter *rw)
+{
+    return rw->model->ctx->failure;
+}
 
 /* Removes the values that have lost their last use, and what only they needed. */
 void remove_orphans(osg_model *model);

@@ -19,6 +19,19 @@ static double now(void)
     return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
 }
 
+static const void *find_root(const op_def *op, const void *rewriter)
+{
+    const osg_rewriter *rw = rewriter;
+    bool is_named = op->traits & rw->root_traits || has_word(rw->pass->roots, op->name);
+
+    return is_named && !op->domain ? op : NULL;
+}
+
+bool is_root_op(osg_rewriter *rw, const op_def *op)
+{
+    return op && op_answer(&rw->roots, op, find_root, rw);
+}
+
 static bool is_root(osg_rewriter *rw, const osg_node *node)
 {
     return !node->problem && (!rw->pass->roots || is_root_op(rw, node->op));
