@@ -51,11 +51,6 @@ static int64_t bytes_of(const fact *f)
     return bytes;
 }
 
-static bool is_needed(const osg_value *value)
-{
-    return value && (value->uses || value->pinned);
-}
-
 /* What a node reads, as far as folding goes. */
 typedef struct sources {
     const folder *folder;
@@ -281,8 +276,8 @@ static osg_status fold(osg_rewriter *rw, osg_node *node)
     bool from_constants = find_sources(&s);
     for (size_t i = 0; i < node->output_count; i++) {
         bool known = fact_of(node->outputs[i])->data != NULL;
-        some_known |= known && is_needed(node->outputs[i]);
-        all_known &= known || !is_needed(node->outputs[i]);
+        some_known |= known && value_is_used(node->outputs[i]);
+        all_known &= known || !value_is_used(node->outputs[i]);
     }
     if (!from_constants && !some_known)
         return OSG_OK;
@@ -295,7 +290,7 @@ static osg_status fold(osg_rewriter *rw, osg_node *node)
     if (!results)
         return OSG_ERR_MEMORY;
     for (size_t i = 0; i < node->output_count; i++)
-        if (is_needed(node->outputs[i]) && (from_constants || fact_of(node->outputs[i])->data))
+        if (value_is_used(node->outputs[i]) && (from_constants || fact_of(node->outputs[i])->data))
             results[i] = fact_of(node->outputs[i]);
     if (from_constants && !all_known)
         return fold_large(rw, &s, results);

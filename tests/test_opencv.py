@@ -7,6 +7,7 @@ from one_node import Fed, fed, graph, node, values
 from one_node_opencv import ALL, FOUR, LATER, OLD, SIDES, STATE, chain, recurrent, resize
 from runtimes import why_absent
 from support import assert_close, build, check, command, ops, rewrite, run
+from targets import findings
 from test_agreement import fixed, objection
 
 ADAPT = ("adapt-to-opencv", "fold-constants")
@@ -134,3 +135,21 @@ def test_an_unknown_form_is_a_recipe_error(tmp_path):
     entry = "adapt-to-opencv: {forms: [broadcast]}"
     done = command("run", tmp_path / "m.onnx", "-o", tmp_path / "o.onnx", "--pass", entry)
     assert done.returncode == 2 and '"broadcasts"' in done.stderr
+
+
+@pytest.mark.skipif(bool(why_absent("opencv-5")), reason="OpenCV 5 is not installed")
+@pytest.mark.parametrize("wrap", [np.int64, lambda rows: Fed(np.int64(rows))])
+def test_negative_indices_of_a_gather_nd_are_cured(wrap):
+    case = node("GatherND", fed(2, 3, 4), wrap([[-1, 0], [0, -2], [1, 2]]))
+    assert objection("opencv-5", case)
+    cured = fixed("opencv-5", case.model)
+    assert not objection("opencv-5", case, cured) and not findings(cured, "opencv-5")
+
+
+@pytest.mark.skipif(bool(why_absent("opencv-4.10")), reason="OpenCV 4.10 is not installed")
+def test_integers_that_opencv_4_may_round_are_a_warning():
+    case = node("Add", Fed(np.int32([[2**24 + 1, 1]])), Fed(np.int32([[2, 1]])))
+    assert objection("opencv-4.10", case)
+    (found,) = findings(case.model, "opencv-4.10")
+    assert (found["code"], found["severity"]) == ("miscomputed", "warning")
+    assert not findings(node("ArgMax", fed(2, 3), axis=1).model, "opencv-4.10")

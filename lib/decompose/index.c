@@ -66,22 +66,17 @@ static osg_value *one_hot(decomposer *d)
     return emit(rw, "Where", hot, emit_gather(rw, values, osg_emit_int(rw, OSG_INT64, 1), 0), off);
 }
 
-static int axis_of(const osg_node *node)
-{
-    return (int)from_front(attr_int(node, "axis"), input_fact(node, 0)->rank);
-}
-
 static void precheck_hardmax(precheck *pre)
 {
-    need_positions(pre, pre->x, axis_of(pre->node));
-    if (pre->node->opset < 13 && axis_of(pre->node) != pre->x->rank - 1)
+    need_positions(pre, pre->x, front_axis(pre->node));
+    if (pre->node->opset < 13 && front_axis(pre->node) != pre->x->rank - 1)
         rule_out(pre, "before opset 13 it works across several axes");
 }
 
 static osg_value *hardmax(decomposer *d)
 {
     osg_rewriter *rw = d->rw;
-    int axis = axis_of(d->node);
+    int axis = front_axis(d->node);
     osg_value *positions = add_axes(rw, emit_positions(rw, d->x, axis), 1, d->rank - 1 - axis);
     osg_value *best = emit(rw, "ArgMax", d->x);
 
@@ -110,14 +105,14 @@ static osg_value *part_of_shape(decomposer *d)
 static void precheck_split(precheck *pre)
 {
     if (need_rank(pre, pre->x) && pre->opset < 13)
-        need_dim(pre, pre->x, axis_of(pre->node));
+        need_dim(pre, pre->x, front_axis(pre->node));
 }
 
 /* All parts have the dim divided by their number, rounded up; the last has what is left. */
 static void put_sizes(const decomposer *d, osg_node *split)
 {
     osg_rewriter *rw = d->rw;
-    int64_t count = d->node->output_count, whole = fixed_dim(fact_of(d->x), axis_of(d->node));
+    int64_t count = d->node->output_count, whole = fixed_dim(fact_of(d->x), front_axis(d->node));
     int64_t *sizes = NEW_ARRAY(&rw->scratch, int64_t, count);
     osg_value **parts = NEW_ARRAY(&rw->scratch, osg_value *, count);
 
@@ -130,7 +125,7 @@ static void put_sizes(const decomposer *d, osg_node *split)
         return;
     }
     osg_emit_before(rw, split);
-    osg_value *length = add_axes(rw, emit_dim_at(rw, d->x, axis_of(d->node)), 0, 1);
+    osg_value *length = add_axes(rw, emit_dim_at(rw, d->x, front_axis(d->node)), 0, 1);
     osg_value *others = osg_emit_int(rw, OSG_INT64, count - 1),
               *more = emit(rw, "Add", length, others);
     osg_value *size = emit(rw, "Div", more, osg_emit_int(rw, OSG_INT64, count));
@@ -145,7 +140,7 @@ static osg_value *split_by_sizes(decomposer *d)
 
     if (!split)
         return NULL;
-    osg_put_int(d->rw, split, "axis", axis_of(d->node));
+    osg_put_int(d->rw, split, "axis", front_axis(d->node));
     put_sizes(d, split);
     for (size_t i = 0; i < split->output_count; i++)
         d->with[i] = split->outputs[i];

@@ -71,15 +71,10 @@ static osg_value *from_start(osg_rewriter *rw, osg_value *indices, osg_value *si
     return emit(rw, "Where", is_negative, emit(rw, "Add", indices, size), indices);
 }
 
-static int axis_of(const osg_node *node)
-{
-    return (int)from_front(attr_int(node, "axis"), input_fact(node, 0)->rank);
-}
-
 static void precheck_elements(precheck *pre)
 {
     const fact *indices = input_fact(pre->node, INDICES_INPUT);
-    int axis = axis_of(pre->node);
+    int axis = front_axis(pre->node);
 
     if (!need_reduction(pre))
         return;
@@ -96,7 +91,7 @@ static osg_value *padded_to_data(const decomposer *d, osg_value *y)
     bool covers = true;
 
     for (int i = 0; i < d->rank; i++)
-        covers &= i == axis_of(d->node) || osg_dim_equal(x->dims[i], indices->dims[i]) == YES;
+        covers &= i == front_axis(d->node) || osg_dim_equal(x->dims[i], indices->dims[i]) == YES;
     if (covers)
         return y;
     osg_value *pads[] = {osg_emit_i64s(rw, none, d->rank), NULL}, *whole = emit(rw, "Shape", d->x);
@@ -108,7 +103,7 @@ static osg_value *padded_to_data(const decomposer *d, osg_value *y)
 static osg_value *scatter_elements(decomposer *d)
 {
     osg_rewriter *rw = d->rw;
-    int axis = axis_of(d->node);
+    int axis = front_axis(d->node);
     osg_value *indices = osg_node_input(d->node, INDICES_INPUT);
     osg_value *cells = add_axes(rw, emit_positions(rw, d->x, axis), 1, d->rank - axis);
 
@@ -223,7 +218,7 @@ static void precheck_top(precheck *pre)
 
 static osg_value *along(const decomposer *d, osg_value *y)
 {
-    osg_put_int(d->rw, osg_node_of(y), "axis", axis_of(d->node));
+    osg_put_int(d->rw, osg_node_of(y), "axis", front_axis(d->node));
     return y;
 }
 
@@ -237,7 +232,7 @@ static osg_value *filled_like(osg_rewriter *rw, osg_value *x, osg_value *filling
 static osg_value *losers(const decomposer *d, osg_value *x, osg_value *winners, int64_t gone)
 {
     osg_rewriter *rw = d->rw;
-    int axis = axis_of(d->node);
+    int axis = front_axis(d->node);
     osg_value *zero = osg_emit_int(rw, OSG_INT64, 0), *zeros = filled_like(rw, x, zero);
     osg_value *one = osg_emit_int(rw, OSG_INT64, 1), *whole = emit_dim_at(rw, d->x, axis);
     osg_value *length = emit(rw, "Sub", whole, osg_emit_int(rw, OSG_INT64, gone));
@@ -279,7 +274,7 @@ static osg_value *top_in_rounds(decomposer *d)
     }
     for (size_t i = 0; i < COUNT(found); i++)
         d->with[i] =
-            rounds > 1 ? osg_emit_concat(rw, found[i], rounds, axis_of(d->node)) : found[i][0];
+            rounds > 1 ? osg_emit_concat(rw, found[i], rounds, front_axis(d->node)) : found[i][0];
     return d->with[0];
 }
 

@@ -285,11 +285,6 @@ static bool is_dilated(const osg_node *node)
     return false;
 }
 
-static bool is_padded_alike(const osg_node *node)
-{
-    return attr_is(node, "auto_pad", "SAME_UPPER") || attr_is(node, "auto_pad", "SAME_LOWER");
-}
-
 static void precheck_pool(precheck *pre)
 {
     const fact *y = output_fact(pre->node, 0);
@@ -298,7 +293,7 @@ static void precheck_pool(precheck *pre)
         need_power(pre);
     if (output_is_used(pre->node, 1))
         rule_out(pre, "its Indices are used");
-    if (is_padded_alike(pre->node) && is_dilated(pre->node))
+    if (pads_to_same(pre->node) && is_dilated(pre->node))
         rule_out(pre, "runtimes differ on auto_pad with dilations");
     for (int i = 2; need_axes(pre) && i < pre->x->rank; i++) {
         window_axis w = window_axis_of(pre->node, i - 2);
@@ -321,7 +316,7 @@ static taps pool_taps(const decomposer *d, int axis)
     int64_t size = fixed_dim(fact_of(d->x), axis), step = (w.span - 1) / MAX(w.kernel - 1, 1);
     taps t = new_taps(d->rw, fixed_dim(output_fact(d->node, 0), axis), w.kernel);
 
-    if (is_padded_alike(d->node)) {
+    if (pads_to_same(d->node)) {
         int64_t padding = MAX((t.length - 1) * w.stride + w.span - size, 0);
         w.before = (padding + attr_is(d->node, "auto_pad", "SAME_LOWER")) / 2;
         w.after = padding - w.before;

@@ -178,7 +178,7 @@ osg_status osg_graph_remove_input(osg_graph *graph, size_t index)
         graph_drop_input(value);
         return OSG_OK;
     }
-    if (value->uses || value->pinned)
+    if (value_is_used(value))
         return fail(ctx, OSG_ERR_ARGUMENT, "the input \"%s\" is still used", value->name);
     value_remove(value);
     return OSG_OK;
@@ -300,7 +300,7 @@ osg_status osg_graph_remove_initializer(osg_graph *graph, osg_value *value)
     TRY(need_own_value(graph, value));
     if (!value->tensor)
         return fail(ctx, OSG_ERR_ARGUMENT, "\"%s\" is not an initializer", value->name);
-    if (value->uses || value->pinned)
+    if (value_is_used(value))
         return fail(ctx, OSG_ERR_ARGUMENT, "the initializer \"%s\" is still used", value->name);
     value_remove(value);
     return OSG_OK;

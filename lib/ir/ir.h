@@ -300,6 +300,7 @@ const ir_type *value_type(const osg_value *value);
 osg_status value_set_type(osg_value *value, const ir_type *type);
 void value_drop_annotation(osg_value *value);
 bool value_has_one_use(const osg_value *value);
+bool value_is_used(const osg_value *value);      /* or pinned; NULL is not */
 osg_tensor *node_constant(const osg_node *node); /* of a Constant node, else NULL */
 bool value_is_defined(const osg_value *value);
 void value_orphan(osg_value *value);

@@ -196,7 +196,7 @@ osg_status osg_node_new(osg_node **out, osg_graph *graph, osg_node *before, cons
 bool node_is_unused(const osg_node *node)
 {
     for (size_t i = 0; i < node->output_count; i++)
-        if (node->outputs[i] && (node->outputs[i]->uses || node->outputs[i]->pinned))
+        if (value_is_used(node->outputs[i]))
             return false;
     return true;
 }

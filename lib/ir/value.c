@@ -247,6 +247,11 @@ void use_set(osg_use *use, osg_value *value)
     }
 }
 
+bool value_is_used(const osg_value *value)
+{
+    return value && (value->uses || value->pinned);
+}
+
 bool value_has_one_use(const osg_value *value)
 {
     return value->uses && !value->uses->next && !value->pinned;

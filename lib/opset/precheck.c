@@ -120,10 +120,19 @@ window_axis window_axis_of(const osg_node *node, int axis)
                          entry(node, "output_padding", axis, 0)};
 }
 
+int front_axis(const osg_node *node)
+{
+    return (int)from_front(attr_int(node, "axis"), input_fact(node, 0)->rank);
+}
+
+bool pads_to_same(const osg_node *node)
+{
+    return attr_is(node, "auto_pad", "SAME_UPPER") || attr_is(node, "auto_pad", "SAME_LOWER");
+}
+
 bool output_is_used(const osg_node *node, size_t index)
 {
-    const osg_value *value = osg_node_output(node, index);
-    return value && (value->uses || value->pinned);
+    return value_is_used(osg_node_output(node, index));
 }
 
 osg_value *emit_dim_at(osg_rewriter *rw, osg_value *x, int axis)

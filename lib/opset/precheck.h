@@ -32,6 +32,8 @@ int64_t fixed_dim(const fact *f, int axis);
 
 /* The axis counted from the front, if the rank is known. */
 int64_t from_front(int64_t axis, int rank);
+int front_axis(const osg_node *node);    /* its `axis` of the first input, from the front */
+bool pads_to_same(const osg_node *node); /* by `auto_pad` */
 
 /* What a convolution or a pool says of one spatial axis, with the defaults. `span` reaches from the
  * first tap to the last, and is below 1 if unknown; `extra` is the output_padding. */

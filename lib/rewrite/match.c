@@ -15,7 +15,7 @@ osg_node *osg_absorbable(const osg_rewriter *rw, const osg_value *value, const c
         (rw->node && node->graph != rw->node->graph) || !osg_rewriter_allows(rw, node))
         return NULL;
     for (size_t i = 1; i < node->output_count; i++)
-        if (node->outputs[i] && (node->outputs[i]->uses || node->outputs[i]->pinned))
+        if (value_is_used(node->outputs[i]))
             return NULL;
     return node;
 }

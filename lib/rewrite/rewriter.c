@@ -102,7 +102,7 @@ void remove_orphans(osg_model *model)
         osg_value *value = model->orphans;
         model->orphans = value->next_orphan;
         value->orphaned = false;
-        if (value->removed || value->uses || value->pinned)
+        if (value->removed || value_is_used(value))
             continue;
         if (value->producer && node_is_unused(value->producer))
             osg_node_remove(value->producer);

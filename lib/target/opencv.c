@@ -397,6 +397,19 @@ static void scan_baked_sizes(checker *c, const rule *r)
     }
 }
 
+static bool computes_signed_indices(const osg_node *node)
+{
+    return opencv_misreads_indices(node) && !input_fact(node, 1)->data;
+}
+
+static bool returns_large_integers(const osg_node *node)
+{
+    const osg_value *y = osg_node_output(node, 0);
+
+    return y && y->output_count && dtype_is_integer(fact_of(y)->type) &&
+           !interval_within(fact_of(y)->range, OPENCV_EXACT_INTEGERS);
+}
+
 /* Rules that differ in a few fields. */
 /* clang-format off */
 #define V4_6 .through = OPENCV_4_6
@@ -589,7 +602,17 @@ const rule opencv_rules[] = {
     {REJECTED("Scatter ScatterElements", "has a negative axis"), .since = OPENCV_4_10,
      NEGATIVE("axis"), .cure = EXPLICIT},
     {WRONG("GatherND", "has negative indices, which the runtime does not count from the back"), V5,
-     NEGATIVE("indices")},
+     NEGATIVE("indices"), .cure = ADAPT("indices")},
+    {{"miscomputed", WARNING, "GatherND",
+      "may have negative indices, which the runtime does not count from the back", LAYER},
+     V5,
+     .when = computes_signed_indices,
+     .cure = ADAPT("indices")},
+    {{"miscomputed", WARNING, NULL, "gives integers that may pass 2^24, which the runtime rounds",
+      LAYER},
+     V4,
+     .when = returns_large_integers,
+     .advice = "It computes in FLOAT: make sure that they stay smaller."},
     {WRONG("Trilu", "may have more rows than columns, and the runtime leaves the last as they are"),
      V5, .when = may_be_tall, .cure = DECOMPOSE},
 

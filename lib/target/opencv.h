@@ -27,6 +27,9 @@ extern const support opencv_supported[];
     "HardSigmoid HardSwish LeakyRelu Log Mish Neg Reciprocal Relu Round Selu Shrink Sigmoid " \
     "Sign Sin Sinh Softplus Softsign Sqrt Swish Tan Tanh ThresholdedRelu"
 
+/* OpenCV 4 holds integers in FLOAT. */
+#define OPENCV_EXACT_INTEGERS ((interval){-(1 << 24) + 1, (1 << 24) - 1})
+
 enum { OPENCV_TANH_LIMIT = 20 }; /* Tanh is 1 in FLOAT well before it */
 
 /* opencv_elementwise.c */
@@ -50,6 +53,7 @@ bool opencv_lacks_steps(const osg_node *node);
 bool opencv_lacks_split(const osg_node *node);
 bool opencv_lacks_uneven_split(const osg_node *node);
 bool opencv_lacks_gather(const osg_node *node);
+bool opencv_misreads_indices(const osg_node *node);
 bool opencv_lacks_unsqueeze(const osg_node *node);
 bool opencv_lacks_flatten(const osg_node *node);
 bool opencv_lacks_expand(const osg_node *node);

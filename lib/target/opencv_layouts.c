@@ -54,6 +54,11 @@ bool opencv_lacks_gather(const osg_node *node)
            (indices->rank > 0 || indices->range.low < 0 || attr_int(node, "axis") < 0);
 }
 
+bool opencv_misreads_indices(const osg_node *node)
+{
+    return input_fact(node, 1)->range.low < 0;
+}
+
 bool opencv_lacks_unsqueeze(const osg_node *node)
 {
     size_t count;

@@ -13,11 +13,6 @@ bool opencv_is_from_pytorch(const osg_node *node)
     return !strcmp(osg_model_producer(node->graph->model), "pytorch");
 }
 
-static bool pads_to_same(const osg_node *node)
-{
-    return attr_is(node, "auto_pad", "SAME_UPPER") || attr_is(node, "auto_pad", "SAME_LOWER");
-}
-
 static int spatial_rank(const osg_node *node)
 {
     return output_fact(node, 0)->rank < 0 ? 0 : input_fact(node, 0)->rank - 2;

@@ -8,11 +8,6 @@
 
 #include "ir/prune.h"
 
-static bool is_read(const osg_value *value)
-{
-    return value && (value->uses || value->pinned);
-}
-
 /* A node without outputs can only be there for a side effect. */
 static bool must_stay(const osg_node *node)
 {
@@ -36,7 +31,7 @@ static osg_status trim_optional_outputs(osg_rewriter *rw, osg_node *node)
         node_is(node, "Attention"))
         return OSG_OK;
     for (size_t i = node->output_count; i-- > 1;) {
-        if (is_read(node->outputs[i]) || output_def(node, i)->arity != OPTIONAL)
+        if (value_is_used(node->outputs[i]) || output_def(node, i)->arity != OPTIONAL)
             break;
         node_remove_output(node, i);
         TRY(osg_changed(rw, "removed an optional output that nothing reads"));
@@ -52,7 +47,7 @@ static osg_status trim_if(osg_rewriter *rw, osg_node *node)
     if (!gone)
         return OSG_ERR_MEMORY;
     for (size_t i = 0; i < count; i++)
-        gone[i] = !is_read(node->outputs[i]);
+        gone[i] = !value_is_used(node->outputs[i]);
     EACH_SUBGRAPH (branch, node)
         graph_prune_outputs(branch, (pruning){gone, 0, count});
     node_prune_outputs(node, (pruning){gone, 0, count});
@@ -99,11 +94,11 @@ static void mark_loop(liveness *l, const osg_node *loop, size_t carried)
         osg_value *current = osg_graph_input(l->body, k + 2);
         map_put(&next_of, pointer_key(current), osg_graph_output(l->body, k + 1));
         /* Before opset 11 a Loop must carry something. */
-        if (is_read(loop->outputs[k]) || current->pinned || (!k && loop->opset < 11))
+        if (value_is_used(loop->outputs[k]) || current->pinned || (!k && loop->opset < 11))
             mark_value(current, l);
     }
     for (size_t k = carried; k < loop->output_count; k++)
-        if (is_read(loop->outputs[k]))
+        if (value_is_used(loop->outputs[k]))
             mark_value(osg_graph_output(l->body, k + 1), l);
     EACH_NODE (node, l->body)
         if (must_stay(node))
@@ -127,8 +122,8 @@ static osg_status trim_loop_by(osg_rewriter *rw, osg_node *loop, osg_graph *body
     mark_loop(l, loop, carried);
     TRY(gone ? rewriter_status(rw) : OSG_ERR_MEMORY);
     for (size_t k = 0; k < count; k++)
-        gone[k] =
-            k < carried ? !is_live(l, osg_graph_input(body, k + 2)) : !is_read(loop->outputs[k]);
+        gone[k] = k < carried ? !is_live(l, osg_graph_input(body, k + 2))
+                              : !value_is_used(loop->outputs[k]);
     graph_prune_outputs(body, (pruning){gone, 1, count});
     node_prune_outputs(loop, (pruning){gone, 0, count});
     node_prune_inputs(loop, (pruning){gone, 2, MIN(carried, count)});
@@ -177,7 +172,7 @@ static osg_status remove_dead(osg_rewriter *rw, osg_graph *graph)
         kept = dead ? kept : node;
     }
     EACH_INITIALIZER (value, graph) {
-        if (!is_read(value) && osg_value_constant(value)) {
+        if (!value_is_used(value) && osg_value_constant(value)) {
             value_remove(value);
             TRY(osg_changed(rw, "removed an initializer that nothing reads"));
         }

@@ -60,7 +60,7 @@ static osg_value *idle_dropout(osg_rewriter *rw, const osg_node *node)
 {
     const osg_value *mask = osg_node_output(node, 1), *training = osg_node_input(node, 2);
 
-    return first_if(node, !(mask && (mask->uses || mask->pinned)) &&
+    return first_if(node, !value_is_used(mask) &&
                               (!training || is_filled_with(rw, training, 0, EITHER_ZERO) ||
                                is_filled_with(rw, osg_node_input(node, 1), 0, EITHER_ZERO)));
 }

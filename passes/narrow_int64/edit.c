@@ -51,6 +51,6 @@ osg_value *fit_for_output(osg_rewriter *rw, osg_value *value)
 void pass_name_on(osg_value *constant, osg_value *copy)
 {
     /* The name of an input must not come to stand for another type. */
-    if (copy && !constant->uses && !constant->pinned && !constant->input && !copy->input)
+    if (copy && !value_is_used(constant) && !constant->input && !copy->input)
         value_swap_names(constant, copy);
 }

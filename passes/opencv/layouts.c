@@ -200,6 +200,26 @@ static osg_status rewrite_border(osg_rewriter *rw, osg_node *node)
     return replace_by_pieces(rw, node, y);
 }
 
+static osg_status count_from_front(osg_rewriter *rw, osg_node *node)
+{
+    osg_value *indices = osg_node_input(node, 1);
+    const fact *x = input_fact(node, 0), *f = fact_of(indices);
+    int64_t first = attr_int(node, "batch_dims"), depth = 0, sizes[OSG_MAX_RANK];
+    bool is_fixed = f->rank > 0 && osg_dim_as_int(&depth, f->dims[f->rank - 1]) && first >= 0 &&
+                    first + depth <= x->rank;
+
+    for (int64_t i = 0; is_fixed && i < depth; i++)
+        is_fixed = osg_dim_as_int(&sizes[i], x->dims[first + i]);
+    if (!is_fixed || rw->opset < 12)
+        return osg_decline(rw, "it needs opset 12, and fixed sizes for the dims that it indexes");
+    osg_value *zero = osg_emit_i64s(rw, &(int64_t){0}, 1);
+    osg_value *wrapped = emit(rw, "Add", indices, osg_emit_i64s(rw, sizes, (size_t)depth));
+    osg_value *chosen = emit(rw, "Where", emit(rw, "Less", indices, zero), wrapped, indices);
+    /* Max changes no valid index, and proves that none is negative. */
+    osg_value *in[] = {osg_node_input(node, 0), emit(rw, "Max", chosen, zero)};
+    return osg_replace(rw, node, emit_again(rw, node, in, COUNT(in)));
+}
+
 const form layout_forms[] = {
     {"squeezes", "Squeeze", has_axes_input, as_reshape, SIZES_KNOWN},
     {"squeezes", "Unsqueeze", opencv_lacks_unsqueeze, as_reshape, SIZES_KNOWN},
@@ -210,6 +230,7 @@ const form layout_forms[] = {
     {"copies", "Tile", opencv_mistiles, rewrite_repeats, SIZES_KNOWN},
     {"joins", "Concat", opencv_joins_input_in_place, copy_inputs},
     {"gathers", "Gather", opencv_lacks_gather, rewrite_gather, SIZES_KNOWN},
+    {"indices", "GatherND", opencv_misreads_indices, count_from_front, NAMED},
     {"slices", "Slice", opencv_lacks_slice, rewrite_slice, SIZES_KNOWN},
     {"reversals", "Slice", opencv_lacks_steps, rewrite_slice, SIZES_KNOWN},
     {"splits", "Split", opencv_lacks_split, rewrite_split},

@@ -1,8 +1,6 @@
 /* Integers and truth values as the FLOATs that OpenCV 4 holds them in. */
 #include "forms.h"
 
-static const interval exact_in_float = {-(1 << 24) + 1, (1 << 24) - 1};
-
 static osg_value *as_float(osg_rewriter *rw, osg_value *x)
 {
     return fact_of(x)->type == OSG_FLOAT ? x : osg_emit_cast(rw, x, OSG_FLOAT);
@@ -56,7 +54,7 @@ static bool is_exact_in_float(const osg_node *node)
 
     for (size_t i = 0; i < node->input_count; i++) {
         bool fits =
-            !is_data(node, i) || interval_within(input_fact(node, i)->range, exact_in_float);
+            !is_data(node, i) || interval_within(input_fact(node, i)->range, OPENCV_EXACT_INTEGERS);
         all &= fits;
         any |= fits;
     }
@@ -65,7 +63,7 @@ static bool is_exact_in_float(const osg_node *node)
     if (node_has(node, MOVES | SELECTS | POOLS) || has_word("Clip Pad Min Max", node->op_type))
         return all;
     return all && has_word("Abs Add Mul Neg Relu Sign Sub", node->op_type) &&
-           interval_within(y->range, exact_in_float) &&
+           interval_within(y->range, OPENCV_EXACT_INTEGERS) &&
            !interval_within(type_range(y->type), y->range);
 }
 

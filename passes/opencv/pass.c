@@ -111,10 +111,11 @@ const osg_pass pass_adapt_to_opencv = {
     .name = "adapt-to-opencv",
     .summary = "Rewrite forms of operators that OpenCV gets wrong. Follow it with fold-constants.",
     .effect = OSG_ROUNDING,
-    .options = (const osg_option[]){{"forms", OSG_OPTION_NAMES, "true",
-                                     "The forms to rewrite, as `check` names them in its cures. "
-                                     "true leaves out tanhs, which only OpenCV 5 needs."},
-                                    {0}},
+    .options =
+        (const osg_option[]){{"forms", OSG_OPTION_NAMES, "true",
+                              "The forms to rewrite, as `check` names them in its cures. "
+                              "true leaves out tanhs and indices, which only OpenCV 5 needs."},
+                             {0}},
     .check = check_names,
     .run = mind_rounding,
     .rewrite = adapt_to_opencv,

@@ -110,7 +110,7 @@ static osg_status remove_rest(extraction *e)
     }
     for (size_t i = 0; i < inputs->count; i++) {
         osg_value *value = inputs->at[i]->use.value;
-        if (value->uses || value->pinned)
+        if (value_is_used(value))
             continue;
         if (!e->keeps_inputs && i < e->inputs.count)
             osg_decline(e->rw, "no output depends on the input \"%s\"", value->name);
@@ -118,7 +118,7 @@ static osg_status remove_rest(extraction *e)
             value_remove(value);
     }
     EACH_INITIALIZER (value, graph)
-        if (!value->uses && !value->pinned && !value->input)
+        if (!value_is_used(value) && !value->input)
             value_remove(value);
     return OSG_OK;
 }

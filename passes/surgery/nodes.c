@@ -24,7 +24,7 @@ static osg_status bypass(osg_rewriter *rw, osg_node *node, value_list *changed)
         return osg_changed(rw, "removed a node that nothing reads");
     }
     for (size_t i = 1; i < node->output_count; i++)
-        if (node->outputs[i] && (node->outputs[i]->uses || node->outputs[i]->pinned))
+        if (value_is_used(node->outputs[i]))
             return osg_refuse(rw,
                               "its output \"%s\" is read, and only the first can be bypassed. "
                               "Remove what reads it first",
