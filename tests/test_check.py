@@ -311,7 +311,7 @@ def test_each_target_and_code_is_documented():
         re.findall(r'STANDARD\("([a-z-]+)"', (ROOT / "lib" / "target" / "validity.c").read_text())
     )
     for target in json.loads(command("targets", "--json").stdout)["targets"]:
-        assert f"`{target['name']}`" in page
+        assert f"`{target['name']}`" in (ROOT / "docs" / "rules.md").read_text()
         assert all(rule["source"] for rule in target["rules"])
         codes |= {rule["code"] for rule in target["rules"]}
     assert [code for code in codes if f"`{code}`" not in page] == []

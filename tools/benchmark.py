@@ -365,6 +365,8 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> None:
     options = parse_options()
+    # verify then finds the ONNX Runtime that this Python has.
+    os.environ.setdefault("ONNXSURGEON_RUNTIME", sys.prefix)
     if [path.suffix for path in options.models] == [".json"]:
         report = read_report(options.models[0])
     else:

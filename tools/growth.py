@@ -8,12 +8,13 @@ import argparse
 import sys
 import tempfile
 from pathlib import Path
+from statistics import median_low
 
 import onnx
 from benchmark import Failed, duration, memory, run_once
 from onnx import GraphProto, NodeProto, TensorProto, ValueInfoProto, helper
 
-WIDTH, LEVELS, RUNS, LIMIT = 8, 20, 3, 600
+WIDTH, LEVELS, RUNS, LIMIT = 8, 20, 5, 600
 PASSES = ["fold-constants", "static-pads", "dynamic-batch", "flatten-to-reshape", "narrow-int64"]
 COMMANDS = {
     "simplify": "run IN -o OUT --recipe simplify",
@@ -98,7 +99,7 @@ GRAPHS = {make.__name__: make for make in (deep, wide, nested, initializers)}
 
 
 def cell(tool: str, line: str, sources: list[Path]) -> str:
-    """The least time on the larger graph, that over the smaller one's, and the peak memory. The two
+    """The median time on the larger graph, that over the smaller one's, and the peak memory. The two
     take turns, so that a busy spell of the machine slows both."""
 
     def once(source: Path) -> tuple[float, float]:
@@ -108,7 +109,7 @@ def cell(tool: str, line: str, sources: list[Path]) -> str:
         return run_once(argv, LIMIT, source.parent, (0, 1) if "check" in argv else (0,))
 
     try:
-        small, large = map(min, zip(*(map(once, sources) for _ in range(RUNS)), strict=True))
+        small, large = map(median_low, zip(*(map(once, sources) for _ in range(RUNS)), strict=True))
     except Failed as failure:
         sys.exit(f"{line}: {failure}")
     return f"{duration(large[0])}, {large[0] / small[0]:.1f}x, {memory(large[1])}"
