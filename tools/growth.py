@@ -99,8 +99,8 @@ GRAPHS = {make.__name__: make for make in (deep, wide, nested, initializers)}
 
 
 def cell(tool: str, line: str, sources: list[Path]) -> str:
-    """The median time on the larger graph, that over the smaller one's, and the peak memory. The two
-    take turns, so that a busy spell of the machine slows both."""
+    """The median time on the larger graph, that over the smaller one's, and the peak memory. The
+    two take turns, so that a busy spell of the machine slows both."""
 
     def once(source: Path) -> tuple[float, float]:
         paths = {"IN": str(source), "OUT": str(source.with_name("out.onnx"))}

@@ -374,14 +374,15 @@ static folding folding_of(const osg_node *node, int axis)
 
 static void precheck_columns(precheck *pre)
 {
-    const fact *image = input_fact(pre->node, 1), *y = output_fact(pre->node, 0);
+    const fact *image = input_fact(pre->node, 1), *block = input_fact(pre->node, 2);
+    const fact *y = output_fact(pre->node, 0);
 
-    if (!image->data || !input_fact(pre->node, 2)->data || fixed_dim(y, 1) < 1 ||
-        2 * y->rank - 2 > OSG_MAX_RANK)
+    if (!image->data || !block->data || fixed_dim(y, 1) < 1 || 2 * y->rank - 2 > OSG_MAX_RANK) {
         rule_out(pre, "its channels, image_shape and block_shape are not all fixed");
+        return;
+    }
     for (int i = 0; !pre->obstacle && i < image->count; i++)
-        need_room(pre, real_at(image, i) * real_at(input_fact(pre->node, 2), i),
-                  MOST_TABLE_ELEMENTS);
+        need_room(pre, real_at(image, i) * real_at(block, i), MOST_TABLE_ELEMENTS);
 }
 
 /* The columns become [N, C, kernel * blocks, ...], with an axis for each of the image's. */

@@ -32,19 +32,18 @@ static size_t put_header(uint8_t *to, unsigned field, size_t size)
 /* The list's last piece, with room for `size` more bytes; or NULL. */
 static piece *open_piece(packed_list *list, arena *a, size_t size)
 {
-    piece *last = list->pieces.count ? &list->pieces.at[list->pieces.count - 1] : NULL;
-    piece next = {0};
+    size_t count = list->pieces.count;
+    piece last = count ? list->pieces.at[count - 1] : (piece){0}, next = {0};
 
-    if (last && size <= last->capacity - last->size) {
-        if (!last->message)
-            return last;
-        next = (piece){last->bytes + last->size, .capacity = last->capacity - last->size};
+    if (count && size <= last.capacity - last.size) {
+        if (!last.message)
+            return &list->pieces.at[count - 1];
+        next = (piece){last.bytes + last.size, .capacity = last.capacity - last.size};
     } else {
         next.capacity = MAX(size, PIECE_SIZE);
         next.bytes = arena_alloc(a, next.capacity);
     }
-    return next.bytes && vec_push(a, &list->pieces, next) ? &list->pieces.at[list->pieces.count - 1]
-                                                          : NULL;
+    return next.bytes && vec_push(a, &list->pieces, next) ? &list->pieces.at[count] : NULL;
 }
 
 bool pack_item(packed_list *list, arena *a, const ProtobufCMessage *message, bool is_final)
