@@ -34,7 +34,9 @@ static osg_status start(osg_model *model)
 
     if (!pool)
         return OSG_ERR_MEMORY;
-    *an = (analysis){model, pool, {.ctx = ctx}, {.ctx = ctx}, {.ctx = ctx}};
+    an->model = model;
+    an->pool = pool;
+    an->scratch.ctx = an->symbols.ctx = an->rows.ctx = ctx;
     an->sensitive_memory.ctx = an->supposed.ctx = an->pairs.ctx = ctx;
     /* Each node rewinds the scratch arena. One object in it keeps its first block allocated. */
     if (!arena_alloc(&an->scratch, 1) || !model_on_free(model, release, an)) {
@@ -76,11 +78,14 @@ void bind_operator(osg_node *node)
 /* Most facts of a large graph equal a recent one, and can share its memory. */
 static const fact *keep(analysis *an, const fact *f)
 {
-    if (f->kind != KIND_TENSOR || f->self == f || f->elems || (f->data && f->count > SHARED_DATA))
+    bool has_elements = f->data || f->elems;
+
+    if (f->kind != KIND_TENSOR || f->self == f || (has_elements && f->count > SHARED_DATA))
         return fact_keep(&an->model->arena, f);
     uint64_t hash = hash_bytes(f->type, f->dims, MAX(f->rank, 0) * sizeof(dim));
-    if (f->data)
-        hash = hash_bytes(hash, f->data, f->count * element_size(f->type));
+    if (has_elements)
+        hash = f->data ? hash_bytes(hash, f->data, f->count * element_size(f->type))
+                       : hash_bytes(hash, f->elems, f->count * sizeof(dim));
     const fact **recent = &an->recent[hash % COUNT(an->recent)];
     if (!fact_equal(*recent, f))
         *recent = fact_keep(&an->model->arena, f);
@@ -141,8 +146,12 @@ static const fact *fact_of_source(analysis *an, const osg_value *value)
     return fact_from_type(an, value_type(value), value->input != NULL);
 }
 
-static __attribute__((noinline)) const fact *bring_up_to_date(analysis *an, const osg_value *value)
+static __attribute__((noinline)) const fact *bring_up_to_date(const osg_value *value)
 {
+    analysis *an = value->graph->model->analysis;
+
+    if (!an)
+        return &unknown_fact;
     if (!value->producer && !value->fact)
         ((osg_value *)value)->fact = fact_of_source(an, value);
     /* Past this depth the fact from before the edit is used. It still holds, since a rewrite does
@@ -157,12 +166,10 @@ static __attribute__((noinline)) const fact *bring_up_to_date(analysis *an, cons
 
 const fact *fact_of(const osg_value *value)
 {
-    analysis *an = value ? value->graph->model->analysis : NULL;
-
-    if (!an || value->removed)
+    if (!value || value->removed)
         return &unknown_fact;
     bool is_current = value->fact && !(value->producer && value->producer->stale);
-    return is_current ? value->fact : bring_up_to_date(an, value);
+    return is_current ? value->fact : bring_up_to_date(value);
 }
 
 static void analyse_graph(osg_graph *graph)
@@ -201,7 +208,11 @@ static const fact *infer_outputs(analysis *an, osg_node *node)
         in[i] = node->inputs[i].value ? fact_of(node->inputs[i].value) : NULL;
     if (!node->op)
         return node_function(node) ? infer_call(an, node, in) : NULL;
+    precedent *earlier = precedent_for(&an->precedents, node, in);
+    if (earlier && earlier->result)
+        return earlier->result;
 
+    uint64_t age = dim_pool_age(an->pool);
     op_call c = {.node = node,
                  .arena = &an->scratch,
                  .pool = an->pool,
@@ -223,6 +234,9 @@ static const fact *infer_outputs(analysis *an, osg_node *node)
     node->problem = c.problem ? arena_strdup(&an->model->arena, c.problem) : NULL;
     node->malformed = c.malformed;
     an->has_failing_body |= c.problem && node->graph->owner;
+    /* A new symbol stands for this node's unknown alone. */
+    if (earlier && !c.problem && age == dim_pool_age(an->pool))
+        return earlier->result = keep(an, c.out);
     return c.out;
 }
 
@@ -278,6 +292,9 @@ static void drop_facts(osg_graph *graph)
 {
     for (size_t i = 0; i < osg_graph_input_count(graph); i++)
         osg_graph_input(graph, i)->fact = NULL;
+    for (size_t i = 0; i < graph->outputs.count; i++)
+        if (osg_graph_output(graph, i))
+            osg_graph_output(graph, i)->fact = NULL;
     EACH_INITIALIZER (value, graph)
         value->fact = NULL;
     EACH_NODE (node, graph) {

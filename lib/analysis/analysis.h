@@ -6,7 +6,7 @@
 #ifndef ANALYSIS_ANALYSIS_H
 #define ANALYSIS_ANALYSIS_H
 
-#include "ops/call.h"
+#include "analysis/precedent.h"
 
 typedef struct analysis {
     osg_model *model;
@@ -19,7 +19,8 @@ typedef struct analysis {
     bool supposes;     /* it assumes more than the model says, so it ends with the pass */
     int depth;         /* of the loops being analysed */
     int demands;       /* nested calls of fact_of */
-    const fact *recent[256];
+    const fact *recent[1024];
+    precedents precedents;
     bool call_ran_out;     /* a function call used up its budget */
     bool has_failing_body; /* some node of a subgraph was found to fail in every run */
 

@@ -15,6 +15,7 @@ struct ahead {
     const char *path, *folder;
     struct stat source; /* as it was loaded */
     int in, out;
+    bool is_released; /* `out` is the save's to close */
 
     const span *heavy; /* in the source; the copy has them one after another, from `start` on */
     size_t count;
@@ -144,10 +145,8 @@ ahead *ahead_take(osg_context *ctx, const destination *to)
 
 int ahead_release_file(ahead *copy)
 {
-    int fd = copy->out;
-
-    copy->out = -1;
-    return fd;
+    copy->is_released = true;
+    return copy->out;
 }
 
 uint64_t ahead_has(ahead *copy, const osg_tensor *tensor, uint64_t position)
@@ -166,6 +165,13 @@ uint64_t ahead_has(ahead *copy, const osg_tensor *tensor, uint64_t position)
     return MIN(tensor->size, MIN(found.size - within, copy->copied - position));
 }
 
+bool ahead_has_bytes(ahead *copy, const void *bytes, size_t size, uint64_t position)
+{
+    return position >= copy->start && position + size <= copy->copied &&
+           pread(copy->out, copy->block, size, (off_t)position) == (ssize_t)size &&
+           !memcmp(copy->block, bytes, size);
+}
+
 void ahead_free(ahead *copy)
 {
     if (!copy)
@@ -173,7 +179,7 @@ void ahead_free(ahead *copy)
     stop(copy);
     if (copy->in >= 0)
         close(copy->in);
-    if (copy->out >= 0)
+    if (copy->out >= 0 && !copy->is_released)
         close(copy->out);
     heap_free(copy->arena.ctx, copy->block);
     arena memory = copy->arena;

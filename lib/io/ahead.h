@@ -23,6 +23,9 @@ int ahead_release_file(ahead *copy);
 /* How many of the tensor's first bytes that file has at `position`, which never goes back. */
 uint64_t ahead_has(ahead *copy, const osg_tensor *tensor, uint64_t position);
 
+/* Whether it has these, OUTPUT_BLOCK at most. Reading a few costs a fraction of writing them. */
+bool ahead_has_bytes(ahead *copy, const void *bytes, size_t size, uint64_t position);
+
 /* NULL is allowed. */
 void ahead_free(ahead *copy);
 

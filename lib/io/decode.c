@@ -26,12 +26,12 @@ static osg_status define(osg_value **out, osg_graph *graph, const char *name)
     if (!name || !name[0])
         return fail(ctx, OSG_ERR_MODEL, "an input or initializer of the graph \"%s\" has no name",
                     graph->name);
-    if (value_find(graph, name))
+    *out = value_named(graph, name);
+    if (*out && value_is_defined(*out))
         return fail(ctx, OSG_ERR_MODEL,
                     "\"%s\" is defined twice in the graph \"%s\", so its readers could mean "
                     "either: export the model again",
                     name, graph->name);
-    *out = value_new(graph, name);
     return *out ? OSG_OK : OSG_ERR_MEMORY;
 }
 
@@ -119,7 +119,7 @@ static osg_value *refer_to(osg_graph *graph, const char *name)
     if (value)
         return value;
     name = arena_strdup(&graph->model->arena, name);
-    return name ? value_new(graph, name) : NULL;
+    return name ? value_named(graph, name) : NULL;
 }
 
 static osg_status decode_output(osg_graph *graph, const char *name,
@@ -202,13 +202,14 @@ static osg_status connect_node(osg_node *node, const scanned_node *scanned)
     if (!vec_reserve(&model->arena, &node->attrs, scanned->attrs.count))
         return OSG_ERR_MEMORY;
     for (size_t i = 0; i < scanned->attrs.count; i++) {
-        const char *name = or_empty(scanned->attrs.at[i]->name);
-        const osg_attr *attr = NULL;
+        scanned_attr *attr = scanned->attrs.at[i];
+        const char *name = or_empty(attr->message->name);
         if (osg_node_attr(node, name))
             return fail(model->ctx, OSG_ERR_MODEL, "%s sets the attribute \"%s\" twice",
                         node_label(&model->arena, node), name);
-        TRY(decode_attr(&attr, node->graph, node, scanned->attrs.at[i]));
-        TRY(node_put_attr(node, attr));
+        if (!attr->decoded)
+            TRY(decode_attr(&attr->decoded, node->graph, node, attr->message));
+        TRY(node_put_attr(node, attr->decoded));
     }
     for (size_t i = 0; i < rest->n_device_configurations; i++)
         TRY(pin_mentioned(node->graph, &rest->device_configurations[i]->base));

@@ -13,12 +13,18 @@ typedef struct deferred {
     uint64_t field, offset, size;
 } deferred;
 
+/* Nodes whose attributes have the same few bytes share one. */
+typedef struct scanned_attr {
+    Onnx__AttributeProto *message;
+    const osg_attr *decoded; /* once a node has it */
+} scanned_attr;
+
 /* Nodes are too many to have a message each, so the scan takes out the fields that the IR holds. */
 typedef struct scanned_node {
     struct scanned_node *next;
     const char *op_type, *name; /* or NULL */
     VEC(const char *) inputs, outputs;
-    VEC(Onnx__AttributeProto *) attrs;
+    VEC(scanned_attr *) attrs;
     Onnx__NodeProto *rest; /* NULL if it has no other field */
 } scanned_node;
 

@@ -54,14 +54,21 @@ static osg_status read_tensor(void *buffer, const void *tensor, uint64_t offset,
     return osg_tensor_read(buffer, (osg_tensor *)tensor, offset, size);
 }
 
+static osg_status sink_pass_over(sink *out, uint64_t size)
+{
+    out->used = 0;
+    out->drained += size;
+    return out->drain(out->payload, NULL, (size_t)size);
+}
+
 osg_status sink_put_tensor(sink *out, osg_tensor *tensor)
 {
     uint64_t done = out->ahead ? ahead_has(out->ahead, tensor, out->drained + out->used) : 0;
 
     if (done) {
-        TRY(sink_flush(out));
-        TRY(out->drain(out->payload, NULL, (size_t)done));
-        out->drained += done;
+        if (!ahead_has_bytes(out->ahead, out->buffer, out->used, out->drained))
+            TRY(sink_flush(out));
+        TRY(sink_pass_over(out, out->used + done));
     }
     return sink_pull(out, read_tensor, tensor, done, tensor->size);
 }

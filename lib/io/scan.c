@@ -10,6 +10,9 @@
 /* A message's length is known only after its contents, so it is padded to a fixed width. */
 enum { LENGTH_WIDTH = 5 };
 
+/* Attributes of up to so many bytes, such as most Constants', are shared. */
+enum { SHORT_ATTRIBUTE = 128 };
+
 enum { INPUT_FIELD = 1, OUTPUT_FIELD, NAME_FIELD, OP_TYPE_FIELD, ATTRIBUTE_FIELD };
 
 typedef struct scanner {
@@ -17,6 +20,7 @@ typedef struct scanner {
     arena *arena, *scratch;
     uint8_t *skeleton;
     size_t size, capacity;
+    map attrs; /* the short ones, by depth and bytes */
 } scanner;
 
 /* A message that is being scanned. */
@@ -118,11 +122,40 @@ static osg_status lift_name(scanner *s, const frame *f, const field *x)
     return x->size || x->number != NAME_FIELD ? OSG_OK : copy_field(s, f, x);
 }
 
-static osg_status lift_attr(scanner *s, scanned_node *node, size_t start)
+static osg_status scan_attr(scanned_attr **out, scanner *s, frame *f)
 {
-    Onnx__AttributeProto *attr = unpack(s, &onnx__attribute_proto__descriptor, start);
+    size_t start = s->size;
 
-    return attr && vec_push(s->scratch, &node->attrs, attr) ? OSG_OK : s->arena->ctx->failure;
+    *out = NEW(s->scratch, scanned_attr);
+    TRY(*out ? scan_message(s, f) : OSG_ERR_MEMORY);
+    (*out)->message = unpack(s, &onnx__attribute_proto__descriptor, start);
+    s->size = start;
+    return (*out)->message ? OSG_OK : s->arena->ctx->failure;
+}
+
+static osg_status scan_short_attr(scanned_attr **out, scanner *s, frame *f, size_t size)
+{
+    map_key key = {(const void *)(intptr_t)f->message.depth, NULL, size};
+
+    TRY(wire_peek(&key.bytes, &s->wire, size));
+    if ((*out = map_get(&s->attrs, key))) {
+        s->wire.at += size;
+        return OSG_OK;
+    }
+    key.bytes = arena_copy(s->scratch, key.bytes, size);
+    TRY(key.bytes ? scan_attr(out, s, f) : OSG_ERR_MEMORY);
+    /* A subgraph belongs to one node. */
+    bool has_graphs = (*out)->message->g || (*out)->message->n_graphs;
+    return has_graphs || map_put(&s->attrs, key, *out) ? OSG_OK : OSG_ERR_MEMORY;
+}
+
+static osg_status lift_attr(scanner *s, scanned_node *node, frame *f, uint64_t size)
+{
+    scanned_attr *attr = NULL;
+
+    TRY(size <= SHORT_ATTRIBUTE ? scan_short_attr(&attr, s, f, (size_t)size)
+                                : scan_attr(&attr, s, f));
+    return vec_push(s->scratch, &node->attrs, attr) ? OSG_OK : OSG_ERR_MEMORY;
 }
 
 static osg_status lift_node(scanner *s, frame *graph, scanned_node *node, size_t start)
@@ -167,12 +200,8 @@ static osg_status scan_nested(scanner *s, frame *f, const field *x)
         s->size = end;
         return OSG_OK;
     }
-    if (is_held_node(f) && x->number == ATTRIBUTE_FIELD) {
-        TRY(scan_message(s, &inner));
-        TRY(lift_attr(s, f->node, end));
-        s->size = end;
-        return OSG_OK;
-    }
+    if (is_held_node(f) && x->number == ATTRIBUTE_FIELD)
+        return lift_attr(s, f->node, &inner, x->size);
     TRY(emit(s, x->header, x->tag_size));
     if (!extend(s, LENGTH_WIDTH))
         return OSG_ERR_MEMORY;
@@ -261,12 +290,13 @@ bool take_note(void *out, size_t size, ProtobufCMessage *message)
 
 osg_status scan_model(Onnx__ModelProto **out, arena *a, arena *scratch, const input *in)
 {
-    scanner s = {{in}, a, scratch};
+    scanner s = {{in}, a, scratch, .attrs = {.ctx = in->ctx}};
 
     osg_status status =
         scan_message(&s, &(frame){{&onnx__model_proto__descriptor, in->size}, .defers = true});
     if (status == OSG_OK && !(*out = unpack(&s, &onnx__model_proto__descriptor, 0)))
         status = in->ctx->failure;
     heap_free(in->ctx, s.skeleton);
+    map_free(&s.attrs);
     return status;
 }

@@ -46,6 +46,23 @@ static bool in_window(const wire *w, uint64_t size)
     return w->at >= w->window_start && w->at + size <= w->window_end;
 }
 
+static osg_status move_window(wire *w)
+{
+    /* What follows a payload that was passed over is mostly the short head of another. */
+    size_t size = w->at > w->window_end ? SHORT_WINDOW : WINDOW_SIZE;
+
+    w->window_start = w->at;
+    w->window_end = MIN(w->at + size, w->in->size);
+    return input_read(w->window, w->in, w->at, (size_t)(w->window_end - w->at));
+}
+
+osg_status wire_peek(const void **out, wire *w, size_t size)
+{
+    TRY(in_window(w, size) ? OSG_OK : move_window(w));
+    *out = w->window + (w->at - w->window_start);
+    return OSG_OK;
+}
+
 static const ProtobufCFieldDescriptor *field_numbered(const ProtobufCMessageDescriptor *type,
                                                       unsigned number)
 {
@@ -58,15 +75,11 @@ static const ProtobufCFieldDescriptor *field_numbered(const ProtobufCMessageDesc
 osg_status wire_read_header(field *x, wire *w, const wire_message *m)
 {
     size_t available = (size_t)MIN(m->end - w->at, LONGEST_HEADER);
+    const void *header = NULL;
     uint64_t tag, value;
 
-    if (!in_window(w, available)) {
-        w->window_start = w->at;
-        w->window_end = MIN(w->at + WINDOW_SIZE, w->in->size);
-        TRY(input_read(w->window, w->in, w->at, (size_t)(w->window_end - w->at)));
-    }
-    *x = (field){.start = w->at};
-    x->header = w->window + (w->at - w->window_start);
+    TRY(wire_peek(&header, w, available));
+    *x = (field){.start = w->at, .header = header};
     x->header_size = x->tag_size = get_varint(&tag, x->header, available);
     if (!x->tag_size)
         return overrun(w, m, x);
@@ -113,13 +126,15 @@ bool field_fits_schema(const field *x)
 osg_status wire_read_contents(void *to, wire *w, const wire_message *m, const field *x)
 {
     size_t size = (size_t)x->size;
+    /* Searching the copy would wait for the processor to finish writing it. */
+    const void *bytes = in_window(w, size) ? x->header + x->header_size : to;
 
-    if (in_window(w, size))
-        memcpy(to, x->header + x->header_size, size);
-    else
+    if (bytes == to)
         TRY(input_read(to, w->in, w->at, size));
+    else
+        memcpy(to, bytes, size);
     w->at += size;
-    if (x->known && x->known->type == PROTOBUF_C_TYPE_STRING && memchr(to, 0, size))
+    if (x->known && x->known->type == PROTOBUF_C_TYPE_STRING && memchr(bytes, 0, size))
         return wire_damaged(w, m, x, "has a NUL character in its text");
     return OSG_OK;
 }

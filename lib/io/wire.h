@@ -6,7 +6,8 @@
 #include "io/message.h"
 
 enum {
-    WINDOW_SIZE = 8192,
+    WINDOW_SIZE = 16 << 10,
+    SHORT_WINDOW = 512,
     /* Protobuf keeps this number for implementations, so no version of ONNX can use it. */
     NOTE_FIELD = 19000,
 };
@@ -38,6 +39,9 @@ typedef struct field {
  * adding their size to `at`. */
 osg_status wire_read_header(field *x, wire *w, const wire_message *m);
 osg_status wire_read_contents(void *to, wire *w, const wire_message *m, const field *x);
+
+/* The next bytes, SHORT_WINDOW at most, which the file must have. They last until the next read. */
+osg_status wire_peek(const void **out, wire *w, size_t size);
 
 /* For a known field. */
 bool field_fits_schema(const field *x);

@@ -65,7 +65,7 @@ static const char *free_name(osg_graph *to, const char *name)
 static osg_value *copy_value(copier *c, osg_graph *to, const osg_value *value)
 {
     const char *name = free_name(to, value->name);
-    osg_value *copy = name ? value_new(to, name) : NULL;
+    osg_value *copy = name ? value_named(to, name) : NULL;
 
     return copy && map_put(c->copies, pointer_key(value), copy) ? copy : NULL;
 }

@@ -148,7 +148,7 @@ static osg_status add_value(osg_value **out, osg_graph *graph, const char *name)
     if (name && value_find(graph, name))
         return fail(model->ctx, OSG_ERR_ARGUMENT, "the graph has a value \"%s\" already", name);
     name = name ? arena_strdup(&model->arena, name) : fresh_name(model, "constant");
-    *out = name ? value_new(graph, name) : NULL;
+    *out = name ? value_named(graph, name) : NULL;
     return *out ? OSG_OK : OSG_ERR_MEMORY;
 }
 

@@ -225,6 +225,11 @@ static inline osg_node *node_after(const osg_node *node)
     return next;
 }
 
+static inline bool value_is_defined(const osg_value *value)
+{
+    return !value->removed && (value->producer || value->input || value->tensor || value->pinned);
+}
+
 #define EACH_NODE(n, graph) for (osg_node *n = (graph)->first; n; n = node_after(n))
 #define EACH_USE(u, value) for (osg_use *u = (value)->uses; u; u = u->next)
 #define EACH_INITIALIZER(v, graph)                                  \
@@ -285,8 +290,8 @@ ir_port *graph_append_input(osg_graph *graph, osg_value *value);
 ir_port *graph_append_output(osg_graph *graph, osg_value *value);
 ir_port *graph_append_annotation(osg_graph *graph, osg_value *value);
 
-/* value.c: a value that nothing defines yet. The graph must have none of that name. */
-osg_value *value_new(osg_graph *graph, const char *name);
+/* value.c: the graph's value of that name, or else a new one that nothing defines yet. */
+osg_value *value_named(osg_graph *graph, const char *name);
 osg_value *value_find(const osg_graph *graph, const char *name); /* in this very graph */
 void value_remove(osg_value *value);
 void value_swap_names(osg_value *a, osg_value *b); /* of one graph */
@@ -302,7 +307,6 @@ void value_drop_annotation(osg_value *value);
 bool value_has_one_use(const osg_value *value);
 bool value_is_used(const osg_value *value);      /* or pinned; NULL is not */
 osg_tensor *node_constant(const osg_node *node); /* of a Constant node, else NULL */
-bool value_is_defined(const osg_value *value);
 void value_orphan(osg_value *value);
 
 /* Says that what the value holds has changed, although its uses have not. */

@@ -84,7 +84,7 @@ osg_value *node_append_output(osg_node *node, const char *base)
     osg_model *model = node->graph->model;
     osg_value **outputs = NEW_ARRAY(&model->arena, osg_value *, node->output_count + 1);
     const char *name = outputs ? fresh_name(model, base) : NULL;
-    osg_value *value = name ? value_new(node->graph, name) : NULL;
+    osg_value *value = name ? value_named(node->graph, name) : NULL;
 
     if (!value)
         return NULL;
@@ -180,7 +180,7 @@ osg_status osg_node_new(osg_node **out, osg_graph *graph, osg_node *before, cons
         return model->ctx->failure;
     for (size_t i = 0; i < output_count; i++) {
         const char *name = fresh_name(model, op_type);
-        osg_value *value = name ? value_new(graph, name) : NULL;
+        osg_value *value = name ? value_named(graph, name) : NULL;
         if (!value) {
             discard(node);
             return OSG_ERR_MEMORY;

@@ -23,7 +23,7 @@ static osg_value *twin_value(twinner *t, osg_graph *graph, const osg_value *valu
 {
     osg_value *copy = t->values[value->id];
 
-    if (!copy && (copy = t->values[value->id] = value_new(graph, value->name))) {
+    if (!copy && (copy = t->values[value->id] = value_named(graph, value->name))) {
         copy->id = value->id;
         copy->pinned = value->pinned;
     }

@@ -2,17 +2,21 @@
 
 #include <string.h>
 
-osg_value *value_new(osg_graph *graph, const char *name)
+osg_value *value_named(osg_graph *graph, const char *name)
 {
     osg_model *model = graph->model;
-    osg_value *value = NEW(&model->arena, osg_value);
+    void **slot = map_slot(&model->values, name_key(graph, name));
+    osg_value *value = slot ? *slot : NULL;
 
-    if (!value || !note_name(model, name) || !map_put(&model->values, name_key(graph, name), value))
+    if (!slot || (value && !value->removed))
+        return value;
+    value = NEW(&model->arena, osg_value);
+    if (!value || !note_name(model, name))
         return NULL;
     value->name = name;
     value->graph = graph;
     value->id = model->value_ids++;
-    return value;
+    return *slot = value;
 }
 
 osg_value *value_find(const osg_graph *graph, const char *name)
@@ -101,11 +105,6 @@ bool osg_value_is_input(const osg_value *value)
 bool osg_value_is_output(const osg_value *value)
 {
     return value->output_count > 0;
-}
-
-bool value_is_defined(const osg_value *value)
-{
-    return !value->removed && (value->producer || value->input || value->tensor || value->pinned);
 }
 
 static void touch_user(const osg_use *use)

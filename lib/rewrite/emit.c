@@ -53,7 +53,7 @@ static osg_status add_node(osg_node **out, osg_rewriter *rw, const char *op_type
     *out = node;
     for (size_t i = 0; i < output_count; i++) {
         const char *name = new_name(rw, op_type);
-        osg_value *value = name ? value_new(rw->graph, name) : NULL;
+        osg_value *value = name ? value_named(rw->graph, name) : NULL;
         if (!value)
             return OSG_ERR_MEMORY;
         node_set_output(node, i, value);

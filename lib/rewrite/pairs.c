@@ -238,6 +238,10 @@ osg_status separate_pairs(osg_rewriter *rw, const map *pairs)
     TRY(analyse_model(rw->model));
     rw->opset = osg_model_opset(rw->model, "");
     rw->pool = rw->model->analysis->pool;
+    uint64_t edits = rw->model->edits;
     TRY(separate_in(rw, pairs, rw->model->graph));
+    /* There were none and none is new, which saves the next pass its search. */
+    if (pairs == &rw->model->analysis->pairs && !pairs->count && edits == rw->model->edits)
+        rw->model->analysis->pairs_at = edits + 1;
     return analyse_model(rw->model);
 }

@@ -181,7 +181,7 @@ static osg_status round_output(const rounder *r, osg_node *node, size_t index)
 {
     osg_value *output = node->outputs[index];
     const char *name = fresh_name(node->graph->model, output->name);
-    osg_value *wide = name ? value_new(node->graph, name) : NULL;
+    osg_value *wide = name ? value_named(node->graph, name) : NULL;
     osg_node *cast;
 
     if (!wide)

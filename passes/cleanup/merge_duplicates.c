@@ -191,6 +191,17 @@ static osg_node *earlier_twin(merger *m, osg_node *node, const description *d)
     return NULL;
 }
 
+/* Whether the node alone reads one of its inputs, which a twin would have to read too. */
+static bool has_own_input(const osg_node *node)
+{
+    for (size_t i = 0; i < node->input_count; i++) {
+        const osg_value *value = node->inputs[i].value;
+        if (value && value_has_one_use(value) && !fact_of(value)->data)
+            return true;
+    }
+    return false;
+}
+
 static void forget(void *state)
 {
     merger *m = state;
@@ -215,7 +226,8 @@ static osg_status merge_duplicate(osg_rewriter *rw, osg_node *node)
         return OSG_OK;
     if (describe_formulas(&m->current, node))
         twin = earlier_twin(m, node, &m->current);
-    if (!twin && describe_work(&m->current, rw, node))
+    /* A merge gives an input more readers, so only the first sweep may pass such a node over. */
+    if (!twin && !(rw->sweep == 1 && has_own_input(node)) && describe_work(&m->current, rw, node))
         twin = earlier_twin(m, node, &m->current);
     if (!twin || rewriter_status(rw) != OSG_OK)
         return rewriter_status(rw);

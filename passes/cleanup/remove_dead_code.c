@@ -166,10 +166,12 @@ static osg_status remove_dead(osg_rewriter *rw, osg_graph *graph)
     /* Removing a node takes earlier ones with it, so the walk holds on to the last that stayed. */
     for (osg_node *kept = NULL, *node; (node = kept ? kept->previous : graph->last);) {
         bool dead = node_is_unused(node) && !must_stay(node);
+        kept = dead ? kept : node;
+        if (!dead && node->output_count == 1 && !node->has_graphs)
+            continue;
         TRY(rewriter_focus(rw, node));
         TRY(dead ? remove_node(rw, node) : trim(rw, node));
         TRY(rewriter_focus(rw, NULL));
-        kept = dead ? kept : node;
     }
     EACH_INITIALIZER (value, graph) {
         if (!value_is_used(value) && osg_value_constant(value)) {

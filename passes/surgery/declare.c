@@ -142,7 +142,7 @@ osg_status detach(osg_value *value)
 {
     osg_node *node = value->producer;
     const char *name = fresh_name(value->graph->model, value->name);
-    osg_value *unused = name ? value_new(value->graph, name) : NULL;
+    osg_value *unused = name ? value_named(value->graph, name) : NULL;
     size_t index = 0;
 
     if (!unused)
@@ -188,7 +188,7 @@ osg_status add_declared(osg_value **out, osg_rewriter *rw, const char *name)
         return find_tensor(out, rw, name, ANY_TENSOR);
     TRY(require_free_name(rw, name, ""));
     name = arena_strdup(&rw->model->arena, name);
-    *out = name ? value_new(rw->model->graph, name) : NULL;
+    *out = name ? value_named(rw->model->graph, name) : NULL;
     return *out ? OSG_OK : OSG_ERR_MEMORY;
 }
 

@@ -58,7 +58,7 @@ static osg_status add_ends(value_list *list, const graft *g, const value_list *e
             TRY(require_free_name(rw, names->items[i]->text, "Give another in \"names\""));
         const char *name = names ? arena_strdup(&rw->model->arena, names->items[i]->text)
                                  : fresh_name(rw->model, ends->at[i]->name);
-        osg_value *value = name ? value_new(rw->model->graph, name) : NULL;
+        osg_value *value = name ? value_named(rw->model->graph, name) : NULL;
         if (!value || !vec_push(&rw->arena, list, value))
             return OSG_ERR_MEMORY;
     }

@@ -35,7 +35,7 @@ osg_status cast_behind(osg_value **out, osg_value *value, osg_dtype type)
     osg_node *cast =
         node_new(graph, value->producer ? value->producer->next : graph->first, "", "Cast", 1, 1);
 
-    if (!name || !cast || !(*out = value_new(graph, name)))
+    if (!name || !cast || !(*out = value_named(graph, name)))
         return graph->model->ctx->failure;
     use_set(&cast->inputs[0], value);
     node_set_output(cast, 0, *out);

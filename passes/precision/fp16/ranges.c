@@ -75,7 +75,7 @@ static osg_status lift_probes(surveyor *s, osg_node *node, size_t first)
             TRY(body == p->shown->graph ? return_peak(body, p->shown, p->shown->id != p->id)
                                         : return_no_peak(body));
         const char *name = fresh_name(s->twin, "peak");
-        if (!name || !(p->shown = value_new(node->graph, name)))
+        if (!name || !(p->shown = value_named(node->graph, name)))
             return OSG_ERR_MEMORY;
         node_set_output(node, node->output_count++, p->shown);
     }
