@@ -38,8 +38,7 @@ static osg_status start(osg_model *model)
     an->pool = pool;
     an->scratch.ctx = an->symbols.ctx = an->rows.ctx = ctx;
     an->sensitive_memory.ctx = an->supposed.ctx = an->pairs.ctx = ctx;
-    /* Each node rewinds the scratch arena. One object in it keeps its first block allocated. */
-    if (!arena_alloc(&an->scratch, 1) || !model_on_free(model, release, an)) {
+    if (!model_on_free(model, release, an)) {
         release(an);
         return OSG_ERR_MEMORY;
     }

@@ -83,30 +83,36 @@ char *arena_strndup(arena *a, const char *bytes, size_t size)
     return copy && size ? memcpy(copy, bytes, size) : copy;
 }
 
+static void free_last_block(arena *a)
+{
+    struct arena_block *block = a->blocks;
+
+    a->blocks = block->previous;
+    heap_free(a->ctx, block);
+}
+
 void arena_rewind(arena *a, arena mark)
 {
-    while (a->blocks != mark.blocks) {
+    for (; a->blocks != mark.blocks; free_last_block(a)) {
         struct arena_block *block = a->blocks;
-        a->blocks = block->previous;
-        heap_free(a->ctx, block);
+        if (!block->previous && block->grade == FIRST_BLOCK) {
+            mark = (arena){a->ctx, block, (char *)(block + 1), (char *)block + FIRST_BLOCK};
+            break;
+        }
     }
     *a = mark;
 }
 
 void arena_clear(arena *a)
 {
-    struct arena_block *first = a->blocks;
-
-    if (first && !first->previous && first->grade == FIRST_BLOCK) {
-        a->at = (char *)(first + 1);
-        return;
-    }
-    arena_free(a);
+    arena_rewind(a, (arena){.ctx = a->ctx});
 }
 
 void arena_free(arena *a)
 {
-    arena_rewind(a, (arena){.ctx = a->ctx});
+    while (a->blocks)
+        free_last_block(a);
+    *a = (arena){.ctx = a->ctx};
 }
 
 bool vec_grow(arena *a, void *items, size_t *capacity, size_t needed, size_t item_size)

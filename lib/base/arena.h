@@ -21,10 +21,9 @@ void *arena_copy(arena *a, const void *bytes, size_t size);
 char *arena_strdup(arena *a, const char *string);
 char *arena_strndup(arena *a, const char *bytes, size_t size);
 
-/* Frees all that was allocated since `mark`, a copy of the arena taken earlier. */
+/* Frees all that was allocated since `mark`, a copy of the arena taken earlier, or all objects. A
+ * small first block stays for the next ones, until arena_free. */
 void arena_rewind(arena *a, arena mark);
-
-/* Frees all objects, but keeps the block for the next ones if there is just a small one. */
 void arena_clear(arena *a);
 void arena_free(arena *a);
 

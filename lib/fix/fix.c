@@ -107,10 +107,10 @@ static model_state state_of(const osg_model *model)
 /* A recipe corrects the declarations only at its end, as a step of its own. */
 static bool is_as_recipe_left_it(const osg_fix *fix)
 {
-    model_state now = state_of(fix->model);
+    model_state now = state_of(fix->model), then = fix->state;
 
-    return osg_report_step_count(fix->report) == fix->entries.count &&
-           !memcmp(&now, &fix->state, sizeof now);
+    return osg_report_step_count(fix->report) == fix->entries.count && now.edits == then.edits &&
+           now.names == then.names && now.dims == then.dims && now.analysis == then.analysis;
 }
 
 static osg_status check_again(osg_fix *fix)

@@ -322,32 +322,35 @@ static bool may_hold_weights(const osg_node *node)
     return node->has_graphs;
 }
 
-/* Adds a node or an initializer of the main graph to its list. A weight's message must wait for its
- * place; any other is packed, and its memory used again. */
-static bool list_item(encoder *e, const osg_node *node, const osg_value *initializer)
+/* A message that was made in the fleeting arena is packed at once, and its memory used again. */
+static bool list_message(encoder *e, packed_list *list, arena *lasting, const void *message)
 {
-    bool waits = node ? may_hold_weights(node) : may_be_external(initializer->tensor, e->model);
-    arena *lasting = e->arena;
+    bool ok = message && pack_item(list, lasting, message, e->arena != lasting);
 
-    e->arena = waits ? lasting : &e->fleeting;
-    const void *message = node ? (void *)encode_node(e, node) : encode_initializer(e, initializer);
     e->arena = lasting;
-    bool ok = message && pack_item(node ? &e->nodes : &e->initializers, lasting, message, !waits);
-    if (ok && waits && initializer)
-        e->weights.at[e->weights.count - 1].in_main_graph = true;
     arena_clear(&e->fleeting);
     return ok;
 }
 
-static bool list_main_graph(encoder *e, Onnx__GraphProto *proto)
+/* The lists take the place of the graph's fields. Only a weight's message must wait for its place.
+ */
+static bool list_main_graph(encoder *e)
 {
-    proto->n_initializer = 0;
-    EACH_NODE (node, e->model->graph)
-        if (!list_item(e, node, NULL))
+    arena *lasting = e->arena;
+
+    EACH_NODE (node, e->model->graph) {
+        e->arena = may_hold_weights(node) ? lasting : &e->fleeting;
+        if (!list_message(e, &e->nodes, lasting, encode_node(e, node)))
             return false;
-    EACH_INITIALIZER (value, e->model->graph)
-        if (!list_item(e, NULL, value))
+    }
+    EACH_INITIALIZER (value, e->model->graph) {
+        bool is_weight = may_be_external(value->tensor, e->model);
+        e->arena = is_weight ? lasting : &e->fleeting;
+        if (!list_message(e, &e->initializers, lasting, encode_initializer(e, value)))
             return false;
+        if (is_weight)
+            e->weights.at[e->weights.count - 1].in_main_graph = true;
+    }
     return true;
 }
 
@@ -358,7 +361,7 @@ static Onnx__GraphProto *encode_graph(encoder *e, const osg_graph *graph)
     if (!proto)
         return NULL;
     put_string(&proto->name, graph->name);
-    bool done = graph == e->model->graph ? list_main_graph(e, proto)
+    bool done = graph == e->model->graph ? list_main_graph(e)
                                          : put_nodes(e, &proto->node, &proto->n_node, graph) &&
                                                put_initializers(e, proto, graph);
     done = done && put_ports(e, &proto->input, &proto->n_input, graph_inputs(graph)) &&

@@ -97,30 +97,28 @@ static void pack_between(packer *p, ProtobufCMessage *message, unsigned after, u
     *message = whole;
 }
 
-static size_t size_of(const piece *part)
+/* Unless it has fewer than `least` bytes, or more than `most`. */
+static void pack_message(packer *p, unsigned field, const ProtobufCMessage *message, size_t least,
+                         size_t most)
 {
-    return part->message ? protobuf_c_message_get_packed_size(part->message) : 0;
-}
+    size_t size = message ? protobuf_c_message_get_packed_size(message) : 0;
 
-static void pack_message(packer *p, unsigned field, const piece *part)
-{
-    size_t size = size_of(part);
-
+    if (!message || size < least || size > most)
+        return;
     pack_header(p, field, size);
     if (p->out)
-        protobuf_c_message_pack_to_buffer(part->message, &p->base);
+        protobuf_c_message_pack_to_buffer(message, &p->base);
     else
         p->size += size;
 }
 
-/* Leaves out the messages of `limit` bytes or more. */
-static void pack_list(packer *p, const packed_list *list, size_t limit)
+static void pack_list(packer *p, const packed_list *list, bool without_heavy)
 {
     for (size_t i = 0; i < list->pieces.count; i++) {
         const piece *part = &list->pieces.at[i];
         append(&p->base, part->size, part->bytes);
-        if (part->message && (limit == SIZE_MAX || size_of(part) < limit))
-            pack_message(p, list->field, part);
+        pack_message(p, list->field, part->message, 0,
+                     without_heavy ? HEAVY_INITIALIZER - 1 : SIZE_MAX);
     }
 }
 
@@ -130,14 +128,13 @@ static void pack_graph(packer *p)
     const osg_model *model = e->model;
     bool heavy_first =
         model->edits > model->idle_edits || (model->io && model->io->has_heavy_first);
-    size_t heavy = heavy_first ? HEAVY_INITIALIZER : SIZE_MAX;
 
-    for (size_t i = 0; i < e->initializers.pieces.count; i++)
-        if (size_of(&e->initializers.pieces.at[i]) >= heavy)
-            pack_message(p, INITIALIZER_FIELD, &e->initializers.pieces.at[i]);
-    pack_list(p, &e->nodes, SIZE_MAX);
+    for (size_t i = 0; heavy_first && i < e->initializers.pieces.count; i++)
+        pack_message(p, INITIALIZER_FIELD, e->initializers.pieces.at[i].message, HEAVY_INITIALIZER,
+                     SIZE_MAX);
+    pack_list(p, &e->nodes, false);
     pack_between(p, &e->proto->graph->base, NODE_FIELD, INITIALIZER_FIELD);
-    pack_list(p, &e->initializers, heavy);
+    pack_list(p, &e->initializers, heavy_first);
     pack_between(p, &e->proto->graph->base, INITIALIZER_FIELD, UINT_MAX);
 }
 

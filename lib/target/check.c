@@ -138,10 +138,8 @@ osg_status osg_check(osg_findings **out, osg_model *model, const osg_target *tar
         return model_prepare(model);
     ctx->failure = OSG_OK;
     checker c = {model, target, findings_new(ctx), {.ctx = ctx}, .listings = {.ctx = ctx}};
-    /* flag_node rewinds the scratch arena; this first allocation stops that freeing its block. */
-    osg_status status = c.findings && arena_alloc(&c.scratch, 1)
-                            ? report_progress(ctx, "check", 0, model->node_count)
-                            : OSG_ERR_MEMORY;
+    osg_status status =
+        c.findings ? report_progress(ctx, "check", 0, model->node_count) : OSG_ERR_MEMORY;
     if (status == OSG_OK)
         status = check_validity(&c);
     if (status == OSG_OK && target)
