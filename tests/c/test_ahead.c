@@ -1,10 +1,12 @@
 /* The copy of heavy initializers that osg_context_expect_save starts. */
 #include "ir/ir.h"
+#include "quota.h"
 
 #include <onnxsurgeon/onnxsurgeon.h>
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,20 +23,8 @@ enum { WIDTH = 50001, WEIGHTS = 4, MOST_BYTES = 2 * WEIGHTS * WIDTH * sizeof(flo
 
 static osg_context *ctx;
 static char folder[256];
-static long allocations_left; /* until one fails */
+static quota allocations;
 static int idle_threads;
-
-static void *allocate(void *payload, size_t size)
-{
-    (void)payload;
-    return allocations_left-- == 0 ? NULL : malloc(size);
-}
-
-static void release(void *payload, void *block)
-{
-    (void)payload;
-    free(block);
-}
 
 static int count_entries(const char *path)
 {
@@ -46,6 +36,13 @@ static int count_entries(const char *path)
     if (listing)
         closedir(listing);
     return count;
+}
+
+/* Runs in a thread, since ThreadSanitizer starts one of its own with the program's first. */
+static void *count_idle_threads(void *unused)
+{
+    idle_threads = count_entries("/proc/self/task") - 1;
+    return unused;
 }
 
 static osg_tensor *ramp(osg_model *model, int first)
@@ -193,16 +190,16 @@ static void a_save_that_never_comes_leaves_nothing(void **state)
 static void each_failed_allocation_comes_back(void **state)
 {
     (void)state;
-    for (long spared = 0; allocations_left < 0; spared++) {
+    for (long spared = 0; allocations.left < 0; spared++) {
         osg_model *model = NULL;
-        allocations_left = spared;
+        allocations.left = spared;
         osg_status status = osg_context_expect_save(ctx, "out");
         if (status == OSG_OK)
             status = osg_model_load(&model, ctx, "in");
         if (status == OSG_OK)
             status = osg_model_save(model, "out");
         osg_model_free(model);
-        assert_int_equal(status, allocations_left < 0 ? OSG_ERR_MEMORY : OSG_OK);
+        assert_int_equal(status, allocations.left < 0 ? OSG_ERR_MEMORY : OSG_OK);
         assert_int_equal(count_entries("."), 1 + (status == OSG_OK));
     }
 }
@@ -212,12 +209,10 @@ static int set_up(void **state)
     const char *temporary = getenv("TMPDIR");
 
     (void)state;
-    allocations_left = -1;
+    allocations.left = -1;
     snprintf(folder, sizeof folder, "%s/test_ahead.XXXXXX", temporary ? temporary : "/tmp");
-    if (!mkdtemp(folder) || chdir(folder) ||
-        osg_context_new(&ctx, &(osg_allocator){allocate, release, NULL}))
+    if (!mkdtemp(folder) || chdir(folder) || osg_context_new(&ctx, &ALLOCATOR_WITH(&allocations)))
         return 1;
-    idle_threads = count_entries("/proc/self/task");
     save_sum("in", 0);
     return 0;
 }
@@ -244,5 +239,9 @@ int main(void)
         TEST(a_save_that_never_comes_leaves_nothing),
         TEST(each_failed_allocation_comes_back),
     };
+    pthread_t counter;
+
+    if (pthread_create(&counter, NULL, count_idle_threads, NULL) || pthread_join(counter, NULL))
+        return 1;
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,6 @@
 /* Findings and fixes through the API: their places, their lifetimes and failed allocations. */
+#include "quota.h"
+
 #include <onnxsurgeon/onnxsurgeon.h>
 
 #include <setjmp.h>
@@ -79,24 +81,12 @@ static void a_declared_plugin_is_no_error(void **state)
     osg_context_free(ctx);
 }
 
-/* Fails the allocation that takes the count to -1. The sanitizer finds what leaks. */
-static void *allocate_but_one(void *left, size_t size)
-{
-    return (*(long *)left)-- ? malloc(size) : NULL;
-}
-
-static void give_back(void *left, void *block)
-{
-    (void)left;
-    free(block);
-}
-
-static osg_status cut_file(const char *path, long *left)
+static osg_status cut_file(const char *path, quota *q)
 {
     const osg_target *target;
     osg_context *ctx;
     osg_fix *fix = NULL;
-    osg_status status = osg_context_new(&ctx, &(osg_allocator){allocate_but_one, give_back, left});
+    osg_status status = osg_context_new(&ctx, &ALLOCATOR_WITH(q));
 
     if (status == OSG_OK)
         status = osg_target_find(&target, ctx, "deepstream-6.1");
@@ -113,7 +103,7 @@ static void a_fix_reports_each_failed_allocation(void **state)
 {
     char path[] = "fix-XXXXXX";
     osg_context *ctx;
-    long left = -1;
+    quota q = {-1};
 
     (void)state;
     assert_int_equal(close(mkstemp(path)), 0);
@@ -122,10 +112,10 @@ static void a_fix_reports_each_failed_allocation(void **state)
     MUST(osg_model_save(model, path));
     osg_model_free(model);
     osg_context_free(ctx);
-    for (long allowed = 0; left < 0; allowed++) {
-        left = allowed;
-        osg_status status = cut_file(path, &left);
-        if (status != (left < 0 ? OSG_ERR_MEMORY : OSG_OK))
+    for (long allowed = 0; q.left < 0; allowed++) {
+        q.left = allowed;
+        osg_status status = cut_file(path, &q);
+        if (status != (q.left < 0 ? OSG_ERR_MEMORY : OSG_OK))
             fail_msg("status %d when allocation %ld failed", status, allowed);
     }
     assert_int_equal(unlink(path), 0);

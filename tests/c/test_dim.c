@@ -1,6 +1,7 @@
 /* Symbolic integers: examples of what they must prove, and random formulas against direct
  * evaluation for what they must never get wrong. */
 #include "dim/dim.h"
+#include "quota.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -13,19 +14,7 @@
 static osg_context context;
 static dim_pool *pool;
 static dim N, S, H, W;
-static long allocations_left;
-
-static void *allocate(void *payload, size_t size)
-{
-    (void)payload;
-    return allocations_left-- == 0 ? NULL : malloc(size);
-}
-
-static void release(void *payload, void *block)
-{
-    (void)payload;
-    free(block);
-}
+static quota allocations;
 
 static dim size(const char *name, osg_dim_flags flags)
 {
@@ -35,8 +24,8 @@ static dim size(const char *name, osg_dim_flags flags)
 static int set_up(void **state)
 {
     (void)state;
-    allocations_left = -1;
-    context = (osg_context){.allocator = {.allocate = allocate, .release = release}};
+    allocations.left = -1;
+    context = (osg_context){.allocator = ALLOCATOR_WITH(&allocations)};
     pool = dim_pool_new(&context);
     N = size("N", OSG_DIM_BATCH);
     S = size("S", 0);
@@ -230,9 +219,9 @@ static void failed_allocations_are_reported_and_forgotten(void **state)
     for (long allowed = 0;; allowed++) {
         tear_down(state);
         set_up(state);
-        allocations_left = allowed;
+        allocations.left = allowed;
         assert_non_null(osg_dim_text(busy_formula()));
-        if (allocations_left >= 0)
+        if (allocations.left >= 0)
             break;
         assert_int_equal(context.failure, OSG_ERR_MEMORY);
         assert_false(osg_dim_flags_of(busy_formula()) & OSG_DIM_UNNAMED);

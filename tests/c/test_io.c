@@ -3,6 +3,7 @@
 #include "io/message.h"
 #include "io/save.h"
 #include "ir/ir.h"
+#include "quota.h"
 
 #include <onnxsurgeon/file.h>
 
@@ -30,19 +31,7 @@ enum { WIDTH = 1000 };
 
 static osg_context *ctx;
 static char folder[256];
-static long allocations_left = -1; /* until one fails */
-
-static void *allocate(void *payload, size_t size)
-{
-    (void)payload;
-    return allocations_left-- == 0 ? NULL : malloc(size);
-}
-
-static void release(void *payload, void *block)
-{
-    (void)payload;
-    free(block);
-}
+static quota allocations;
 
 static int is_file(const struct dirent *entry)
 {
@@ -84,10 +73,10 @@ static int set_up(void **state)
     const char *temporary = getenv("TMPDIR");
 
     (void)state;
-    allocations_left = -1;
+    allocations.left = -1;
     snprintf(folder, sizeof folder, "%s/test_io.XXXXXX", temporary ? temporary : "/tmp");
     return !mkdtemp(folder) || chdir(folder) ||
-           osg_context_new(&ctx, &(osg_allocator){allocate, release, NULL});
+           osg_context_new(&ctx, &ALLOCATOR_WITH(&allocations));
 }
 
 static int tear_down(void **state)
@@ -435,9 +424,9 @@ static void each_failed_allocation_comes_back(void **state)
     save_and_free(assorted(true), "in");
     save_and_free(adder(7, true), "out");
     for (long spared = 0;; spared++) {
-        allocations_left = spared;
+        allocations.left = spared;
         osg_status status = load_edit_and_save();
-        if (allocations_left >= 0) {
+        if (allocations.left >= 0) {
             OK(status);
             break;
         }
@@ -445,7 +434,7 @@ static void each_failed_allocation_comes_back(void **state)
         assert_string_equal(outline(), "in in.#.data out out.#.data ");
         assert_saved_ramp("out", 7);
     }
-    allocations_left = -1;
+    allocations.left = -1;
     assert_string_equal(outline(), "in in.#.data out out.#.data out.#.data ");
     assert_saved_ramp("out", 0);
 }

@@ -1,4 +1,6 @@
 /* Recipes through the API: a user's own pass, failed additions and failed allocations. */
+#include "quota.h"
+
 #include <onnxsurgeon/onnxsurgeon.h>
 
 #include <setjmp.h>
@@ -176,27 +178,6 @@ static void a_callback_ends_a_recipe_inside_a_repeat(void **state)
     osg_context_free(ctx);
 }
 
-typedef struct quota {
-    long left; /* the allocation that takes this to -1 fails, and only that one */
-    long held;
-} quota;
-
-static void *allocate(void *payload, size_t size)
-{
-    quota *q = payload;
-
-    if (q->left-- == 0)
-        return NULL;
-    q->held++;
-    return malloc(size);
-}
-
-static void release(void *payload, void *block)
-{
-    ((quota *)payload)->held--;
-    free(block);
-}
-
 static osg_status plan_everything(const osg_allocator *allocator)
 {
     static const char yaml[] = "version: 1\n"
@@ -247,7 +228,7 @@ static void fail_each_allocation(osg_status (*work)(const osg_allocator *allocat
 {
     for (long allowed = 0;; allowed++) {
         quota q = {allowed};
-        osg_status status = work(&(osg_allocator){allocate, release, &q});
+        osg_status status = work(&ALLOCATOR_WITH(&q));
 
         assert_int_equal(q.held, 0);
         assert_int_equal(status, q.left < 0 ? OSG_ERR_MEMORY : OSG_OK);

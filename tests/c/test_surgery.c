@@ -1,4 +1,6 @@
 /* Surgery through the API: metadata, a refused edit and failed allocations. */
+#include "quota.h"
+
 #include <onnxsurgeon/onnxsurgeon.h>
 
 #include <setjmp.h>
@@ -8,18 +10,6 @@
 #include <cmocka.h>
 
 #define OK(call) assert_int_equal(call, OSG_OK)
-
-/* The number of allocations until the one that fails; none does while it is negative. */
-static void *count_down(void *countdown, size_t size)
-{
-    return (*(long *)countdown)-- == 0 ? NULL : malloc(size);
-}
-
-static void give_back(void *countdown, void *block)
-{
-    (void)countdown;
-    free(block);
-}
 
 /* x [N, 3, 4] -> Tanh -> a -> Neg -> b -> Relu -> y */
 static osg_model *chain(osg_context *ctx)
@@ -100,14 +90,14 @@ static void each_failed_allocation_is_reported(void **state)
     for (size_t i = 0; i < sizeof entries / sizeof *entries; i++) {
         osg_status status = OSG_ERR_MEMORY;
         for (long allowed = 0; status != OSG_OK; allowed++) {
-            long countdown = -1;
+            quota q = {-1};
             osg_context *ctx = NULL;
 
-            OK(osg_context_new(&ctx, &(osg_allocator){count_down, give_back, &countdown}));
+            OK(osg_context_new(&ctx, &ALLOCATOR_WITH(&q)));
             osg_model *model = chain(ctx);
-            countdown = allowed;
+            q.left = allowed;
             status = osg_pass_run(NULL, model, entries[i]);
-            if (status != (countdown < 0 ? OSG_ERR_MEMORY : OSG_OK))
+            if (status != (q.left < 0 ? OSG_ERR_MEMORY : OSG_OK))
                 fail_msg("%s gave %d at allocation %ld", entries[i], status, allowed);
             osg_model_free(model);
             osg_context_free(ctx);

@@ -1,27 +1,13 @@
 /* Fails each allocation of a verification in turn: verifying MODEL ENTRY... prints the verdict that
  * an untouched run gives, and fails if a touched one gives another, or leaks. */
+#include "../c/quota.h"
+
 #include <onnxsurgeon/onnxsurgeon.h>
 
 #include <stdio.h>
 #include <stdlib.h>
 
-static long left = -1, held;
-
-static void *allocate(void *payload, size_t size)
-{
-    (void)payload;
-    if (left-- == 0)
-        return NULL;
-    held++;
-    return malloc(size);
-}
-
-static void release(void *payload, void *block)
-{
-    (void)payload;
-    held--;
-    free(block);
-}
+static quota q = {-1};
 
 /* The verdict, or the status if there is none. */
 static int verify(const char *path, osg_recipe *recipe, const osg_report *report, osg_model *model)
@@ -45,7 +31,7 @@ int main(int argc, char **argv)
     osg_recipe *recipe = NULL;
     osg_report *report = NULL;
     osg_model *model = NULL;
-    bool failed = argc < 3 || osg_context_new(&ctx, &(osg_allocator){allocate, release, NULL}) ||
+    bool failed = argc < 3 || osg_context_new(&ctx, &ALLOCATOR_WITH(&q)) ||
                   osg_recipe_new(&recipe, ctx) || osg_model_load(&model, ctx, argv[1]);
 
     for (int i = 2; i < argc && !failed; i++)
@@ -53,14 +39,14 @@ int main(int argc, char **argv)
     if (failed || osg_recipe_run(&report, recipe, model))
         return 2;
     int expected = verify(argv[1], recipe, report, model);
-    for (long doomed = 0; left < 0 && !failed; doomed++) {
-        left = doomed;
-        failed = verify(argv[1], recipe, report, model) != (left < 0 ? OSG_ERR_MEMORY : expected);
+    for (long doomed = 0; q.left < 0 && !failed; doomed++) {
+        q.left = doomed;
+        failed = verify(argv[1], recipe, report, model) != (q.left < 0 ? OSG_ERR_MEMORY : expected);
     }
     printf("%d\n", expected);
     osg_report_free(report);
     osg_model_free(model);
     osg_recipe_free(recipe);
     osg_context_free(ctx);
-    return failed || held;
+    return failed || q.held;
 }
