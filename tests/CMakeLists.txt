@@ -27,7 +27,7 @@ target_include_directories(examples PRIVATE ../include)
 add_executable(allocations faults/allocations.c)
 target_link_libraries(allocations PRIVATE objects)
 
-# And test_verify.py this.
+# And test_verify_run.py this.
 add_executable(verifying faults/verifying.c)
 target_link_libraries(verifying PRIVATE onnxsurgeon)
 
