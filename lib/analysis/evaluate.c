@@ -45,7 +45,12 @@ static bool remember(evaluator *e, const osg_value *value, const fact *f)
     return map_put(&e->facts, pointer_key(value), (void *)f);
 }
 
-static const fact *look_up(const evaluator *e, const osg_value *value)
+static bool define(evaluator *e, osg_value *value, const fact *f)
+{
+    return remember(e, value, e->observer && f != &omitted ? e->observer->see(e, value, f) : f);
+}
+
+const fact *evaluator_fact(const evaluator *e, const osg_value *value)
 {
     const fact *f = value ? map_get(&e->facts, pointer_key(value)) : &omitted;
     return f == &omitted ? NULL : f ? f : fact_of(value);
@@ -54,7 +59,7 @@ static const fact *look_up(const evaluator *e, const osg_value *value)
 /* The same, but a constant that is too large for the analysis is read. */
 static const fact *fetch(evaluator *e, const osg_value *value)
 {
-    const fact *f = look_up(e, value);
+    const fact *f = evaluator_fact(e, value);
     osg_tensor *tensor = f && e->evaluating && !f->data ? osg_value_constant(value) : NULL;
     fact *read = tensor ? NEW(e->arena, fact) : NULL;
 
@@ -89,7 +94,7 @@ static const osg_node *specialise(evaluator *e, const osg_node *node)
     copy->attrs.at = attrs;
     copy->attrs.count = copy->input_count = 0;
     for (size_t i = 0; i < node->input_count; i++) {
-        if (look_up(e, node->inputs[i].value)) {
+        if (evaluator_fact(e, node->inputs[i].value)) {
             inputs[i].value = node->inputs[i].value;
             copy->input_count = i + 1;
         }
@@ -121,7 +126,7 @@ static const fact *run_call(evaluator *e, const osg_node *node, const fact *cons
     bool ran = out && run_graph(e, call.function->body, in, node->input_count);
     e->frame = call.outer;
     for (size_t i = 0; ran && i < node->output_count; i++) {
-        const fact *f = look_up(e, osg_graph_output(call.function->body, i));
+        const fact *f = evaluator_fact(e, osg_graph_output(call.function->body, i));
         out[i] = f ? *f : unknown_fact;
     }
     return ran ? out : NULL;
@@ -145,7 +150,8 @@ static const fact *const *run_body(op_call *c, osg_graph *body, const fact *cons
     return outputs;
 }
 
-static const fact *run_row(evaluator *e, const osg_node *node, const fact *const *in)
+static const fact *run_row(evaluator *e, const osg_node *original, const osg_node *node,
+                           const fact *const *in)
 {
     op_call c = {.node = node,
                  .arena = e->arena,
@@ -163,6 +169,8 @@ static const fact *run_row(evaluator *e, const osg_node *node, const fact *const
 
     if (op_apply(&c) != OSG_OK)
         return NULL;
+    if (e->observer)
+        e->observer->judge(e, original, &c);
     e->held += MAX(memory - e->budget.memory, 0);
     e->exhausted |= c.exhausted && e->evaluating;
     return c.problem ? NULL : c.out;
@@ -188,12 +196,12 @@ static bool run_node(evaluator *e, osg_node *original)
         return false;
     for (size_t i = 0; i < node->input_count; i++)
         in[i] = (reads_elements(node, i) ? fetch(e, node->inputs[i].value)
-                                         : look_up(e, node->inputs[i].value));
+                                         : evaluator_fact(e, node->inputs[i].value));
 
-    const fact *out = node->op ? run_row(e, node, in) : run_call(e, node, in);
+    const fact *out = node->op ? run_row(e, original, node, in) : run_call(e, node, in);
     for (size_t i = 0; i < node->output_count; i++)
         if (node->outputs[i])
-            remember(e, node->outputs[i], out ? &out[i] : &unknown_fact);
+            define(e, node->outputs[i], out ? &out[i] : &unknown_fact);
     return !e->arena->ctx->failure && (out || !e->evaluating);
 }
 
@@ -201,16 +209,21 @@ static bool run_graph(evaluator *e, const osg_graph *graph, const fact *const *i
 {
     for (size_t i = 0; i < osg_graph_input_count(graph); i++) {
         const fact *f = inputs && i < count ? inputs[i] : NULL;
-        if (!remember(e, osg_graph_input(graph, i),
-                      f              ? f
-                      : graph->owner ? &unknown_fact
-                                     : &omitted))
+        if (!define(e, osg_graph_input(graph, i), f ? f : graph->owner ? &unknown_fact : &omitted))
             return false;
     }
     EACH_NODE (node, graph)
         if (!run_node(e, node))
             return false;
     return true;
+}
+
+void infer_node(evaluator *e, osg_node *node)
+{
+    e->evaluating = e->exhausted = false;
+    e->budget = e->an->call_ran_out ? later_call_budget : call_budget;
+    run_node(e, node);
+    e->an->call_ran_out |= e->exhausted && !node->op;
 }
 
 const fact *infer_call(analysis *an, const osg_node *node, const fact *const *inputs)

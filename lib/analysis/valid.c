@@ -3,23 +3,28 @@
 #include "analysis/valid.h"
 
 #include "analysis/analysis.h"
+#include "analysis/evident.h"
 #include "io/carried.h"
 #include "io/type_text.h"
 
 #include <onnxsurgeon/infer.h>
 
-enum { OLDEST_OPSET = 7, DEEPEST_CALL = 32, TYPE_TEXT_SIZE = 400 };
+#include <string.h>
+
+enum { OLDEST_OPSET = 7, TYPE_TEXT_SIZE = 400 };
 
 typedef struct validator {
     osg_model *model;
     arena scratch;
-    map facts;      /* of the values in functions */
-    map checked;    /* functions */
-    bool new_opset; /* of the default domain */
-    int depth;      /* of calls */
+    bool new_opset;      /* of the default domain */
+    bool may_hide_fault; /* see evident.h */
 } validator;
 
-static osg_status check_graph(validator *v, const osg_graph *graph, bool in_function);
+/* The table has rows for only a few of them. */
+static const char ml_operators[] =
+    "ArrayFeatureExtractor Binarizer CastMap CategoryMapper DictVectorizer FeatureVectorizer "
+    "Imputer LabelEncoder LinearClassifier LinearRegressor Normalizer OneHotEncoder Scaler "
+    "SVMClassifier SVMRegressor TreeEnsemble TreeEnsembleClassifier TreeEnsembleRegressor ZipMap";
 
 static osg_status refuse_node(validator *v, const osg_node *node, const char *problem)
 {
@@ -34,6 +39,11 @@ static osg_status refuse_node(validator *v, const osg_node *node, const char *pr
  * after 7. */
 static osg_status check_exists(validator *v, const osg_node *node)
 {
+    if (!node->origin && !strcmp(node->domain, "ai.onnx.ml") &&
+        !has_word(ml_operators, node->op_type))
+        return refuse_node(
+            v, node,
+            "is not an operator of ai.onnx.ml: correct it, or give a plugin its own domain");
     if (node->op || *node->domain || node->opset > NEWEST_OPSET ||
         op_find("", node->op_type, MAX(node->opset, OLDEST_OPSET)))
         return OSG_OK;
@@ -47,33 +57,14 @@ static osg_status check_exists(validator *v, const osg_node *node)
                                                 : "correct it, or give a plugin its own domain"));
 }
 
-static const fact *look_up(validator *v, const osg_value *value, bool in_function)
-{
-    const fact *f = in_function ? map_get(&v->facts, pointer_key(value)) : fact_of(value);
-    return !value ? NULL : f ? f : &unknown_fact;
-}
-
-static osg_status remember(validator *v, const osg_value *value, const fact *f)
-{
-    return !value || map_put(&v->facts, pointer_key(value), (void *)f) ? OSG_OK : OSG_ERR_MEMORY;
-}
-
-/* A recipe lets a function or a subgraph keep a node that cannot take its shapes, since that may
- * never run. A direct edit must not add such a node. An edit is known to be direct only until a
- * pass has run. */
-static bool is_edited_by_hand(const validator *v)
-{
-    return !v->model->has_run_a_pass;
-}
-
 static const fact *const *skip_body(op_call *c, osg_graph *body, const fact *const *inputs)
 {
     (void)body, (void)inputs;
     give_up(c);
 }
 
-/* The analysis keeps neither facts nor problems in functions, so their nodes are tried here. */
-static osg_status check_in_function(validator *v, const osg_node *node)
+/* For a node of a function, which may have no call. */
+static osg_status check_signature_alone(validator *v, const osg_node *node)
 {
     const fact **in = NEW_ARRAY(&v->scratch, const fact *, node->input_count);
     op_budget budget = {.work = 1 << 16, .memory = 1 << 16};
@@ -84,7 +75,7 @@ static osg_status check_in_function(validator *v, const osg_node *node)
         if (node->attrs.at[i]->reference)
             return OSG_OK;
     for (size_t i = 0; i < node->input_count; i++)
-        in[i] = look_up(v, node->inputs[i].value, true);
+        in[i] = node->inputs[i].value ? &unknown_fact : NULL;
 
     op_call c = {.node = node,
                  .arena = &v->scratch,
@@ -95,39 +86,9 @@ static osg_status check_in_function(validator *v, const osg_node *node)
                  .budget = &budget,
                  .largest = SMALL_DATA};
     TRY(op_apply(&c));
-    if (c.malformed || (c.problem && !node->graph->owner && is_edited_by_hand(v)))
+    if (c.malformed || (c.problem && is_edited_by_hand(node)))
         return refuse_node(v, node, arena_printf(&v->scratch, "%s: correct the node", c.problem));
-    for (size_t i = 0; i < node->output_count; i++)
-        TRY(remember(v, node->outputs[i], &c.out[i]));
     return OSG_OK;
-}
-
-/* Once, with the inputs of its first call, or with none if `call` is NULL. */
-static osg_status check_function(validator *v, const ir_function *function, const osg_node *call)
-{
-    const osg_graph *body = function->body;
-    int opset = graph_opset(body, "");
-
-    if (map_get(&v->checked, pointer_key(function)) || v->depth == DEEPEST_CALL)
-        return OSG_OK;
-    if (!map_put(&v->checked, pointer_key(function), v))
-        return OSG_ERR_MEMORY;
-    if (v->new_opset && opset && opset != osg_model_opset(v->model, ""))
-        return fail(v->model->ctx, OSG_ERR_MODEL,
-                    "the function \"%s\" is still of opset %d: convert the model with the pass "
-                    "set-opset",
-                    body->name, opset);
-    for (size_t i = 0; i < body->outputs.count; i++)
-        if (osg_graph_output(body, i)->output_count > 1)
-            return fail(v->model->ctx, OSG_ERR_MODEL,
-                        "the function \"%s\" returns \"%s\" twice: put an Identity in between",
-                        body->name, osg_graph_output(body, i)->name);
-    for (size_t i = 0; call && i < call->input_count; i++)
-        TRY(remember(v, osg_graph_input(body, i), look_up(v, call->inputs[i].value, v->depth)));
-    v->depth++;
-    osg_status status = check_graph(v, body, true);
-    v->depth--;
-    return status;
 }
 
 static osg_status check_call(validator *v, const osg_node *node, const ir_function *function)
@@ -137,20 +98,14 @@ static osg_status check_call(validator *v, const osg_node *node, const ir_functi
     if (node->input_count > osg_graph_input_count(function->body) || node->output_count > outputs ||
         (node->output_count < outputs && outputs > loaded_output_count(function)))
         return refuse_node(v, node, "does not have the inputs and outputs of its function");
-    return check_function(v, function, node);
+    v->may_hide_fault = true;
+    return OSG_OK;
 }
 
-static bool is_edited(const osg_node *node)
+bool differ_in_type(const fact *a, const fact *b)
 {
-    bool edited = !node->origin;
-
-    for (size_t i = 0; i < node->attrs.count; i++)
-        edited |= !node->attrs.at[i]->origin;
-    for (size_t i = 0; i < node->input_count; i++) {
-        const osg_value *value = node->inputs[i].value;
-        edited |= value && value->tensor && !value->tensor->origin;
-    }
-    return edited;
+    return a->kind != KIND_UNKNOWN && b->kind != KIND_UNKNOWN &&
+           (a->kind != b->kind || (a->type && b->type && a->type != b->type));
 }
 
 static osg_status check_branches(validator *v, const osg_node *node)
@@ -159,8 +114,7 @@ static osg_status check_branches(validator *v, const osg_node *node)
 
     for (size_t i = 0; other && i < MIN(one->outputs.count, other->outputs.count); i++) {
         const fact *a = fact_of(osg_graph_output(one, i)), *b = fact_of(osg_graph_output(other, i));
-        if (a->kind != KIND_UNKNOWN && b->kind != KIND_UNKNOWN &&
-            (a->kind != b->kind || (a->type && b->type && a->type != b->type)))
+        if (differ_in_type(a, b))
             return refuse_node(v, node, "has branches that return different types: add a Cast");
     }
     return OSG_OK;
@@ -168,7 +122,8 @@ static osg_status check_branches(validator *v, const osg_node *node)
 
 static osg_status check_analysed(validator *v, const osg_node *node)
 {
-    if (node->problem && is_edited_by_hand(v) && is_edited(node))
+    v->may_hide_fault |= node->problem || may_hide_fault(node);
+    if (node->problem && is_edited_by_hand(node))
         return refuse_node(v, node,
                            arena_printf(&v->scratch, "%s: correct the node", node->problem));
     return node->has_graphs && node->op ? check_branches(v, node) : OSG_OK;
@@ -184,27 +139,40 @@ static osg_status check_graph(validator *v, const osg_graph *graph, bool in_func
         if (!in_function)
             TRY(check_analysed(v, node));
         else if (node->op && !node->op->domain)
-            TRY(check_in_function(v, node));
+            TRY(check_signature_alone(v, node));
         EACH_SUBGRAPH (body, node)
             TRY(check_graph(v, body, in_function));
     }
     return OSG_OK;
 }
 
-static osg_status check_operators(osg_model *model)
+static osg_status check_function(validator *v, const ir_function *function)
 {
-    osg_context *ctx = model->ctx;
-    validator v = {model,
-                   {.ctx = ctx},
-                   {.ctx = ctx},
-                   {.ctx = ctx},
-                   .new_opset = osg_model_opset(model, "") != loaded_opset(model)};
+    const osg_graph *body = function->body;
+    int opset = graph_opset(body, "");
+
+    if (v->new_opset && opset && opset != osg_model_opset(v->model, ""))
+        return fail(v->model->ctx, OSG_ERR_MODEL,
+                    "the function \"%s\" is still of opset %d: convert the model with the pass "
+                    "set-opset",
+                    body->name, opset);
+    for (size_t i = 0; i < body->outputs.count; i++)
+        if (osg_graph_output(body, i)->output_count > 1)
+            return fail(v->model->ctx, OSG_ERR_MODEL,
+                        "the function \"%s\" returns \"%s\" twice: put an Identity in between",
+                        body->name, osg_graph_output(body, i)->name);
+    return check_graph(v, body, true);
+}
+
+static osg_status check_operators(bool *may_hide_faults, osg_model *model)
+{
+    validator v = {
+        model, {.ctx = model->ctx}, .new_opset = osg_model_opset(model, "") != loaded_opset(model)};
 
     osg_status status = check_graph(&v, model->graph, false);
     for (size_t i = 0; status == OSG_OK && i < model->functions.count; i++)
-        status = check_function(&v, model->functions.at[i], NULL);
-    map_free(&v.facts);
-    map_free(&v.checked);
+        status = check_function(&v, model->functions.at[i]);
+    *may_hide_faults = v.may_hide_fault;
     arena_free(&v.scratch);
     return status;
 }
@@ -284,14 +252,17 @@ osg_status require_valid(osg_model *model)
     const port_list *inputs = graph_inputs(model->graph), *outputs = &model->graph->outputs;
     osg_context *ctx = model->ctx;
     size_t corrected;
+    bool may_hide_faults;
 
     TRY(osg_model_infer(model));
-    TRY(check_operators(model));
+    TRY(check_operators(&may_hide_faults, model));
     for (size_t i = 0; i < inputs->count; i++)
         TRY(check_default(ctx, inputs->at[i]));
     for (size_t i = 0; i < outputs->count; i++)
         TRY(check_output(ctx, outputs->at[i]));
     TRY(annotate_model(&corrected, model, CORRECT_INVALID));
+    if (may_hide_faults)
+        TRY(refuse_evident_faults(model));
     TRY(check_shaped(ctx, inputs, "input"));
     return check_shaped(ctx, outputs, "output");
 }

@@ -65,6 +65,10 @@ static recurrence start_loop(op_call *c)
 
     if (c->node->output_count < count - 2)
         reject(c, "carries %zu values, but has %u outputs", count - 2, c->node->output_count);
+    for (size_t i = 0; i < 2; i++)
+        if (input(c, i) && c->in[i]->count >= 0 && c->in[i]->count != 1)
+            reject(c, "needs one element as its %s, not %s", i ? "condition" : "trip count",
+                   shape_text(c, c->in[i]));
     r.inputs[1] = loop_scalar(c, r.body, 1, 1);
     for (size_t i = 2; i < count; i++)
         r.inputs[i] = c->in[i];
@@ -196,8 +200,11 @@ static void infer_sequence_map(op_call *c)
     for (size_t i = 0; i < c->in_count; i++)
         inputs[i] = c->in[i]->kind == KIND_SEQUENCE ? any_item(c, c->in[i]) : c->in[i];
     const fact *const *outputs = run_once(c, map_body(c), inputs, c->in_count);
-    for (size_t i = 0; i < c->node->output_count; i++)
+    for (size_t i = 0; i < c->node->output_count; i++) {
+        if (outputs[i]->kind != KIND_TENSOR && outputs[i]->kind != KIND_UNKNOWN)
+            reject(c, "has a body whose output %zu is no tensor", i);
         c->out[i] = *container(c, KIND_SEQUENCE, mapped_length(c), fact_detach(c, outputs[i]));
+    }
 }
 
 static void eval_sequence_map(op_call *c)

@@ -203,6 +203,9 @@ static void eval_concat_from_sequence(op_call *c)
 static void infer_optional(op_call *c)
 {
     const fact *value = input(c, 0);
+
+    if (!value && !osg_node_attr(c->node, "type"))
+        reject(c, "has neither an input nor the attribute \"type\"");
     c->out[0] = *container(c, KIND_OPTIONAL, constant(c, value != NULL), value);
 }
 
