@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import build, check, normal, ops, rewrite, sample
+from support import assert_close, build, check, normal, ops, rewrite, run, sample
 
 DECOMPOSE = "decompose: {ops: [RoiAlign]}"
 
@@ -41,6 +41,38 @@ def test_it_gives_the_same(attributes, opset, images):
     model = pooling(attributes, opset, images)
     result = check(model, DECOMPOSE, feeds=feeds(images), tolerance=tolerance)
     assert "RoiAlign" not in ops(result.model)
+
+
+def spoilt(images, numbers):
+    """Each channel of the last image has its own few pixels replaced, corners among them."""
+    (feed,) = feeds(images)
+    for i, at in enumerate([(0, 0, 0), (0, 5, 6), (1, 8, 12), (1, 1, 4), (2, 4, 4), (2, 4, 5)]):
+        feed["x"][-1][at] = numbers[i % len(numbers)]
+    return feed
+
+
+@pytest.mark.parametrize("images", [1, 2])
+@pytest.mark.parametrize("opset", [11, 16])
+@pytest.mark.parametrize("ratio", [0, 2])
+@pytest.mark.parametrize("numbers", [[np.nan], [np.inf, -np.inf], [-np.inf, np.nan, np.inf]])
+def test_a_pixel_that_is_not_finite_reaches_only_the_bins_that_read_it(
+    numbers, ratio, opset, images
+):
+    model, feed = pooling(f"sampling_ratio = {ratio}", opset, images), spoilt(images, numbers)
+    (got,), (want,) = run(rewrite(model, DECOMPOSE).model, feed), run(model, feed)
+    assert 0.02 < 1 - np.isfinite(want).mean() < 0.5
+    if not ratio and np.isinf(numbers).any():
+        # Where a sample weighs an infinity with exactly 0, the infinity stays.
+        got[np.isinf(got) & np.isnan(want)] = np.nan
+    assert_close(got, want)
+
+
+def test_infinities_keep_their_signs_and_cancel_to_nan():
+    model, feed = pooling("sampling_ratio = 0", 16, 1), spoilt(1, [np.inf, -np.inf])
+    feed |= {"boxes": np.float32([[4.3, 6.3, 21.1, 15.1]]), "image": np.int64([0])}
+    (want,) = run(model, feed)
+    assert {"nan", "inf", "-inf"} <= set(want.astype(str).flat)
+    check(model, DECOMPOSE, feeds=[feed])
 
 
 def test_a_maximum_of_any_number_of_samples_is_declined():
