@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 import pytest
-from one_node import Fed, fed, graph, node, values
+from one_node import Case, Fed, fed, graph, node, values
 from one_node_opencv import ALL, FOUR, LATER, OLD, SIDES, STATE, chain, recurrent, resize
 from runtimes import why_absent
 from support import assert_close, build, check, command, ops, rewrite, run
@@ -153,3 +153,45 @@ def test_integers_that_opencv_4_may_round_are_a_warning():
     (found,) = findings(case.model, "opencv-4.10")
     assert (found["code"], found["severity"]) == ("miscomputed", "warning")
     assert not findings(node("ArgMax", fed(2, 3), axis=1).model, "opencv-4.10")
+
+
+def inner_integers(body, x="uint8[2,3]", **constants):
+    """The integer `n` stays inside the model."""
+    text = f"g ({x} x) => (float[?,?] y) {{ i = Cast<to=7>(x) {body} y = Cast<to=1>(n) }}"
+    return build(text, **{name: np.int64(value) for name, value in constants.items()})
+
+
+def roundings(model, target="opencv-4.10"):
+    return [found["severity"] for found in findings(model, target) if "2^24" in found["reason"]]
+
+
+@pytest.mark.parametrize(
+    ("body", "x", "k", "severity"),
+    [
+        ("m = Add(i, k) n = Sub(m, k)", "uint8[2,3]", 2**25, "error"),
+        ("n = Sub(i, k)", "int32[2,3]", 1_700_000_001, "error"),
+        ("n = Gather(k, i)", "uint8[2,3]", [2**24 + 1] * 256, "error"),
+        ("n = Mul(i, k)", "uint8[2,3]", 100_003, "warning"),
+        ("n = Mul(i, k)", "int32[2,3]", 100_003, "warning"),
+        ("s = Mul(i, i) n = Mul(s, s)", "uint8[2,3]", 0, "warning"),
+        ("n = ReduceSum(i, k)", "uint8[2,70000]", [1], "warning"),
+        ("n = Equal(i, k)", "int32[2,3]", 2**24 + 1, "warning"),
+        ("n = Mul(i, k)", "uint8[2,3]", 1000, None),
+        ("n = Sub(k, i)", "int32[2,3]", 1, None),
+        ("c = Constant<value = int64 {99999999}>() n = Less(i, c)", "uint8[2,3]", 0, None),
+        ("n = Mod(i, k)", "uint8[2,3]", 10**9 + 7, None),
+        ("n = Min(i, k)", "int32[2,3]", 2**31 - 1, None),
+        ("n = ReduceSum(i, k)", "uint8[N,S]", [1], None),
+        ("s = Shape(x) a = Mul(s, s) b = Mul(a, k) n = Add(b, i)", "uint8[N,S]", 8192, None),
+        ("m = Mul(i, k) n = Gather<axis=1>(x, m)", "int32[2,3]", 8192, None),
+    ],
+)
+def test_inner_integers_are_flagged_where_they_first_grow_large(body, x, k, severity):
+    model = inner_integers(body, x, k=k)
+    assert roundings(model) == ([severity] if severity else [])
+    assert not roundings(model, "opencv-5")
+
+
+def test_opencv_4_does_round_an_inner_integer():
+    model = inner_integers("m = Add(i, k) n = Sub(m, k)", "uint8[1,3]", k=[[2**25] * 3])
+    assert "is wrong" in objection(real("opencv-4.10"), Case(model, {"x": np.uint8([[1, 2, 3]])}))

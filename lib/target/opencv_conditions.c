@@ -382,11 +382,3 @@ bool opencv_computes_signed_indices(const osg_node *node)
 {
     return opencv_misreads_indices(node) && !input_fact(node, 1)->data;
 }
-
-bool opencv_returns_large_integers(const osg_node *node)
-{
-    const osg_value *y = osg_node_output(node, 0);
-
-    return y && y->output_count && dtype_is_integer(fact_of(y)->type) &&
-           !interval_within(fact_of(y)->range, OPENCV_EXACT_INTEGERS);
-}

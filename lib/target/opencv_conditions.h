@@ -45,7 +45,6 @@ bool opencv_has_one_output(const osg_node *node);
 bool opencv_lacks_last_state(const osg_node *node);
 bool opencv_has_empty_range(const osg_node *node);
 bool opencv_computes_signed_indices(const osg_node *node);
-bool opencv_returns_large_integers(const osg_node *node);
 
 void opencv_scan_constants(checker *c, const rule *r);
 void opencv_scan_inputs(checker *c, const rule *r);
@@ -61,5 +60,9 @@ bool opencv_is_half(const fact *f);
 bool opencv_is_unfit_for_4(const fact *f);
 bool opencv_is_unfit_for_5(const fact *f);
 bool opencv_is_open_beyond_batch(const fact *f);
+
+/* opencv_integers.c */
+bool opencv_rounds_integers(const osg_node *node);
+bool opencv_may_round_integers(const osg_node *node);
 
 #endif
