@@ -135,6 +135,10 @@ SIDES = [
         (FOUR, node("Identity", fed(3, 4, dtype=bool)), node("Identity", WHOLE)),
     ),
     *pairs(
+        "unread-input",
+        (FOUR, graph("g (float[2,3] u, float[2,3] x) => (float[2,3] y) { y = Relu(x) }"), RELU),
+    ),
+    *pairs(
         "constant-output", (FOUR, chain("y = Constant<value = float[1] {2}>()", result="1"), RELU)
     ),
     *pairs(

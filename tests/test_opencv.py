@@ -195,3 +195,14 @@ def test_inner_integers_are_flagged_where_they_first_grow_large(body, x, k, seve
 def test_opencv_4_does_round_an_inner_integer():
     model = inner_integers("m = Add(i, k) n = Sub(m, k)", "uint8[1,3]", k=[[2**25] * 3])
     assert "is wrong" in objection(real("opencv-4.10"), Case(model, {"x": np.uint8([[1, 2, 3]])}))
+
+
+@pytest.mark.parametrize("target", FOUR)
+@pytest.mark.parametrize("inputs", ["float[2,3] u, float[2,3] x", "float[2,3] x, float[2,3] u"])
+def test_fix_drops_an_input_that_nothing_reads(target, inputs):
+    case = graph(f"g ({inputs}) => (float[2,3] y) {{ y = Relu(x) }}")
+    cured = fixed(target, case.model)
+    assert [value.name for value in cured.graph.input] == ["x"]
+    if not why_absent(target):
+        assert objection(target, case)
+        assert not objection(target, case, cured)

@@ -254,14 +254,11 @@ osg_status refuse_evident_faults(osg_model *model)
 
     s.e = evaluator_start(model, &s.scratch);
     s.e.observer = &as_onnx;
-    /* One object keeps the first block allocated across the rewinds. */
-    arena_alloc(&s.scratch, 1);
     for (osg_node *node = model->graph->first; node && !s.status && !ctx->failure;
          node = node->next) {
-        arena mark = s.scratch;
         s.top = node;
         infer_node(&s.e, node);
-        arena_rewind(&s.scratch, mark);
+        arena_clear(&s.scratch);
     }
     evaluator_free(&s.e);
     arena_free(&s.scratch);

@@ -6,9 +6,6 @@
 
 osg_status osg_model_infer(osg_model *model)
 {
-    /* An edit in a function does not mark the nodes that call it. */
-    if (model->analysis && model->functions.count && model->analysed_at != model->edits + 1)
-        model->reanalyse = true;
     TRY(analyse_model(model));
     return refuse_contradictions(model);
 }

@@ -52,11 +52,15 @@ osg_value *osg_graph_find_value(const osg_graph *graph, const char *name)
     return value || !graph->owner ? value : osg_graph_find_value(graph->owner->graph, name);
 }
 
-static void touch(const osg_graph *graph)
+void graph_touch(const osg_graph *graph)
 {
-    graph->model->edits++;
-    if (graph->owner)
-        node_touch(graph->owner);
+    osg_model *model = graph->model;
+
+    model->edits++;
+    for (; graph->owner; graph = graph->owner->graph)
+        graph->owner->stale = true;
+    /* A function does not know its calls. */
+    model->reanalyse |= graph->function && !graph->removed && model->analysis;
 }
 
 static ir_port *append_port(osg_graph *graph, port_list *ports)
@@ -76,7 +80,7 @@ ir_port *graph_append_input(osg_graph *graph, osg_value *value)
     if (port) {
         port->use.value = value;
         value->input = port;
-        touch(graph);
+        graph_touch(graph);
     }
     return port;
 }
@@ -124,7 +128,7 @@ void graph_drop_input(osg_value *value)
     value->input = NULL;
     value->graph->removed_inputs++;
     value_touch(value);
-    touch(value->graph);
+    graph_touch(value->graph);
 }
 
 size_t osg_graph_input_count(const osg_graph *graph)

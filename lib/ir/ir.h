@@ -283,6 +283,9 @@ osg_status unshadow_names(osg_model *model);
 osg_graph *graph_new(osg_model *model, osg_node *owner, const char *name);
 bool graph_encloses(const osg_graph *outer, const osg_graph *inner); /* or is it */
 
+/* Counts an edit in the graph, and marks what depends on that for the analysis. */
+void graph_touch(const osg_graph *graph);
+
 /* Removing an input only marks its port, so that removing many is linear. This closes the gaps. */
 port_list *graph_inputs(const osg_graph *graph);
 void graph_drop_input(osg_value *value);

@@ -118,8 +118,9 @@ static osg_status unshadow(osg_value *value)
     const osg_node *owner = value ? value->graph->owner : NULL;
     const osg_value *outer = owner ? osg_graph_find_value(owner->graph, value->name) : NULL;
 
-    /* The owner's own outputs are not in scope yet. */
-    if (!outer || outer->producer == owner || value->pinned)
+    /* The owner's own outputs are not in scope yet, but ONNX's inference sees their declarations.
+     */
+    if (!outer || (outer->producer == owner && !value_type(outer)) || value->pinned)
         return OSG_OK;
     const char *name = fresh_name(value->graph->model, value->name);
     return name ? osg_value_rename(value, name) : OSG_ERR_MEMORY;

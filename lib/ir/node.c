@@ -30,9 +30,8 @@ void node_move(osg_node *node, osg_node *before)
 
 void node_touch(osg_node *node)
 {
-    node->graph->model->edits++;
-    for (; node; node = node->graph->owner)
-        node->stale = true;
+    node->stale = true;
+    graph_touch(node->graph);
 }
 
 osg_node *node_new(osg_graph *graph, osg_node *before, const char *domain, const char *op_type,

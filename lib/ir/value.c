@@ -109,11 +109,10 @@ bool osg_value_is_output(const osg_value *value)
 
 static void touch_user(const osg_use *use)
 {
-    osg_node *node = use->node ? use->node : use->value->graph->owner;
-
-    if (node)
-        node_touch(node);
-    use->value->graph->model->edits++;
+    if (use->node)
+        node_touch(use->node);
+    else
+        graph_touch(use->value->graph);
 }
 
 void value_touch(osg_value *value)

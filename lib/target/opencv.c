@@ -42,6 +42,9 @@
 #define UNFIT_INPUT(test) \
     {"input-type", ERROR, NULL, "has a type that the runtime cannot be given", IMPORTER}, \
     .scan = opencv_scan_inputs, .is_faulty = test, .advice = "Export it as FLOAT, followed by a Cast."
+#define UNREAD_INPUT(severity, effect) \
+    {"unread-input", severity, NULL, "is read by no node, so the runtime fails " effect, IMPORTER}, \
+    V4, .scan = opencv_scan_unread_inputs, .cure = "remove-inputs: {inputs: [$VALUE]}"
 #define MISRESIZES(test, form) \
     WRONG("Resize Upsample", "samples in a way that the runtime lacks, or at other places"), \
     .when = test, .cure = ADAPT(form), .asks = INPUT_SIZES
@@ -89,6 +92,8 @@ const rule opencv_rules[] = {
     {UNFIT_INPUT(opencv_is_half), V4_6},
     {UNFIT_INPUT(opencv_is_unfit_for_4), V4},
     {UNFIT_INPUT(opencv_is_unfit_for_5), V5, .only_read = true},
+    {UNREAD_INPUT(ERROR, "on the inputs after it")},
+    {UNREAD_INPUT(WARNING, "if it is fed")},
     {{"constant-output", ERROR, NULL, "is a constant, which the runtime cannot give", IMPORTER},
      V4,
      .scan = opencv_scan_constant_outputs,

@@ -48,6 +48,7 @@ bool opencv_computes_signed_indices(const osg_node *node);
 
 void opencv_scan_constants(checker *c, const rule *r);
 void opencv_scan_inputs(checker *c, const rule *r);
+void opencv_scan_unread_inputs(checker *c, const rule *r);
 void opencv_scan_constant_outputs(checker *c, const rule *r);
 void opencv_scan_baked_sizes(checker *c, const rule *r);
 

@@ -166,6 +166,23 @@ def test_what_onnx_infers_in_calls_and_subgraphs_is_refused(words):
         model.to_bytes()
 
 
+def test_a_pass_sees_an_edit_in_a_function():
+    text = f"""g (float[2] x) => (int64 y) {{ t = local.F(x) y = Size(t) }}
+        {LOCAL} F (a) => (b) {{ twice = Concat<axis = 0>(a, a) b = Neg(a) }}"""
+    model = osg.load(build(text, domains=["local"]))
+    model.run("merge-casts")
+    model.functions[0].set_output(0, model.functions[0].value("twice"))
+    model.run("fold-constants")
+    assert ort.InferenceSession(model.to_bytes()).run(None, {"x": normal(2)})[0] == 4
+
+
+def test_a_value_of_a_branch_does_not_keep_the_name_of_a_declared_result():
+    model = osg.load(build(BRANCHES))
+    body = inner(model.graph)
+    body.add_node("Shape", [model.graph.value("x")]).output().name = "y"
+    onnx.checker.check_model(model.to_bytes(), full_check=True)
+
+
 @pytest.mark.parametrize(("dtype", "shape"), [(np.int64, [2]), (np.float32, [3])])
 def test_a_stale_declaration_in_a_function_is_dropped(dtype, shape):
     model = osg.load(build(CALLED_BRANCHES, domains=["local"]))
