@@ -332,8 +332,7 @@ static bool list_message(encoder *e, packed_list *list, arena *lasting, const vo
     return ok;
 }
 
-/* The lists take the place of the graph's fields. Only a weight's message must wait for its place.
- */
+/* The lists stand in for the graph's fields. Only a weight's message waits for its place. */
 static bool list_main_graph(encoder *e)
 {
     arena *lasting = e->arena;

@@ -118,8 +118,7 @@ static osg_status unshadow(osg_value *value)
     const osg_node *owner = value ? value->graph->owner : NULL;
     const osg_value *outer = owner ? osg_graph_find_value(owner->graph, value->name) : NULL;
 
-    /* The owner's own outputs are not in scope yet, but ONNX's inference sees their declarations.
-     */
+    /* The owner's own outputs are not in scope yet, but ONNX's inference sees their types. */
     if (!outer || (outer->producer == owner && !value_type(outer)) || value->pinned)
         return OSG_OK;
     const char *name = fresh_name(value->graph->model, value->name);
