@@ -91,11 +91,6 @@ int64_t fixed_dim(const fact *f, int axis)
     return axis >= 0 && axis < f->rank && osg_dim_as_int(&n, f->dims[axis]) ? n : -1;
 }
 
-int64_t from_front(int64_t axis, int rank)
-{
-    return axis < 0 && rank >= 0 ? axis + rank : axis;
-}
-
 /* Clamped, so that sums and products of two cannot overflow. */
 static int64_t entry(const osg_node *node, const char *name, size_t index, int64_t fallback)
 {

@@ -30,8 +30,6 @@ void need_whole_mask(precheck *pre);
 /* The dim if it is a number, else -1. */
 int64_t fixed_dim(const fact *f, int axis);
 
-/* The axis counted from the front, if the rank is known. */
-int64_t from_front(int64_t axis, int rank);
 int front_axis(const osg_node *node);    /* its `axis` of the first input, from the front */
 bool pads_to_same(const osg_node *node); /* by `auto_pad` */
 

@@ -6,12 +6,6 @@
 /* Long enough to recognise, and bounded however often a value is rewritten. */
 enum { STEM_SIZE = 120, NAME_SIZE = 2 * STEM_SIZE };
 
-void emit_at(osg_rewriter *rw, osg_graph *graph, osg_node *before)
-{
-    rw->graph = graph;
-    rw->before = before;
-}
-
 void osg_emit_before(osg_rewriter *rw, osg_node *node)
 {
     emit_at(rw, node ? node->graph : rw->graph, node);

@@ -14,4 +14,10 @@ bool is_constant(const osg_value *value);
  * NULL for any other value, and after a failure. */
 const fact *read_constant(osg_rewriter *rw, const osg_value *value);
 
+/* The axis counted from the front. It stays negative if the rank is unknown. */
+static inline int64_t from_front(int64_t axis, int rank)
+{
+    return axis < 0 && rank >= 0 ? axis + rank : axis;
+}
+
 #endif

@@ -137,7 +137,6 @@ osg_status rewriter_focus(osg_rewriter *rw, osg_node *node)
     rw->first_new_node = model->node_ids;
     rw->accounted_edits = model->edits;
     rw->replaced = false;
-    rw->graph = node ? node->graph : model->graph;
-    rw->before = node;
+    emit_at(rw, node ? node->graph : model->graph, node);
     return OSG_OK;
 }

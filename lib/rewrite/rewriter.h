@@ -73,7 +73,11 @@ static inline osg_status rewriter_tick(osg_rewriter *rw)
 }
 
 /* Emits before `before`, or at the end of `graph` if that is NULL. */
-void emit_at(osg_rewriter *rw, osg_graph *graph, osg_node *before);
+static inline void emit_at(osg_rewriter *rw, osg_graph *graph, osg_node *before)
+{
+    rw->graph = graph;
+    rw->before = before;
+}
 
 /* guard.c: osg_rewriter_allows for the node that the driver is about to visit, with the reason in
  * the report. */

@@ -304,14 +304,18 @@ void opencv_scan_inputs(checker *c, const rule *r)
     }
 }
 
-/* Such an input fails if it is fed. Before one that is read, it also fails if it is not. */
+static bool is_fed_and_read(const osg_value *input)
+{
+    return !input->tensor && value_is_used(input);
+}
+
+/* An unread input fails if it is fed. Before one that is read, it also fails if it is not. */
 void opencv_scan_unread_inputs(checker *c, const rule *r)
 {
     const osg_graph *graph = c->model->graph;
     size_t needed = osg_graph_input_count(graph);
 
-    while (needed && (osg_graph_input(graph, needed - 1)->tensor ||
-                      !value_is_used(osg_graph_input(graph, needed - 1))))
+    while (needed && !is_fed_and_read(osg_graph_input(graph, needed - 1)))
         needed--;
     for (size_t i = 0; needed && i < osg_graph_input_count(graph); i++) {
         osg_value *input = osg_graph_input(graph, i);

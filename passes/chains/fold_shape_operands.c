@@ -69,7 +69,7 @@ static osg_status fold_slice(osg_rewriter *rw, osg_node *node)
     TRY(rewriter_status(rw));
     for (int i = 0; i < count; i++) {
         cut *c = &cuts.at[i];
-        c->axis = axis_from_front(axes.given ? axes.at[i] : i, x->rank);
+        c->axis = from_front(axes.given ? axes.at[i] : i, x->rank);
         c->step = steps.given ? steps.at[i] : 1;
         if (c->step < 0 ||
             !find_bound(&c->start, fact_element(rw->pool, starts, i), x->dims[c->axis]) ||

@@ -104,7 +104,7 @@ static osg_status hoist_transposes(osg_rewriter *rw, osg_node *node, osg_node *c
 
 static osg_status hoist_over_split(osg_rewriter *rw, osg_node *node)
 {
-    int64_t axis = axis_from_front(attr_int(node, "axis"), input_fact(node, 0)->rank);
+    int64_t axis = from_front(attr_int(node, "axis"), input_fact(node, 0)->rank);
     osg_node **readers = sole_readers(rw, node);
     int64_t *sizes = NEW_ARRAY(&rw->scratch, int64_t, node->output_count);
 

@@ -265,7 +265,7 @@ bool read_cuts(cut_list *cuts, osg_rewriter *rw, const osg_node *node)
     for (size_t i = 0; i < count; i++) {
         cut *c = &cuts->at[i];
         int64_t size;
-        *c = (cut){axis_from_front(axes.given ? axes.at[i] : (int64_t)i, x->rank), starts.at[i],
+        *c = (cut){from_front(axes.given ? axes.at[i] : (int64_t)i, x->rank), starts.at[i],
                    ends.at[i], steps.given ? steps.at[i] : 1};
         if (c->axis < 0 || c->axis >= (x->rank < 0 ? OSG_MAX_RANK : x->rank))
             return false;

@@ -15,12 +15,6 @@ static inline bool same_dim(dim a, dim b)
     return osg_dim_equal(a, b) == YES;
 }
 
-/* Stays negative if the rank is unknown. */
-static inline int64_t axis_from_front(int64_t axis, int rank)
-{
-    return axis < 0 && rank >= 0 ? axis + rank : axis;
-}
-
 /* Whether `y` is `x` with the one axis replaced by any number of others. */
 bool differs_only_at(const fact *x, const fact *y, int64_t axis);
 

@@ -7,7 +7,7 @@ typedef VEC(osg_value *) value_list;
 
 static int64_t axis_of(const osg_node *node)
 {
-    return axis_from_front(attr_int(node, "axis"), output_fact(node, 0)->rank);
+    return from_front(attr_int(node, "axis"), output_fact(node, 0)->rank);
 }
 
 static bool is_nested(const osg_rewriter *rw, const osg_value *value, int64_t axis)

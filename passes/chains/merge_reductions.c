@@ -16,7 +16,7 @@ static uint64_t reduced_axes(osg_rewriter *rw, const osg_node *node)
     if (!axes.count)
         return attr_int(node, "noop_with_empty_axes") ? 0 : UINT64_MAX >> (64 - rank);
     for (size_t i = 0; i < axes.count; i++)
-        set |= (uint64_t)1 << axis_from_front(axes.at[i], rank);
+        set |= (uint64_t)1 << from_front(axes.at[i], rank);
     return set;
 }
 

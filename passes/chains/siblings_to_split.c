@@ -31,7 +31,7 @@ static bool read_gather(piece *p, osg_rewriter *rw, const fact *x)
     osg_ints index = osg_operand_ints(rw, p->node, "indices");
     int64_t size;
 
-    p->axis = axis_from_front(attr_int(p->node, "axis"), x->rank);
+    p->axis = from_front(attr_int(p->node, "axis"), x->rank);
     if (!index.known || index.count != 1 || input_fact(p->node, 1)->rank > 1 || p->axis < 0 ||
         p->axis >= x->rank || !osg_dim_as_int(&size, x->dims[p->axis]) || index.at[0] >= size)
         return false;

@@ -53,7 +53,7 @@ static osg_status from_gather_elements(osg_rewriter *rw, osg_node *node)
 {
     osg_value *indices = node->inputs[1].value;
     const fact *x = input_fact(node, 0), *all = fact_of(indices);
-    int64_t axis = axis_from_front(attr_int(node, "axis"), x->rank);
+    int64_t axis = from_front(attr_int(node, "axis"), x->rank);
     const osg_node *expand = osg_absorbable(rw, indices, "Expand");
 
     if (all->rank != x->rank || !differs_only_at(x, all, axis))
@@ -75,7 +75,7 @@ static osg_status from_gather_elements(osg_rewriter *rw, osg_node *node)
 static osg_status from_reshaped_gather(osg_rewriter *rw, osg_node *node, const osg_node *gather)
 {
     const fact *x = input_fact(gather, 0), *y = output_fact(node, 0);
-    int64_t axis = axis_from_front(attr_int(gather, "axis"), x->rank), count = 1;
+    int64_t axis = from_front(attr_int(gather, "axis"), x->rank), count = 1;
     osg_value *indices = gather->inputs[1].value;
     int rank = y->rank - x->rank + 1;
 
@@ -140,7 +140,7 @@ static osg_status to_reshape(osg_rewriter *rw, osg_node *node)
     osg_value *x = node->inputs[0].value;
     const osg_node *before = usable_producer(rw, x);
     const fact *y = output_fact(node, 0);
-    int64_t axis = axis_from_front(attr_int(node, "axis"), fact_of(x)->rank);
+    int64_t axis = from_front(attr_int(node, "axis"), fact_of(x)->rank);
     reshaping r;
 
     if (y->rank < 0 || axis < 0 || axis >= fact_of(x)->rank ||

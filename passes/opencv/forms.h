@@ -13,9 +13,8 @@ typedef enum form_needs {
     SIZES_KNOWN = 1, /* no operand has two open dims, so a Reshape with a -1 can give any view */
     FLOATS_ONLY = 2, /* the first input is FLOAT */
     MAY_ROUND = 4,
-    NAMED =
-        1
-        << 7, /* the option must name it: it is for OpenCV 5, and OpenCV 4's forms would undo it */
+    /* The option must name it: it is for OpenCV 5, and OpenCV 4's forms would undo it. */
+    NAMED = 1 << 7,
 } form_needs;
 
 typedef struct form {

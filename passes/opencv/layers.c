@@ -85,7 +85,7 @@ static osg_status rewrite_samples(osg_rewriter *rw, osg_node *node)
 static osg_status rewrite_softmax(osg_rewriter *rw, osg_node *node)
 {
     const fact *x = input_fact(node, 0);
-    int axis = (int)from_front(attr_int(node, "axis"), x->rank);
+    int axis = front_axis(node);
     dim dims[] = {dim_product(rw->pool, x->dims, axis),
                   dim_product(rw->pool, x->dims + axis, x->rank - axis)};
     osg_value *y = emit(rw, node->op_type, view_as(rw, osg_node_input(node, 0), dims, 2));

@@ -89,7 +89,7 @@ static osg_status replace_by_pieces(osg_rewriter *rw, osg_node *node, osg_value 
 static osg_status rewrite_gather(osg_rewriter *rw, osg_node *node)
 {
     const fact *x = input_fact(node, 0), *indices = read_constant(rw, osg_node_input(node, 1));
-    int axis = (int)from_front(attr_int(node, "axis"), x->rank);
+    int axis = front_axis(node);
     int64_t size = fixed_dim(x, axis);
     int64_t *at = indices ? NEW_ARRAY(&rw->scratch, int64_t, indices->count) : NULL;
 
